@@ -1,0 +1,1 @@
+//! Workloads, benchmarks, conformance cases and examples for the tensor crates.

@@ -1,0 +1,127 @@
+//! Vector instructions, chosen at run time.
+//!
+//! Wrap the loop of a task in [`vectorize!`](crate::vectorize), and mark all that it calls
+//! `#[inline(always)]`: only code that is inlined into it is compiled for the wider instructions.
+//! Fix lane counts in the source and never fuse a multiply with an add by accident, and every
+//! instruction set gives the same bits.
+#![allow(unsafe_code)]
+
+pub use fearless_simd::{Level, Simd};
+use half::f16;
+
+use crate::element::{Element, bits::same_type, convert::cast};
+
+/// The size of a cache line.
+pub const LINE: usize = 64;
+
+/// The best instruction set of this CPU.
+#[inline(always)]
+pub fn level() -> Level {
+    super::tuning::current().level.unwrap_or_else(Level::new)
+}
+
+/// Evaluates an expression compiled for the CPU's best instruction set, as `vectorize!(body)` or,
+/// to use `fearless_simd`'s vector types, `vectorize!(simd => body)`. The body is a closure's.
+///
+/// x86 gets three copies: AVX-512, AVX2 and SSE2. A fourth for SSE4.2 is not worth its build time.
+///
+/// Shared with the sibling crates. Not part of the API.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(target_arch = "x86_64")]
+macro_rules! vectorize {
+    ($simd:ident => $body:expr) => {{
+        let level = $crate::kernel::simd::level();
+        if let Some($simd) = level.as_avx512() {
+            $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        } else if let Some($simd) = level.as_avx2() {
+            $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        } else {
+            let $simd = level.as_sse2().expect("every x86-64 CPU has SSE2");
+            $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        }
+    }};
+    ($body:expr) => {
+        $crate::vectorize!(_simd => $body)
+    };
+}
+
+/// Evaluates an expression compiled for the CPU's best instruction set.
+///
+/// Shared with the sibling crates. Not part of the API.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(not(target_arch = "x86_64"))]
+macro_rules! vectorize {
+    ($simd:ident => $body:expr) => {
+        $crate::kernel::simd::dispatch!($crate::kernel::simd::level(), $simd => $body)
+    };
+    ($body:expr) => {
+        $crate::vectorize!(_simd => $body)
+    };
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub use fearless_simd::dispatch;
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor accesses memory.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch neither faults nor accesses memory.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(),
+            options(nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}
+
+/// Asks for the start of `row`. The hardware follows a longer row by itself.
+#[inline(always)]
+pub fn prefetch_row<T>(row: &[T]) {
+    const MOST: usize = 8 * LINE;
+    let (start, bytes) = (row.as_ptr().cast::<u8>(), size_of_val(row).min(MOST));
+    let mut offset = 0;
+    while offset < bytes {
+        prefetch(start.wrapping_add(offset));
+        offset += LINE;
+    }
+    // A row that does not start on a line reaches into one more.
+    prefetch(start.wrapping_add(bytes.saturating_sub(1)));
+}
+
+/// [`cast`] on eight values. From `f16` it uses the CPU's own instruction where there is one.
+#[inline(always)]
+pub fn cast8<S: Simd, T: Element, U: Element>(simd: S, values: &[T; 8]) -> [U; 8] {
+    let mut converted = [U::default(); 8];
+    let halves = same_type::<T, f16>(values).and_then(|halves| halves.as_array());
+    if let Some(singles) = halves.and_then(|halves| widen_f16(simd, halves)) {
+        for lane in 0..8 {
+            converted[lane] = cast(singles[lane]);
+        }
+    } else {
+        for lane in 0..8 {
+            converted[lane] = cast(values[lane]);
+        }
+    }
+    converted
+}
+
+#[inline(always)]
+fn widen_f16<S: Simd>(simd: S, halves: &[f16; 8]) -> Option<[f32; 8]> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_some() {
+        // SAFETY: the token proves the AVX2 level, which includes F16C.
+        let singles = unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*halves)) };
+        return Some(bytemuck::cast(singles));
+    }
+    let _ = (simd, halves);
+    None
+}

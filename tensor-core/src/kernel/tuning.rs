@@ -1,0 +1,32 @@
+//! The two settings that tests vary: how small a task may be, and which instructions are used.
+
+use fearless_simd::Level;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tuning {
+    /// The least cost that is worth a task of its own.
+    pub(crate) grain: usize,
+    /// An instruction set to use in place of the CPU's best.
+    pub(crate) level: Option<Level>,
+}
+
+/// A grain is about 50 microseconds of work, which is what waking a thread can take. A smaller one
+/// would make mid-sized calls slower on threads than without.
+const DEFAULT: Tuning = Tuning { grain: 1 << 20, level: None };
+
+#[cfg(not(feature = "__testing"))]
+#[inline(always)]
+pub(crate) fn current() -> Tuning {
+    DEFAULT
+}
+
+#[cfg(feature = "__testing")]
+thread_local! {
+    pub(crate) static OVERRIDE: std::cell::Cell<Tuning> = const { std::cell::Cell::new(DEFAULT) };
+}
+
+#[cfg(feature = "__testing")]
+#[inline]
+pub(crate) fn current() -> Tuning {
+    OVERRIDE.get()
+}

@@ -1,0 +1,185 @@
+//! Tables quantized row by row to 8 bits, in PyTorch's layout.
+
+use super::partition::Partition;
+use super::sharded::Sharded;
+use crate::argument::AsView;
+use crate::backend::Parallel;
+use crate::element::number::Arithmetic;
+use crate::error::{ErrorKind, Result, ensure, operation};
+use crate::kernel::work::{self, Parts};
+use crate::kernel::{Rows, RowsMut};
+use crate::tensor::Tensor;
+use crate::vectorize;
+
+/// An `f32` table stored at about a byte per value. Lookup, pooling and search decode it as they go.
+///
+/// Each row is laid out as by PyTorch's `embedding_bag_byte_prepack`, so its tables load as they are:
+///
+/// ```text
+/// | width codes, u8 | scale, f32 | bias, f32 |     little-endian, no padding
+/// ```
+///
+/// A value is `fma(code, scale, bias)`. It lies within `scale / 2 + 1e-8 + 2^-22 * max|x|` of the
+/// original, where the maximum is over its row.
+///
+/// ```
+/// use tensor_core::{Int8Table, tensor};
+///
+/// let table = Int8Table::quantize(tensor![[-1.0, 0.0, 1.55]])?;
+/// assert_eq!(table.packed().row(0)?[..3], [0, 100, 255]);
+/// assert!(table.dequantize()?[[0, 1]].abs() < 0.005);
+/// # Ok::<(), tensor_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Int8Table {
+    packed: Sharded<u8>,
+    shape: [usize; 2],
+}
+
+impl Int8Table {
+    /// Quantizes a matrix into a table of one shard.
+    ///
+    /// # Errors
+    ///
+    /// If `table` is not of rank 2, or a row's range is not finite. The error names the row.
+    pub fn quantize(table: impl AsView<f32>) -> Result<Self> {
+        operation("quantize", || {
+            let (backend, table) = (Parallel::new(), table.as_view());
+            ensure(table.rank() == 2, ErrorKind::Shape, || {
+                format!("the table has shape {:?}, but must be a matrix", table.shape())
+            })?;
+            Self::from_packed(quantize_rows(table.packed(&backend, 1)?.rows())?)
+        })
+    }
+
+    /// Takes rows that are already quantized, as a matrix of shape `[rows, width + 8]`.
+    ///
+    /// # Errors
+    ///
+    /// If `packed` is not a matrix of at least 8 columns.
+    pub fn from_packed(packed: Tensor<u8>) -> Result<Self> {
+        operation("from_packed", || {
+            Self::from_packed_shards(Sharded::from_shards([packed], Partition::Mod)?)
+        })
+    }
+
+    /// [`from_packed`](Self::from_packed) for rows that are spread over shards.
+    ///
+    /// # Errors
+    ///
+    /// If `packed` is not a matrix of at least 8 columns.
+    pub fn from_packed_shards(packed: Sharded<u8>) -> Result<Self> {
+        let shape = packed.shape();
+        ensure(shape.len() == 2 && shape[1] >= Int8Row::TRAILER, ErrorKind::Shape, || {
+            format!("packed int8 rows have shape [rows, width + 8], not {shape:?}")
+        })?;
+        Ok(Self { shape: [shape[0], shape[1] - Int8Row::TRAILER], packed })
+    }
+
+    /// Copies the table into another number of shards, or another partition.
+    ///
+    /// # Errors
+    ///
+    /// If `shards` is 0, or the copy cannot be allocated.
+    pub fn reshard(&self, shards: usize, partition: Partition) -> Result<Self> {
+        Ok(Self { packed: self.packed.reshard(shards, partition)?, shape: self.shape })
+    }
+
+    /// The number of rows, and of values in each.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The rows as they are stored.
+    pub fn packed(&self) -> &Sharded<u8> {
+        &self.packed
+    }
+
+    /// Decodes the whole table.
+    ///
+    /// # Errors
+    ///
+    /// If the result cannot be allocated.
+    pub fn dequantize(&self) -> Result<Tensor<f32>> {
+        let (backend, [count, width]) = (Parallel::new(), self.shape);
+        let (locator, shards) = (self.packed.locator(), self.packed.shards());
+        let decode = |out: &mut [f32]| {
+            let parts = Parts::even(&backend, count, 5 * width);
+            work::run(&backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
+                vectorize!(for (id, out) in ids.zip(out.iter_mut()) {
+                    let at = locator.locate(id);
+                    Int8Row::new(shards[at.shard].as_rows().row(at.row)).decode_into(out);
+                });
+            });
+            Ok(())
+        };
+        operation("dequantize", || Tensor::build(&self.shape, decode))
+    }
+}
+
+/// One stored row, taken apart.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Int8Row<'a> {
+    pub codes: &'a [u8],
+    pub scale: f32,
+    pub bias: f32,
+}
+
+#[doc(hidden)]
+impl<'a> Int8Row<'a> {
+    /// The bytes that follow a row's codes.
+    pub const TRAILER: usize = 8;
+
+    #[inline(always)]
+    pub fn new(packed: &'a [u8]) -> Self {
+        let (rest, bias) = packed.split_last_chunk().expect("a packed row ends in a bias");
+        let (codes, scale) = rest.split_last_chunk().expect("a packed row has a scale");
+        Self { codes, scale: f32::from_le_bytes(*scale), bias: f32::from_le_bytes(*bias) }
+    }
+
+    #[inline(always)]
+    pub fn decode(self, code: u8) -> f32 {
+        f32::from(code).mul_add(self.scale, self.bias)
+    }
+
+    #[inline(always)]
+    pub fn decode_into(self, out: &mut [f32]) {
+        for (value, &code) in out.iter_mut().zip(self.codes) {
+            *value = self.decode(code);
+        }
+    }
+}
+
+fn quantize_rows(rows: Rows<'_, f32>) -> Result<Tensor<u8>> {
+    let (backend, count, width) = (Parallel::new(), rows.count(), rows.width() + Int8Row::TRAILER);
+    Tensor::build(&[count, width], |out| {
+        let parts = Parts::even(&backend, count, work::SCALAR_STEP * width);
+        work::try_run(&backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
+            vectorize!({
+                for (id, out) in ids.zip(out.iter_mut()) {
+                    quantize_row(id, rows.row(id), out)?;
+                }
+                Ok(())
+            })
+        })
+    })
+}
+
+#[inline(always)]
+fn quantize_row(id: usize, row: &[f32], out: &mut [u8]) -> Result<()> {
+    let first = row.first().copied().unwrap_or(0.0);
+    let (min, max) =
+        row.iter().fold((first, first), |(min, max), &x| (min.least(x), max.greatest(x)));
+    let range = max - min;
+    ensure(range.is_finite(), ErrorKind::InvalidArgument, || {
+        format!("row {id} spans {min:e} to {max:e}, which is not a finite range")
+    })?;
+    let (codes, trailer) = out.split_at_mut(row.len());
+    let inverse_scale = 255.0 / (range + 1e-8);
+    for (code, &value) in codes.iter_mut().zip(row) {
+        *code = ((value - min) * inverse_scale).round_ties_even() as u8;
+    }
+    trailer.copy_from_slice([range / 255.0, min].map(f32::to_le_bytes).as_flattened());
+    Ok(())
+}

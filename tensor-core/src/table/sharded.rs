@@ -1,0 +1,217 @@
+//! A table whose rows are spread over shards.
+
+use super::partition::{Location, Locator, Partition};
+use crate::argument::AsView;
+use crate::backend::Parallel;
+use crate::element::Element;
+use crate::error::{Error, ErrorKind, Result, ensure, operation};
+use crate::kernel::work::{self, Parts};
+use crate::kernel::{RowsMut, copy};
+use crate::shape::{Shape, element_count, join_shapes};
+use crate::tensor::Tensor;
+
+/// A table whose rows are spread over one or more shards. Clones share the shards' elements.
+///
+/// Lookups take global ids, and give the same bits for any shard count and [`Partition`].
+///
+/// ```
+/// use tensor_core::{Partition, Sharded, tensor};
+///
+/// let table = Sharded::split(tensor![10, 11, 12, 13, 14], 2, Partition::Mod)?;
+/// assert_eq!(table.shards(), [tensor![10, 12, 14], tensor![11, 13]]);
+/// assert_eq!(table.locate(3)?.shard, 1);
+/// assert_eq!(table.reshard(3, Partition::Div)?.join()?, tensor![10, 11, 12, 13, 14]);
+/// # Ok::<(), tensor_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sharded<T: Element> {
+    /// Passed `check_shards`, which gave `shape`.
+    shards: Vec<Tensor<T>>,
+    partition: Partition,
+    shape: Shape,
+}
+
+impl<T: Element> Sharded<T> {
+    /// Takes shards that are already dealt by `partition`. Some may be empty.
+    ///
+    /// # Errors
+    ///
+    /// If there is no shard, the shards' rows differ in shape, or a shard has another number of rows
+    /// than the partition gives it.
+    pub fn from_shards(
+        shards: impl IntoIterator<Item = Tensor<T>>,
+        partition: Partition,
+    ) -> Result<Self> {
+        let shards = Vec::from_iter(shards);
+        let shapes = Vec::from_iter(shards.iter().map(Tensor::shape));
+        let shape = operation("from_shards", || check_shards(&shapes))?;
+        Ok(Self { shards, partition, shape })
+    }
+
+    /// Copies the rows of `table` into `shards` shards.
+    ///
+    /// # Errors
+    ///
+    /// If `table` is a scalar, `shards` is 0, or the copy cannot be allocated.
+    pub fn split(table: impl AsView<T>, shards: usize, partition: Partition) -> Result<Self> {
+        operation("split", || {
+            let table = table.as_view();
+            ensure(table.rank() > 0, ErrorKind::Shape, || "a scalar has no rows".into())?;
+            let packed = table.packed(&Parallel::new(), 1)?;
+            let rows = packed.rows();
+            Self::deal(table.shape(), shards, partition, &|id| rows.row(id))
+        })
+    }
+
+    /// Copies the table into another number of shards, or another partition.
+    ///
+    /// # Errors
+    ///
+    /// If `shards` is 0, or the copy cannot be allocated.
+    pub fn reshard(&self, shards: usize, partition: Partition) -> Result<Self> {
+        let locator = self.locator();
+        let old = Vec::from_iter(self.shards.iter().map(Tensor::as_rows));
+        operation("reshard", || {
+            Self::deal(&self.shape, shards, partition, &|id| {
+                let Location { shard, row } = locator.locate(id);
+                old[shard].row(row)
+            })
+        })
+    }
+
+    /// The whole table as one tensor. A single shard is shared, and several are copied.
+    ///
+    /// # Errors
+    ///
+    /// If the copy cannot be allocated.
+    pub fn join(&self) -> Result<Tensor<T>> {
+        match self.shards.as_slice() {
+            [only] => Ok(only.clone()),
+            _ => operation("join", || Ok(self.reshard(1, self.partition)?.shards.remove(0))),
+        }
+    }
+
+    /// The shape of the whole table: the number of rows, then the shape of a row.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The shards. There is at least one.
+    pub fn shards(&self) -> &[Tensor<T>] {
+        &self.shards
+    }
+
+    /// The shards, owned.
+    pub fn into_shards(self) -> Vec<Tensor<T>> {
+        self.shards
+    }
+
+    /// How ids are dealt to the shards.
+    pub fn partition(&self) -> Partition {
+        self.partition
+    }
+
+    /// Where `id` lives.
+    ///
+    /// # Errors
+    ///
+    /// If the table has no such row.
+    pub fn locate(&self, id: usize) -> Result<Location> {
+        ensure(id < self.shape[0], ErrorKind::OutOfRange, || {
+            format!("id {id} is outside the table's {} rows", self.shape[0])
+        })?;
+        Ok(self.locator().locate(id))
+    }
+
+    /// The elements of the row with this id.
+    ///
+    /// # Errors
+    ///
+    /// If the table has no such row.
+    pub fn row(&self, id: usize) -> Result<&[T]> {
+        let Location { shard, row } = self.locate(id)?;
+        self.shards[shard].row(row)
+    }
+
+    /// Copies each shard that is shared or read-only, so that the table can be written.
+    ///
+    /// # Errors
+    ///
+    /// If a copy cannot be allocated.
+    pub fn make_unique(&mut self) -> Result<()> {
+        self.shards.iter_mut().try_for_each(Tensor::make_unique)
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn locator(&self) -> Locator {
+        Locator::new(self.shape[0], self.shards.len(), self.partition)
+    }
+
+    /// Each shard as a writable matrix. Shared with the sibling crates, and not part of the API.
+    #[doc(hidden)]
+    pub fn shards_mut(&mut self) -> impl ExactSizeIterator<Item = Result<RowsMut<'_, T>>> {
+        let width = self.shape[1..].iter().product();
+        self.shards.iter_mut().map(move |shard| {
+            let count = shard.shape()[0];
+            Ok(RowsMut::new(shard.as_mut_slice()?, count, width))
+        })
+    }
+
+    /// A table of `shape` whose rows `row` gives by id.
+    fn deal<'a>(
+        shape: &[usize],
+        count: usize,
+        partition: Partition,
+        row: &(dyn Fn(usize) -> &'a [T] + Sync),
+    ) -> Result<Self> {
+        check_shard_count(count)?;
+        let mut shards = Vec::new();
+        shards.try_reserve_exact(count).map_err(|_| {
+            Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {count} shards"))
+        })?;
+        let (backend, locator) = (Parallel::new(), Locator::new(shape[0], count, partition));
+        let width: usize = shape[1..].iter().product();
+        for shard in 0..count {
+            let rows = locator.shard_rows(shard);
+            shards.push(Tensor::build(&join_shapes(&[&[rows], &shape[1..]]), |out| {
+                if !out.is_empty() {
+                    let parts = Parts::even(&backend, rows, 2 * width * size_of::<T>());
+                    work::run(&backend, &parts, RowsMut::new(out, rows, width), |range, out| {
+                        copy::gather_rows(out, |n| row(locator.id(shard, range.start + n)));
+                    });
+                }
+                Ok(())
+            })?);
+        }
+        Ok(Self { shards, partition, shape: Shape::from_slice(shape) })
+    }
+}
+
+fn check_shard_count(count: usize) -> Result<()> {
+    ensure(count > 0, ErrorKind::InvalidArgument, || "a table needs at least 1 shard".into())
+}
+
+/// The shape of the table that shards of these shapes make up, if they are a valid set.
+pub(crate) fn check_shards(shapes: &[&[usize]]) -> Result<Shape> {
+    check_shard_count(shapes.len())?;
+    let mut rows = 0usize;
+    for (shard, shape) in shapes.iter().enumerate() {
+        ensure(!shape.is_empty(), ErrorKind::Shape, || format!("shard {shard} is a scalar"))?;
+        ensure(shape[1..] == shapes[0][1..], ErrorKind::Shape, || {
+            let (own, first) = (&shape[1..], &shapes[0][1..]);
+            format!("shard {shard} has rows of shape {own:?}, but shard 0 has {first:?}")
+        })?;
+        rows = rows.saturating_add(shape[0]);
+    }
+    let table = join_shapes(&[&[rows], &shapes[0][1..]]);
+    element_count(&table)?;
+    let locator = Locator::new(rows, shapes.len(), Partition::Mod);
+    for (shard, shape) in shapes.iter().enumerate() {
+        let (own, due, count) = (shape[0], locator.shard_rows(shard), shapes.len());
+        ensure(own == due, ErrorKind::Shape, || {
+            format!("shard {shard} has {own} rows, but {rows} rows in {count} shards give it {due}")
+        })?;
+    }
+    Ok(table)
+}

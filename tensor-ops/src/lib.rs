@@ -1,0 +1,8 @@
+//! Embedding lookup, top-k, scatter, gather, exact search and placeholder graphs on CPUs.
+
+pub use tensor_core::{
+    AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float, Index,
+    Int8Table, Location, Number, Parallel, Partition, Position, Result, Selector, Sequential,
+    Sharded, Tensor, TensorView, TensorViewMut, bf16, f16, release_cached_memory, s, tensor,
+};
+pub use tensor_ragged::{AsRagged, RaggedTensor, RaggedView};

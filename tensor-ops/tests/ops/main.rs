@@ -1,0 +1,3 @@
+//! The behaviour of every operation, through the public API. One binary keeps the build short.
+
+mod strategies;
