@@ -1,5 +1,8 @@
 //! Embedding lookup, top-k, scatter, gather, exact search and placeholder graphs on CPUs.
 
+mod dense;
+
+pub use dense::*;
 pub use tensor_core::{
     AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float, Index,
     Int8Table, Location, Number, Parallel, Partition, Position, Result, Selector, Sequential,

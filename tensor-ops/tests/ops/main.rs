@@ -1,3 +1,4 @@
 //! The behaviour of every operation, through the public API. One binary keeps the build short.
 
+mod dense;
 mod strategies;

@@ -1,0 +1,174 @@
+//! Comparisons of two operands.
+
+use tensor_core::{AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor};
+
+use super::zip::{Zip, each};
+
+/// An elementwise comparison of two tensors, which broadcast by NumPy's rule. Either may be a scalar.
+///
+/// NaN is unequal to everything, itself included, and neither less nor greater. -0.0 equals 0.0, and
+/// `false` is less than `true`.
+///
+/// ```
+/// use tensor_ops::{Comparison, Sequential, tensor};
+///
+/// let mask = Comparison::Less.run(&Sequential, [0, 1, 2], [[1], [2]])?;
+/// assert_eq!(mask, tensor![[true, false, false], [true, true, false]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Comparison {
+    /// `a == b`.
+    Equal,
+    /// `a != b`.
+    NotEqual,
+    /// `a < b`.
+    Less,
+    /// `a <= b`.
+    LessEqual,
+    /// `a > b`.
+    Greater,
+    /// `a >= b`.
+    GreaterEqual,
+}
+
+impl Comparison {
+    /// Applies the operation to each pair of elements.
+    ///
+    /// # Errors
+    ///
+    /// If the shapes do not broadcast.
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        a: impl AsView<T>,
+        b: impl AsView<T>,
+    ) -> Result<Tensor<bool>> {
+        self.zip().run(backend, &a.as_view(), &b.as_view())
+    }
+
+    /// [`run`](Self::run) into memory of yours.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), or if `out` does not have the result's shape.
+    pub fn run_into<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        a: impl AsView<T>,
+        b: impl AsView<T>,
+        mut out: impl AsViewMut<bool>,
+    ) -> Result<()> {
+        self.zip().run_into(backend, &a.as_view(), &b.as_view(), out.as_view_mut())
+    }
+
+    #[inline]
+    pub(crate) fn zip<T: Element>(self) -> Zip<T, bool> {
+        let zip = |name, kernel| Zip::<T, bool> { name, kernel, divides_integers: false };
+        match self {
+            Self::Equal => zip("equal", |a, b, out| each(a, b, out, |a, b| a == b)),
+            Self::NotEqual => zip("not_equal", |a, b, out| each(a, b, out, |a, b| a != b)),
+            Self::Less => zip("less", |a, b, out| each(a, b, out, |a, b| a < b)),
+            Self::LessEqual => zip("less_equal", |a, b, out| each(a, b, out, |a, b| a <= b)),
+            Self::Greater => zip("greater", |a, b, out| each(a, b, out, |a, b| a > b)),
+            Self::GreaterEqual => zip("greater_equal", |a, b, out| each(a, b, out, |a, b| a >= b)),
+        }
+    }
+}
+
+/// `a == b`. See [`Comparison`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{equal, tensor};
+/// assert_eq!(equal([1, 2, 3], 2)?, tensor![false, true, false]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the shapes do not broadcast.
+#[doc(alias("eq"))]
+pub fn equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+    Comparison::Equal.run(&Parallel::new(), a, b)
+}
+
+/// `a != b`. See [`Comparison`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{not_equal, tensor};
+/// assert_eq!(not_equal([1, 2, 3], 2)?, tensor![true, false, true]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the shapes do not broadcast.
+#[doc(alias("ne"))]
+pub fn not_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+    Comparison::NotEqual.run(&Parallel::new(), a, b)
+}
+
+/// `a < b`. See [`Comparison`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{less, tensor};
+/// assert_eq!(less([1, 2, 3], 2)?, tensor![true, false, false]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the shapes do not broadcast.
+#[doc(alias("lt"))]
+pub fn less<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+    Comparison::Less.run(&Parallel::new(), a, b)
+}
+
+/// `a <= b`. See [`Comparison`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{less_equal, tensor};
+/// assert_eq!(less_equal([1, 2, 3], 2)?, tensor![true, true, false]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the shapes do not broadcast.
+#[doc(alias("le"))]
+pub fn less_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+    Comparison::LessEqual.run(&Parallel::new(), a, b)
+}
+
+/// `a > b`. See [`Comparison`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{greater, tensor};
+/// assert_eq!(greater([1, 2, 3], 2)?, tensor![false, false, true]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the shapes do not broadcast.
+#[doc(alias("gt"))]
+pub fn greater<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+    Comparison::Greater.run(&Parallel::new(), a, b)
+}
+
+/// `a >= b`. See [`Comparison`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{greater_equal, tensor};
+/// assert_eq!(greater_equal([1, 2, 3], 2)?, tensor![false, true, true]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the shapes do not broadcast.
+#[doc(alias("ge"))]
+pub fn greater_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+    Comparison::GreaterEqual.run(&Parallel::new(), a, b)
+}

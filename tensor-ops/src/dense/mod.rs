@@ -1,0 +1,28 @@
+//! The dense operations that lookups, selections and scatters are used with.
+//!
+//! Two ideas carry them, and the ragged operations too. Whatever writes one element for each
+//! position goes through [`stream`], which turns every layout into blocks of plain slices. Whatever
+//! works along an axis sees its input as [`segments`], whose lengths may or may not be equal.
+
+pub(crate) mod elementwise;
+mod join;
+#[cfg(feature = "matmul")]
+mod matmul;
+pub(crate) mod normalize;
+pub(crate) mod reduce;
+pub(crate) mod segments;
+pub(crate) mod stream;
+mod tile;
+
+pub use elementwise::{
+    Binary, Cast, Comparison, Map, add, cast, divide, equal, greater, greater_equal, less,
+    less_equal, map, maximum, minimum, multiply, not_equal, subtract,
+};
+pub use join::{Concat, Stack, concat, stack};
+#[cfg(feature = "matmul")]
+pub use matmul::{Matmul, matmul};
+pub use normalize::{L2Normalize, LogSoftmax, Softmax, l2_normalize, log_softmax, softmax};
+pub use reduce::{
+    ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, max, mean, min, prod, sum,
+};
+pub use tile::{Tile, tile};

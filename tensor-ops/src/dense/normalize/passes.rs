@@ -1,0 +1,151 @@
+//! Softmax and its kin as passes that alternate between reducing segments and updating elements.
+//!
+//! The updates are flat loops, so rows of 3 vectorise as well as rows of 3000. Segments go through
+//! all passes in batches that stay in the cache. One that is too large for a single thread has each
+//! of its passes shared out instead.
+
+use tensor_core::kernel::work::{self, Parts};
+use tensor_core::kernel::{Buffer, Real, cast, copy, same_type};
+use tensor_core::{Backend, Float, Result, Sequential, vectorize};
+
+use super::exp::exp;
+use crate::dense::reduce::{Fold, in_wide};
+use crate::dense::segments::Segments;
+use crate::dense::stream::{BLOCK, Reader, Spread};
+
+/// The elements in a batch. Its input and output fit the L2 cache, and it repays its allocations.
+const BATCH: usize = 16 * BLOCK;
+/// The cost of an element in one pass, and in all of them.
+const PASS_COST: usize = 12;
+const TOTAL_COST: usize = 32;
+/// The least that [`Scaling::L2Normalize`] divides by.
+const LEAST_NORM: f64 = 1e-12;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Scaling {
+    Softmax,
+    LogSoftmax,
+    L2Normalize,
+}
+
+impl Scaling {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Softmax => "softmax",
+            Self::LogSoftmax => "log_softmax",
+            Self::L2Normalize => "l2_normalize",
+        }
+    }
+
+    /// Rescales each column of each segment into `out`.
+    pub(crate) fn apply<T: Float>(
+        self,
+        backend: &dyn Backend,
+        x: Segments<'_, T>,
+        mut out: &mut [T],
+    ) -> Result<()> {
+        if out.is_empty() {
+            return Ok(());
+        }
+        // Each run of oversized segments is taken as one, so that together they fill the threads.
+        let (mut small, mut large) = (Vec::new(), Vec::new());
+        for run in x.shares(backend, TOTAL_COST).chunk_by(|a, b| a.tasks > 1 && b.tasks > 1) {
+            let x = x.range(run[0].segments.start..run[run.len() - 1].segments.end);
+            let own = out.split_off_mut(..x.values.len()).expect("the output is as long");
+            if run[0].tasks > 1 { &mut large } else { &mut small }.push((x, own));
+        }
+        work::try_for_each(backend, small.into_iter(), |(x, out)| self.in_batches(x, out))?;
+        large.into_iter().try_for_each(|(x, out)| self.widened(backend, x, out))
+    }
+
+    fn in_batches<T: Float>(self, x: Segments<'_, T>, out: &mut [T]) -> Result<()> {
+        let mut first = 0;
+        while first < x.count() {
+            let (start, most) = (x.offset(first), x.count().min(first + BATCH.div_ceil(x.width)));
+            let end = work::first_where(first + 1..most, |end| x.offset(end) >= start + BATCH);
+            self.widened(&Sequential, x.range(first..end), &mut out[start..x.offset(end)])?;
+            first = end;
+        }
+        Ok(())
+    }
+
+    fn widened<T: Float>(
+        self,
+        backend: &dyn Backend,
+        x: Segments<'_, T>,
+        out: &mut [T],
+    ) -> Result<()> {
+        in_wide(backend, out, |out| match same_type(x.values) {
+            Some(values) => self.passes(backend, x.with_values(values), out),
+            None => {
+                let mut values = Buffer::scratch(x.values.len())?;
+                copy::cast_slice(backend, x.values, &mut values);
+                self.passes(backend, x.with_values(&values), out)
+            }
+        })
+    }
+
+    fn passes<W: Real>(
+        self,
+        backend: &dyn Backend,
+        x: Segments<'_, W>,
+        out: &mut [W],
+    ) -> Result<()> {
+        let totals = |fold: Fold, values: &[W]| {
+            let mut totals = Buffer::scratch(x.count() * x.width)?;
+            fold.totals(backend, x.with_values(values), &mut totals).map(|()| totals)
+        };
+        if let Self::L2Normalize = self {
+            let parts = Parts::even(backend, out.len(), PASS_COST);
+            work::run(backend, &parts, &mut *out, |range, out| {
+                let values = &x.values[range];
+                vectorize!(out.iter_mut().zip(values).for_each(|(out, &x)| *out = x * x));
+            });
+            let mut norms = totals(Fold::Sum, out)?;
+            norms.iter_mut().for_each(|sum| *sum = sum.square_root().greatest(cast(LEAST_NORM)));
+            update(backend, x, &norms, out, |x, norm, _| x / norm);
+            return Ok(());
+        }
+        let maxima = totals(Fold::Max, x.values)?;
+        update(
+            backend,
+            x,
+            &maxima,
+            out,
+            #[inline(always)]
+            |x, maximum, _| exp(x - maximum),
+        );
+        let mut sums = totals(Fold::Sum, out)?;
+        if let Self::Softmax = self {
+            update(backend, x, &sums, out, |_, sum, power| power / sum);
+        } else {
+            // Subtracting the two at once would lose the logarithm next to a large maximum.
+            sums.iter_mut().for_each(|sum| *sum = cast(cast::<W, f64>(*sum).ln()));
+            update(backend, x, &maxima, out, |x, maximum, _| x - maximum);
+            update(backend, x, &sums, out, |_, logarithm, shifted| shifted - logarithm);
+        }
+        Ok(())
+    }
+}
+
+/// Sets each element of `out` from the input's, its segment's statistic, and its own old value.
+fn update<W: Real>(
+    backend: &dyn Backend,
+    x: Segments<'_, W>,
+    statistics: &[W],
+    out: &mut [W],
+    function: impl Fn(W, W, W) -> W + Sync,
+) {
+    let spread = Spread { values: statistics, bounds: x.bounds, width: x.width };
+    work::run(backend, &Parts::even(backend, out.len(), PASS_COST), out, |range, out| {
+        let mut reader = Reader::new(&spread);
+        for (block, out) in work::blocks(range, BLOCK).zip(out.chunks_mut(BLOCK)) {
+            let (statistics, values) = (reader.read(block.start, out.len()), &x.values[block]);
+            vectorize!(for (out, (&x, &statistic)) in
+                out.iter_mut().zip(values.iter().zip(statistics))
+            {
+                *out = function(x, statistic, *out);
+            });
+        }
+    });
+}

@@ -1,0 +1,167 @@
+//! One view of an axis, dense or ragged: consecutive runs of items, each item `width` elements.
+
+use std::ops::Range;
+
+use tensor_core::Backend;
+use tensor_core::kernel::work::{self, Parts};
+use tensor_core::kernel::{AroundAxis, Rows};
+use tensor_ragged::kernel::Splits;
+
+/// Where each segment starts, counted in items.
+#[derive(Clone, Copy)]
+pub(crate) enum Bounds<'a> {
+    /// Segments of `len` items. The last is cut short if `items` run out.
+    Even {
+        count: usize,
+        len: usize,
+        items: usize,
+    },
+    Ragged(Splits<'a>),
+}
+
+impl Bounds<'_> {
+    #[inline]
+    pub(crate) fn even(count: usize, len: usize) -> Self {
+        Self::Even { count, len, items: count * len }
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(self) -> usize {
+        match self {
+            Self::Even { count, .. } => count,
+            Self::Ragged(splits) => splits.nrows(),
+        }
+    }
+
+    /// The number of items before `segment`, which may be `count()`.
+    #[inline(always)]
+    pub(crate) fn start(self, segment: usize) -> usize {
+        match self {
+            Self::Even { len, items, .. } => (segment * len).min(items),
+            Self::Ragged(splits) => splits.start(segment),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self, segment: usize) -> usize {
+        self.start(segment + 1) - self.start(segment)
+    }
+
+    #[inline(always)]
+    pub(crate) fn items(self) -> usize {
+        self.start(self.count())
+    }
+
+    /// The segment that holds `item`.
+    pub(crate) fn segment_of(self, item: usize) -> usize {
+        match self {
+            Self::Even { len, .. } => item / len,
+            Self::Ragged(splits) => splits.row_of(item),
+        }
+    }
+
+    fn range(self, range: Range<usize>) -> Self {
+        match self {
+            Self::Even { len, .. } => {
+                let items = self.start(range.end) - self.start(range.start);
+                Self::Even { count: range.len(), len, items }
+            }
+            Self::Ragged(splits) => Self::Ragged(splits.range(range)),
+        }
+    }
+}
+
+/// Values cut into segments. `values` holds exactly `bounds.items() * width` elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Segments<'a, T> {
+    pub(crate) values: &'a [T],
+    pub(crate) bounds: Bounds<'a>,
+    pub(crate) width: usize,
+}
+
+impl<'a, T: Copy> Segments<'a, T> {
+    /// Row-major `values` of `shape`, with a segment for each position before `axis`.
+    #[inline]
+    pub(crate) fn dense(values: &'a [T], shape: &[usize], axis: usize) -> Self {
+        let AroundAxis { outer, len, inner } = AroundAxis::new(shape, axis);
+        Self { values, bounds: Bounds::even(outer, len), width: inner }
+    }
+
+    /// All of `values` as one segment. `width` is not zero.
+    pub(crate) fn single(values: &'a [T], width: usize) -> Self {
+        Self { values, bounds: Bounds::even(1, values.len() / width), width }
+    }
+
+    /// The same segments over other values.
+    pub(crate) fn with_values<U>(self, values: &'a [U]) -> Segments<'a, U> {
+        Segments { values, bounds: self.bounds, width: self.width }
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(self) -> usize {
+        self.bounds.count()
+    }
+
+    /// The number of elements before `segment`.
+    #[inline(always)]
+    pub(crate) fn offset(self, segment: usize) -> usize {
+        self.bounds.start(segment) * self.width
+    }
+
+    /// One segment, with a row for each item.
+    #[inline(always)]
+    pub(crate) fn items(self, segment: usize) -> Rows<'a, T> {
+        let values = &self.values[self.offset(segment)..self.offset(segment + 1)];
+        Rows::new(values, self.bounds.len(segment), self.width)
+    }
+
+    pub(crate) fn range(self, range: Range<usize>) -> Self {
+        let values = &self.values[self.offset(range.start)..self.offset(range.end)];
+        Self { values, bounds: self.bounds.range(range), width: self.width }
+    }
+
+    /// One segment, cut into segments of `len` items from its start.
+    pub(crate) fn blocks(self, segment: usize, len: usize) -> Self {
+        let items = self.bounds.len(segment);
+        let bounds = Bounds::Even { count: items.div_ceil(len), len, items };
+        Self { bounds, ..self.range(segment..segment + 1) }
+    }
+
+    /// Ranges of segments of about equal cost, for elements that each cost `cost_each`. A segment
+    /// that is too large to leave to one thread gets a range of its own.
+    pub(crate) fn shares(self, backend: &dyn Backend, cost_each: usize) -> Vec<Share> {
+        let cost_before = |segment: usize| {
+            let fixed = segment.saturating_mul(self.width.saturating_add(SEGMENT_OVERHEAD));
+            self.offset(segment).saturating_add(fixed).saturating_mul(cost_each)
+        };
+        let total = cost_before(self.count());
+        let tasks = work::task_count(backend, total);
+        let mut shares = Vec::new();
+        for range in Parts::balanced(self.count(), tasks, cost_before).ranges() {
+            // A range ends with the segment that fills it, so only its last can be oversized.
+            let last = range.end.saturating_sub(1);
+            let tasks = (cost_before(range.end) - cost_before(last)) / (total / tasks).max(1);
+            if tasks < OVERSIZED_FROM {
+                shares.push(Share { segments: range, tasks: 1 });
+                continue;
+            }
+            if range.start < last {
+                shares.push(Share { segments: range.start..last, tasks: 1 });
+            }
+            shares.push(Share { segments: last..range.end, tasks });
+        }
+        shares
+    }
+}
+
+/// Starting and finishing a segment takes about as long as this many of its elements.
+const SEGMENT_OVERHEAD: usize = 8;
+/// A segment is cut up once it is worth this many tasks. Cutting costs a second pass, and a thread
+/// has several tasks, so smaller ones even out by themselves.
+const OVERSIZED_FROM: usize = 3;
+
+/// Segments for one task, or one segment for several.
+pub(crate) struct Share {
+    pub(crate) segments: Range<usize>,
+    pub(crate) tasks: usize,
+}

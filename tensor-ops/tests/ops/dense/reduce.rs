@@ -1,0 +1,118 @@
+use proptest::prelude::*;
+use tensor_core::testing::{assert_same_bits, assert_uses_threads, on_every_backend};
+use tensor_ops::*;
+
+use super::{by_coordinates, line, message, shape};
+use crate::strategies::{Draw, Strided, draw, seeded};
+
+/// The order that sums are fixed to: 32 lanes folded in halves, in blocks of 2048.
+pub fn ordered_sum(values: &[f32]) -> f32 {
+    if values.len() > 2048 {
+        return ordered_sum(&Vec::from_iter(values.chunks(2048).map(ordered_sum)));
+    }
+    let mut lanes = [0.0; 32];
+    values.iter().enumerate().for_each(|(position, value)| lanes[position % 32] += value);
+    for half in [16, 8, 4, 2, 1] {
+        (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
+    }
+    lanes[0]
+}
+
+pub fn along<T: Element>(x: &Tensor<T>, axis: usize, reduce: impl Fn(&[T]) -> T) -> Tensor<T> {
+    let mut shape = x.shape().to_vec();
+    shape[axis] = 1;
+    by_coordinates(&shape, |at| reduce(&line(x, axis, at))).squeeze(axis as isize).unwrap()
+}
+
+fn check_sum(draw: &mut Draw, shape: &[usize], axis: usize) {
+    let x = draw.tensor(shape, Draw::float);
+    let expected = along(&x, axis, ordered_sum);
+    let x = Strided::new(draw, &x);
+    on_every_backend(|backend| {
+        let mut out = Strided::new(draw, &Tensor::zeros(expected.shape()).unwrap());
+        ReduceSum::along(axis as isize).run_into(backend, x.view(), out.view_mut()).unwrap();
+        assert_same_bits(&out.view().to_vec().unwrap(), expected.as_slice());
+    });
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn sums_have_one_order_on_every_axis(mut draw in draw(), rank in 1..4usize, len in 0..80usize) {
+        let (mut shape, axis) = (shape(&mut draw, rank), draw.below(rank));
+        shape[axis] = len;
+        check_sum(&mut draw, &shape, axis);
+    }
+
+    #[test]
+    fn the_other_reductions_match_a_loop(mut draw in draw(), rank in 1..4usize, len in 0..40usize) {
+        let (mut shape, axis) = (shape(&mut draw, rank), draw.below(rank));
+        shape[axis] = len;
+        let (x, floats) = (draw.tensor(&shape, |draw| draw.bits() as i64 | 1), draw.tensor(&shape, Draw::float));
+        let products = along(&x, axis, |line| line.iter().fold(1, |a, &b| a.wrapping_mul(b)));
+        let minima = along(&x, axis, |line| line.iter().copied().min().unwrap_or(i64::MAX));
+        let maxima = along(&x, axis, |line| line.iter().copied().max().unwrap_or(i64::MIN));
+        let means = along(&floats, axis, |line| ordered_sum(line) / line.len() as f32);
+        let axis = axis as isize - rank as isize;
+        on_every_backend(|backend| {
+            assert_eq!(ReduceProd::along(axis).run(backend, &x).unwrap(), products);
+            assert_eq!(ReduceMin::along(axis).run(backend, &x).unwrap(), minima);
+            let kept = ReduceMax::along(axis).keepdims(true).run(backend, &x).unwrap();
+            assert_eq!(kept.squeeze(axis).unwrap(), maxima);
+            let result = ReduceMean::along(axis).run(backend, &floats).unwrap();
+            assert_same_bits(result.as_slice(), means.as_slice());
+        });
+    }
+}
+
+#[test]
+fn long_and_wide_sums_keep_the_order() {
+    let mut draw = Draw::new(3);
+    for shape in [[3, 2048, 1], [2, 2049, 1], [1, 9000, 1], [2, 4100, 3], [1, 40, 1100], [70, 8, 1]]
+    {
+        check_sum(&mut draw, &shape, 1);
+    }
+    check_sum(&mut draw, &[2050, 65], 0);
+}
+
+#[test]
+fn ten_million_tenths_sum_within_1e_5() {
+    let total = sum(Tensor::full([10_000_000], 0.1f32).unwrap(), 0).unwrap().as_slice()[0];
+    assert!((total / 1e6 - 1.0).abs() < 1e-5, "{total}");
+}
+
+#[test]
+fn halves_accumulate_in_f32() {
+    let ones = Tensor::full([70_000], f16::ONE).unwrap();
+    assert_eq!(sum(ones.slice_rows(..3000).unwrap(), 0).unwrap(), f16::from_f32(3000.0));
+    assert_eq!(mean(&ones, 0).unwrap(), f16::ONE);
+}
+
+#[test]
+fn min_and_max_propagate_nan_and_order_zeros() {
+    let x = [[1.0, f32::NAN, 2.0], [-f32::NAN, 1.0, 2.0], [0.0, -0.0, 0.0], [-0.0, 0.0, -0.0]];
+    assert_same_bits(min(x, 1).unwrap().as_slice(), &[f32::NAN, f32::NAN, -0.0, -0.0]);
+    assert_same_bits(max(x, 1).unwrap().as_slice(), &[f32::NAN, f32::NAN, 0.0, 0.0]);
+}
+
+#[test]
+fn an_empty_axis_gives_the_identity() {
+    let x = Tensor::<f32>::zeros([0]).unwrap();
+    let results = [sum(&x, 0), prod(&x, 0), mean(&x, 0), min(&x, 0), max(&x, 0)];
+    let expected = [0.0, 1.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY];
+    assert_same_bits(&results.map(|result| result.unwrap().as_slice()[0]), &expected);
+}
+
+#[test]
+fn a_scalar_has_no_axis() {
+    assert_eq!(message(sum(1.0f32, 0)), "sum: axis 0 does not exist at rank 0");
+}
+
+#[test]
+fn every_shape_of_reduction_uses_threads() {
+    for shape in [[1, 600_000, 1], [1, 4, 150_000], [200_000, 3, 1]] {
+        let x = Tensor::<f32>::zeros(shape).unwrap();
+        assert_uses_threads(|backend| drop(ReduceSum::along(1).run(backend, &x)));
+    }
+}
