@@ -169,7 +169,7 @@ impl PartialEq for AnyTensor {
 
 impl fmt::Debug for AnyTensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        with_dtype!(self.dtype, T => self.clone().downcast::<T>().map_err(|_| fmt::Error)?.fmt(f))
+        with_dtype!(self.dtype, T => fmt::Debug::fmt(&self.clone().downcast::<T>().map_err(|_| fmt::Error)?, f))
     }
 }
 

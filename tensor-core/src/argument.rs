@@ -201,3 +201,16 @@ impl<T: Element> TensorViewMut<'_, T> {
         Ok(())
     }
 }
+
+/// A view of rank 1.
+impl<'a, T: Element> From<&'a [T]> for TensorView<'a, T> {
+    fn from(values: &'a [T]) -> Self {
+        Self::row_major(values, &[values.len()])
+    }
+}
+
+impl<'a, T: Element> From<&'a Tensor<T>> for TensorView<'a, T> {
+    fn from(tensor: &'a Tensor<T>) -> Self {
+        tensor.view()
+    }
+}

@@ -26,6 +26,7 @@ pub use rows::{ByColumns, Rows, RowsMut};
 
 pub use crate::argument::Nested;
 pub use crate::construct::{range_len, range_value};
+pub use crate::display::{ELIDED_ABOVE, shown_positions};
 pub use crate::element::bits::{
     Bits, Word, as_bytes, as_bytes_mut, as_words, same_type, same_type_mut,
 };
