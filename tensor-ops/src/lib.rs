@@ -8,4 +8,6 @@ pub use tensor_core::{
     Int8Table, Location, Number, Parallel, Partition, Position, Result, Selector, Sequential,
     Sharded, Tensor, TensorView, TensorViewMut, bf16, f16, release_cached_memory, s, tensor,
 };
-pub use tensor_ragged::{AsRagged, RaggedTensor, RaggedView};
+pub use tensor_ragged::{
+    AnyRagged, AsRagged, DenseOrRagged, NestedList, RaggedBuilder, RaggedTensor, RaggedView, ragged,
+};

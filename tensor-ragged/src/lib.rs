@@ -1,6 +1,12 @@
 //! Ragged tensors: rows of different lengths, held as flat values and row splits.
 
 mod any;
+mod build;
+mod components;
+mod dense_or_ragged;
+mod display;
+mod rows;
+mod scan;
 mod splits;
 mod tensor;
 mod view;
@@ -8,10 +14,15 @@ mod view;
 /// What the sibling crates share. Not part of the API.
 #[doc(hidden)]
 pub mod kernel {
+    pub use crate::build::Literal;
+    pub use crate::scan::{Piece, fill_pieces, splits_from_lengths};
     pub use crate::splits::{RaggedRowsMut, Splits};
 }
 
 pub use any::AnyRagged;
+pub use build::{NestedList, RaggedBuilder};
+pub use dense_or_ragged::DenseOrRagged;
+pub use rows::{RowIter, RowIterMut};
 pub use tensor::RaggedTensor;
 pub use tensor_core::{
     AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float, Index, Number,

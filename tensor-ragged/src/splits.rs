@@ -2,11 +2,11 @@
 
 #![doc(hidden)]
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 
 use tensor_core::kernel::ensure;
 use tensor_core::kernel::work::{self, Parts, Split};
-use tensor_core::{Backend, Error, ErrorKind, Result, vectorize};
+use tensor_core::{Backend, Error, ErrorKind, Result, Tensor, vectorize};
 
 /// A window of row splits: not empty, not negative, and never decreasing.
 ///
@@ -113,11 +113,78 @@ impl<'a> Splits<'a> {
         work::first_where(0..self.nrows(), |row| self.start(row + 1) > item)
     }
 
+    /// Whether both have the same row lengths, wherever they start.
+    pub fn same_rows(self, other: Splits<'_>) -> bool {
+        self.nrows() == other.nrows() && self.first_difference(other).is_none()
+    }
+
+    /// The first row that both have, and with different lengths.
+    pub fn first_difference(self, other: Splits<'_>) -> Option<usize> {
+        if self.0.as_ptr() == other.0.as_ptr() {
+            return None;
+        }
+        self.iter().zip(other.iter()).position(|(own, other)| own.end != other.end)
+    }
+
+    /// The length of the longest row, or 0.
+    pub fn longest(self) -> usize {
+        let rows = self.0.iter().zip(&self.0[1..]);
+        vectorize!(rows.fold(0, |longest, (start, end)| (end - start).max(longest))) as usize
+    }
+
+    /// A copy that starts at 0.
+    pub fn to_tensor(self) -> Result<Tensor<i64>> {
+        Tensor::build(&[self.0.len()], |out| {
+            out.iter_mut().zip(self.0).for_each(|(slot, split)| *slot = split - self.0[0]);
+            Ok(())
+        })
+    }
+
     /// Ranges of whole rows, balanced by the cost of each row and of each item in it.
     pub fn parts(self, backend: &dyn Backend, row_cost: usize, item_cost: usize) -> Parts {
         Parts::by_cost(backend, self.nrows(), |row| {
             row.saturating_mul(row_cost).saturating_add(self.start(row).saturating_mul(item_cost))
         })
+    }
+}
+
+/// A view's levels. One takes no allocation, and unlike a `SmallVec` this lets a view's lifetime
+/// shrink.
+#[derive(Clone, Debug)]
+pub(crate) enum Levels<'a> {
+    One(Splits<'a>),
+    Any(Vec<Splits<'a>>),
+}
+
+impl<'a> FromIterator<Splits<'a>> for Levels<'a> {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = Splits<'a>>>(levels: I) -> Self {
+        let mut levels = levels.into_iter().fuse();
+        match [levels.next(), levels.next()] {
+            [Some(only), None] => Self::One(only),
+            first => Self::Any(first.into_iter().flatten().chain(levels).collect()),
+        }
+    }
+}
+
+impl<'a> Deref for Levels<'a> {
+    type Target = [Splits<'a>];
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::One(only) => std::slice::from_ref(only),
+            Self::Any(levels) => levels,
+        }
+    }
+}
+
+impl DerefMut for Levels<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::One(only) => std::slice::from_mut(only),
+            Self::Any(levels) => levels,
+        }
     }
 }
 

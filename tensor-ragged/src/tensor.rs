@@ -1,33 +1,59 @@
 //! The owned ragged tensor.
 
+use std::ops::RangeBounds;
+
 use tensor_core::kernel::{check_rank, operation};
 use tensor_core::{Element, Result, Tensor};
 
-use crate::splits::Splits;
 use crate::view::{AsRagged, RaggedView, Sealed, check_levels};
 
 /// A tensor whose rows have different lengths. Cheap to clone.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// It holds its values flat, and for each ragged dimension the offsets at which rows start:
+///
+/// ```text
+/// [[1, 2], [3, 4, 5], [6], [], [7]]      values      [1, 2, 3, 4, 5, 6, 7]
+///                                        row_splits  [0, 2, 5, 6, 6, 7]
+/// ```
+///
+/// Axis 0 is the rows, the next [`ragged_rank`](Self::ragged_rank) axes are ragged, and the rest
+/// are uniform. One position on the last ragged axis is called an *item*.
+///
+/// ```
+/// use tensor_ragged::ragged;
+///
+/// let rt = ragged![[1, 2], [3, 4, 5], [6], [], [7]];
+/// assert_eq!(rt.row_splits(), [0, 2, 5, 6, 6, 7]);
+/// assert_eq!(rt[1], [3, 4, 5]);
+/// assert_eq!(rt[[1, 2]], 5);
+/// ```
+#[derive(Clone)]
 pub struct RaggedTensor<T: Element> {
     /// With `levels`, passes `check_levels`.
     flat_values: Tensor<T>,
     levels: Vec<Tensor<i64>>,
 }
 
-impl<T: Element> RaggedTensor<T> {
-    /// Makes row `i` from `values[row_splits[i]..row_splits[i + 1]]`, without copying.
-    ///
-    /// # Errors
-    ///
-    /// Unless the splits start at 0, never decrease, and end at the number of values.
-    pub fn from_row_splits(
-        values: impl Into<Tensor<T>>,
-        row_splits: impl Into<Tensor<i64>>,
-    ) -> Result<Self> {
-        operation("from_row_splits", || Self::from_nested_row_splits(values, [row_splits]))
-    }
+/// Gives the same methods to [`RaggedTensor`] and to [`RaggedView`]. They read `self.as_ragged()`.
+macro_rules! on_tensor_and_view {
+    ($($method:item)*) => {
+        impl<T: tensor_core::Element> $crate::RaggedTensor<T> { $($method)* }
+        impl<T: tensor_core::Element> $crate::RaggedView<'_, T> { $($method)* }
+    };
+}
 
+pub(crate) use on_tensor_and_view;
+
+impl<T: Element> RaggedTensor<T> {
     /// Makes one ragged dimension from each list of splits, outermost first, without copying.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedTensor, ragged};
+    ///
+    /// let rt = RaggedTensor::from_nested_row_splits(vec![1, 2, 3], [vec![0, 2, 2], vec![0, 1, 3]])?;
+    /// assert_eq!(rt, ragged![[[1], [2, 3]], []]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -56,13 +82,66 @@ impl<T: Element> RaggedTensor<T> {
     /// Borrows the whole tensor.
     #[inline]
     pub fn view(&self) -> RaggedView<'_, T> {
-        let levels = self.levels.iter().map(|level| Splits::trusted(level.as_slice()));
-        RaggedView::from_parts(self.flat_values.as_slice(), self.flat_values.shape(), levels)
+        RaggedView::of_owner(&self.flat_values, &self.levels)
     }
 
     /// The number of rows.
     pub fn nrows(&self) -> usize {
         self.row_splits().len() - 1
+    }
+
+    /// The number of ragged dimensions: at least 1.
+    pub fn ragged_rank(&self) -> usize {
+        self.levels.len()
+    }
+
+    /// The number of dimensions: the rows, the ragged ones, and the uniform inner ones.
+    pub fn rank(&self) -> usize {
+        self.levels.len() + self.flat_values.rank()
+    }
+
+    /// The uniform dimensions that follow the ragged ones.
+    pub fn inner_shape(&self) -> &[usize] {
+        &self.flat_values.shape()[1..]
+    }
+
+    /// Every element, row after row.
+    pub fn as_slice(&self) -> &[T] {
+        self.flat_values.as_slice()
+    }
+
+    /// Every element, row after row, for writing.
+    ///
+    /// # Errors
+    ///
+    /// If the values are shared or read-only. See [`make_unique`](Self::make_unique).
+    pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+        self.flat_values.as_mut_slice()
+    }
+
+    /// Copies the values if they are shared or read-only, so that they can be written.
+    ///
+    /// # Errors
+    ///
+    /// If the copy cannot be allocated.
+    pub fn make_unique(&mut self) -> Result<()> {
+        self.flat_values.make_unique()
+    }
+
+    /// A view of a range of the rows.
+    ///
+    /// ```
+    /// use tensor_ragged::ragged;
+    ///
+    /// assert_eq!(ragged![[1], [2, 3], []].slice_rows(1..)?, ragged![[2, 3], []]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the range reaches past the rows.
+    pub fn slice_rows(&self, range: impl RangeBounds<usize>) -> Result<RaggedView<'_, T>> {
+        self.view().slice_rows(range)
     }
 
     /// The values without any ragged dimension: one item after another, each of the inner shape.
@@ -80,8 +159,14 @@ impl<T: Element> RaggedTensor<T> {
         &self.levels
     }
 
-    pub(crate) fn into_parts(self) -> (Tensor<T>, Vec<Tensor<i64>>) {
+    /// The flat values and the nested row splits, as
+    /// [`from_nested_row_splits`](Self::from_nested_row_splits) takes them.
+    pub fn into_parts(self) -> (Tensor<T>, Vec<Tensor<i64>>) {
         (self.flat_values, self.levels)
+    }
+
+    pub(crate) fn parts_mut(&mut self) -> Result<(&mut [T], &[Tensor<i64>])> {
+        Ok((self.flat_values.as_mut_slice()?, &self.levels))
     }
 }
 
@@ -93,3 +178,23 @@ impl<T: Element> AsRagged<T> for RaggedTensor<T> {
         self.view()
     }
 }
+
+/// Equal ragged ranks, row lengths, inner shapes and elements.
+impl<T: Element, Other: AsRagged<T>> PartialEq<Other> for RaggedView<'_, T> {
+    fn eq(&self, other: &Other) -> bool {
+        let other = other.as_ragged();
+        self.ragged_rank() == other.ragged_rank()
+            && self.levels().iter().zip(other.levels()).all(|(own, other)| own.same_rows(*other))
+            && self.flat_values() == other.flat_values()
+    }
+}
+
+/// Equal ragged ranks, row lengths, inner shapes and elements.
+impl<T: Element, Other: AsRagged<T>> PartialEq<Other> for RaggedTensor<T> {
+    fn eq(&self, other: &Other) -> bool {
+        self.view() == other
+    }
+}
+
+impl<T: Element + Eq> Eq for RaggedView<'_, T> {}
+impl<T: Element + Eq> Eq for RaggedTensor<T> {}

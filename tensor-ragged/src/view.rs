@@ -1,23 +1,33 @@
 //! The borrowed ragged tensor.
 
-use std::ops::RangeBounds;
+use std::ops::{Range, RangeBounds};
 
-use smallvec::SmallVec;
-use tensor_core::kernel::{
-    Buffer, Rows, Shape, check_rank, ensure, join_shapes, operation, resolve_rows,
-};
-use tensor_core::{Element, ErrorKind, Result, Tensor, TensorView};
+use tensor_core::kernel::{Rows, Shape, check_rank, ensure, join_shapes, operation, resolve_rows};
+use tensor_core::{Element, Error, ErrorKind, Result, Tensor, TensorView, s};
 
-use crate::splits::Splits;
+use crate::splits::{Levels, Splits};
 
 /// A borrowed ragged tensor: a whole one, a range of its rows, or your own slices.
+///
+/// It has all of [`RaggedTensor`](crate::RaggedTensor)'s methods for reading and rearranging.
+///
+/// ```
+/// use tensor_ragged::{RaggedView, ragged};
+///
+/// let (values, splits) = ([0, 1, 2, 3, 4], [1, 3, 3, 4]);
+/// assert_eq!(RaggedView::from_row_splits(&values, &splits)?, ragged![[1, 2], [], [3]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 // Invariants: there is at least one level. Each level's items are exactly the rows of the next, and
 // the last level's are exactly the first axis of `flat_shape`, which holds `values`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct RaggedView<'a, T> {
     values: &'a [T],
     flat_shape: Shape,
-    levels: SmallVec<[Splits<'a>; 2]>,
+    levels: Levels<'a>,
+    /// The flat values and levels that this view lies in, if a tensor owns them, so that results
+    /// can share them.
+    owner: Option<(&'a Tensor<T>, &'a [Tensor<i64>])>,
 }
 
 /// Anything that can be read as a ragged tensor, without a copy: a
@@ -34,8 +44,7 @@ impl<A: Sealed> Sealed for &A {}
 
 impl<T: Element> AsRagged<T> for RaggedView<'_, T> {
     fn as_ragged(&self) -> RaggedView<'_, T> {
-        let levels = self.levels.iter().copied();
-        RaggedView::from_parts(self.values, &self.flat_shape, levels)
+        self.clone()
     }
 }
 
@@ -53,21 +62,58 @@ impl<'a, T: Element> RaggedView<'a, T> {
     ///
     /// If the splits are empty, negative, decreasing, or reach past the values.
     pub fn from_row_splits(values: &'a [T], row_splits: &'a [i64]) -> Result<Self> {
-        let splits =
-            operation("from_row_splits", || Splits::window(row_splits)?.within(values.len()))?;
-        let values = &values[row_splits[0] as usize..][..splits.items()];
-        Ok(Self::from_parts(values, &[values.len()], [splits]))
+        operation("from_row_splits", || Self::from_nested_row_splits(values, &[row_splits]))
     }
 
-    /// For parts that keep the type's invariants.
+    /// Makes one ragged dimension from each list of splits, outermost first. Each list may start
+    /// and end anywhere among the items below it. The axes of `flat_values` after its first are the
+    /// inner shape.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedView, TensorView};
+    ///
+    /// let points = TensorView::from_slice(&[0, 1, 2, 3, 4, 5], [3, 2])?;
+    /// let shapes = RaggedView::from_nested_row_splits(points, &[&[0, 2], &[0, 1, 3]])?;
+    /// assert_eq!(shapes.to_string(), "[[[[0, 1]], [[2, 3], [4, 5]]]]");
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the values are a scalar or strided, there is no list, or a list is empty, negative,
+    /// decreasing, or reaches past the items below it.
+    pub fn from_nested_row_splits(
+        flat_values: impl Into<TensorView<'a, T>>,
+        nested_row_splits: &[&'a [i64]],
+    ) -> Result<Self> {
+        let flat = flat_values.into();
+        operation("from_nested_row_splits", || {
+            let mut levels = check_nesting(nested_row_splits, flat.shape(), |splits, items| {
+                Splits::window(splits)?.within(items)
+            })?;
+            let values = flat.as_slice().ok_or_else(|| {
+                Error::new(ErrorKind::Shape, "the values are strided; `to_tensor()` copies them")
+            })?;
+            let mut items = 0..levels[0].nrows();
+            for level in levels.iter_mut() {
+                *level = level.range(items);
+                let first = level.as_slice()[0] as usize;
+                items = first..first + level.items();
+            }
+            let flat_shape = Shape::from_slice(flat.shape());
+            Ok(Self { values, flat_shape, levels, owner: None }.keep_items(items))
+        })
+    }
+
+    /// For parts that pass `check_levels`.
     #[inline]
-    pub(crate) fn from_parts(
-        values: &'a [T],
-        flat_shape: &[usize],
-        levels: impl IntoIterator<Item = Splits<'a>>,
-    ) -> Self {
-        let flat_shape = Shape::from_slice(flat_shape);
-        Self { values, flat_shape, levels: levels.into_iter().collect() }
+    pub(crate) fn of_owner(flat_values: &'a Tensor<T>, levels: &'a [Tensor<i64>]) -> Self {
+        Self {
+            values: flat_values.as_slice(),
+            flat_shape: Shape::from_slice(flat_values.shape()),
+            levels: levels.iter().map(|level| Splits::trusted(level.as_slice())).collect(),
+            owner: Some((flat_values, levels)),
+        }
     }
 
     /// The number of rows.
@@ -118,15 +164,60 @@ impl<'a, T: Element> RaggedView<'a, T> {
     ///
     /// If the range reaches past the rows.
     pub fn slice_rows(&self, range: impl RangeBounds<usize>) -> Result<Self> {
-        let mut range = operation("slice_rows", || resolve_rows(range, self.nrows()))?;
-        let mut sliced = self.clone();
-        for level in &mut sliced.levels {
-            (*level, range) = (level.range(range.clone()), level.span(range));
+        Ok(self.window(0, operation("slice_rows", || resolve_rows(range, self.nrows()))?))
+    }
+
+    /// The view whose rows are the given rows of level `depth`.
+    pub(crate) fn window(&self, depth: usize, mut rows: Range<usize>) -> Self {
+        let levels = self.levels[depth..].iter().copied().collect();
+        let mut window = Self { levels, flat_shape: self.flat_shape.clone(), ..*self };
+        for level in window.levels.iter_mut() {
+            (*level, rows) = (level.range(rows.clone()), level.span(rows));
         }
+        window.keep_items(rows)
+    }
+
+    fn keep_items(mut self, items: Range<usize>) -> Self {
         let width = self.flat_rows().width();
-        sliced.values = &self.values[range.start * width..range.end * width];
-        sliced.flat_shape[0] = range.len();
-        Ok(sliced)
+        self.values = &self.values[items.start * width..items.end * width];
+        self.flat_shape[0] = items.len();
+        self
+    }
+
+    /// The positions on axis `axis + 1` that lie under `position` on `axis`. Both are counted
+    /// across the whole tensor.
+    #[inline]
+    pub(crate) fn children(&self, axis: usize, position: usize) -> Range<usize> {
+        match self.levels.get(axis) {
+            Some(level) => level.row(position),
+            None => {
+                let dim = self.inner_shape()[axis - self.levels.len()];
+                position * dim..(position + 1) * dim
+            }
+        }
+    }
+
+    /// A range of the flat items as a tensor, which shares them if a tensor owns them.
+    pub(crate) fn owned_items(&self, items: Range<usize>) -> Result<Tensor<T>> {
+        let width = self.flat_rows().width();
+        match self.owner {
+            Some((owner, _)) if width > 0 => {
+                let bytes = self.values.as_ptr().addr() - owner.as_slice().as_ptr().addr();
+                let first = bytes / size_of::<T>() / width;
+                owner.slice_rows(first + items.start..first + items.end)
+            }
+            _ => self.flat_values().slice(s![items])?.to_tensor(),
+        }
+    }
+
+    /// Level `depth`, moved to start at 0. It is shared if it is all of a tensor's level.
+    pub(crate) fn owned_level(&self, depth: usize) -> Result<Tensor<i64>> {
+        let splits = self.levels[depth].as_slice();
+        let owned = self.owner.map_or(&[][..], |(_, levels)| levels);
+        match owned.iter().find(|level| std::ptr::eq(level.as_slice(), splits)) {
+            Some(level) => Ok(level.clone()),
+            None => self.levels[depth].to_tensor(),
+        }
     }
 }
 
@@ -145,15 +236,9 @@ impl<'a, T: Element> RaggedView<'a, T> {
         Rows::new(self.values, self.flat_shape[0], self.inner_shape().iter().product())
     }
 
-    /// Copies of the first `count` levels, moved to start at 0.
+    /// The first `count` levels, moved to start at 0. Those of a whole tensor are shared.
     pub fn owned_levels(&self, count: usize) -> Result<Vec<Tensor<i64>>> {
-        let own = |level: &Splits<'_>| {
-            let splits = level.as_slice();
-            let mut owned = Buffer::scratch(splits.len())?;
-            owned.iter_mut().zip(splits).for_each(|(slot, split)| *slot = split - splits[0]);
-            Tensor::from_buffer(owned, &[splits.len()])
-        };
-        self.levels[..count].iter().map(own).collect()
+        (0..count).map(|depth| self.owned_level(depth)).collect()
     }
 
     /// The position of flat item `item` on each axis up to the last ragged one.
@@ -170,19 +255,39 @@ impl<'a, T: Element> RaggedView<'a, T> {
 
 /// Checks that `levels`, outermost first, divide the first axis of values of `flat_shape`.
 pub(crate) fn check_levels(levels: &[Tensor<i64>], flat_shape: &[usize]) -> Result<()> {
-    ensure(!flat_shape.is_empty(), ErrorKind::Shape, || "the values cannot be a scalar".into())?;
+    levels.iter().try_for_each(|level| check_list("row splits", level.shape()))?;
+    let levels = Vec::from_iter(levels.iter().map(Tensor::as_slice));
+    check_nesting(&levels, flat_shape, Splits::covering).map(drop)
+}
+
+/// Fails unless `shape` is of rank 1. `what` is a plural.
+pub(crate) fn check_list(what: &str, shape: &[usize]) -> Result<()> {
+    ensure(shape.len() == 1, ErrorKind::Shape, || {
+        format!("{what} are a list, but these have shape {shape:?}")
+    })
+}
+
+/// The number of items in values of this shape.
+pub(crate) fn item_count(flat_shape: &[usize]) -> Result<usize> {
+    let count = flat_shape.first().copied();
+    count.ok_or_else(|| Error::new(ErrorKind::Shape, "the values cannot be a scalar"))
+}
+
+/// Has `check` hold each level to the number of items below it.
+fn check_nesting<'a>(
+    levels: &[&'a [i64]],
+    flat_shape: &[usize],
+    check: fn(&'a [i64], usize) -> Result<Splits<'a>>,
+) -> Result<Levels<'a>> {
+    let flat_items = item_count(flat_shape)?;
     ensure(!levels.is_empty(), ErrorKind::Splits, || "there must be a level of row splits".into())?;
     check_rank(levels.len() + flat_shape.len())?;
-    for (depth, level) in levels.iter().enumerate() {
-        ensure(level.rank() == 1, ErrorKind::Shape, || {
-            format!("row splits are a list, but these have shape {:?}", level.shape())
-        })?;
-        let items =
-            levels.get(depth + 1).map_or(flat_shape[0], |next| next.len().saturating_sub(1));
-        Splits::covering(level.as_slice(), items).map_err(|error| match levels.len() {
+    let checked = levels.iter().enumerate().map(|(depth, level)| {
+        let items = levels.get(depth + 1).map_or(flat_items, |next| next.len().saturating_sub(1));
+        check(level, items).map_err(|error| match levels.len() {
             1 => error,
             _ => error.context(format_args!("ragged dimension {}", depth + 1)),
-        })?;
-    }
-    Ok(())
+        })
+    });
+    checked.collect()
 }

@@ -1,0 +1,10 @@
+//! The ways to make a ragged tensor.
+
+mod builder;
+mod literal;
+mod nested;
+mod partition;
+
+pub use builder::RaggedBuilder;
+pub use literal::Literal;
+pub use nested::NestedList;
