@@ -2,9 +2,11 @@
 //!
 //! A buffer is always initialised, so kernels write to plain `&mut [T]`. Large ones get there for
 //! free: new memory comes from `calloc`, which maps pages that the system has zeroed anyway, and
-//! freed memory is kept for the next caller, who also skips its page faults.
+//! freed memory is kept for the next caller, who also skips its page faults. Small ones are
+//! kept by their thread, so a small call that needs working memory allocates nothing once warm.
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -17,7 +19,7 @@ const ALIGNMENT: usize = 64;
 /// Up to this many bytes are aligned for their elements only: padding would outweigh them.
 const TINY: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
-/// Below this many bytes, zeroing a new block costs less than taking the cache's lock is worth.
+/// Below this many bytes, a block is not worth the shared cache's lock, and stays with its thread.
 const CACHED_FROM: usize = 32 << 10;
 /// The most memory that lies idle in the cache. More would spare larger outputs their page faults.
 const CACHE_BYTES: usize = 256 << 20;
@@ -26,6 +28,15 @@ const CACHE_BLOCKS: usize = 32;
 
 /// Freed blocks, oldest first.
 static CACHE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
+
+/// How many blocks below [`CACHED_FROM`] a thread keeps: as many as one call has in use at a time.
+const SMALL_BLOCKS: usize = 8;
+
+thread_local! {
+    /// This thread's freed small blocks, newest first. Unused places hold empty ones.
+    static SMALL: RefCell<[Vec<u64>; SMALL_BLOCKS]> =
+        const { RefCell::new([const { Vec::new() }; SMALL_BLOCKS]) };
+}
 
 fn cache() -> MutexGuard<'static, Vec<Vec<u64>>> {
     CACHE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -103,7 +114,12 @@ fn place(bytes: usize, may_reuse: bool) -> Option<(Vec<u64>, usize)> {
     };
     let padded = bytes.checked_next_multiple_of(alignment)?.checked_add(alignment)?;
     let words = padded / size_of::<u64>() - 1;
-    let reused = if may_reuse && bytes >= CACHED_FROM { take_cached(words) } else { None };
+    let reused = match words * size_of::<u64>() {
+        0 => Some(Vec::new()),
+        1..CACHED_FROM => take_small(words, may_reuse),
+        _ if may_reuse => take_cached(words),
+        _ => None,
+    };
     let block = reused.or_else(|| new_block(words))?;
     let start = block.as_ptr().addr().wrapping_neg() % alignment / size_of::<u64>();
     Some((block, start))
@@ -115,6 +131,30 @@ fn take_cached(words: usize) -> Option<Vec<u64>> {
     let fits = |&slot: &usize| (words..=words + words / 4).contains(&cache[slot].len());
     let slot = (0..cache.len()).rev().filter(fits).min_by_key(|&slot| cache[slot].len())?;
     Some(cache.remove(slot))
+}
+
+/// A small block of `words` to twice as many, zeroed unless its contents `may_stay`.
+fn take_small(words: usize, may_stay: bool) -> Option<Vec<u64>> {
+    let take = |blocks: &RefCell<[Vec<u64>; SMALL_BLOCKS]>| {
+        let blocks = &mut *blocks.borrow_mut();
+        let fitting = blocks.iter_mut().filter(|block| (words..=2 * words).contains(&block.len()));
+        fitting.min_by_key(|block| block.len()).map(std::mem::take)
+    };
+    let mut block = SMALL.try_with(take).ok()??;
+    if !may_stay {
+        block.fill(0);
+    }
+    Some(block)
+}
+
+fn keep_small(block: Vec<u64>) {
+    // This fails only while the thread is ending, and then the block is freed.
+    let _ = SMALL.try_with(|blocks| {
+        let blocks = &mut *blocks.borrow_mut();
+        let place = blocks.iter().position(Vec::is_empty).unwrap_or(SMALL_BLOCKS - 1);
+        blocks[place] = block;
+        blocks[..=place].rotate_right(1);
+    });
 }
 
 fn new_block(words: usize) -> Option<Vec<u64>> {
@@ -145,8 +185,10 @@ fn advise_huge_pages(_: &[u64]) {}
 impl<T> Drop for Buffer<T> {
     #[inline]
     fn drop(&mut self) {
-        if (CACHED_FROM..=CACHE_BYTES).contains(&size_of_val(&*self.block)) {
-            keep(std::mem::take(&mut self.block));
+        match size_of_val(&*self.block) {
+            1..CACHED_FROM => keep_small(std::mem::take(&mut self.block)),
+            CACHED_FROM..=CACHE_BYTES => keep(std::mem::take(&mut self.block)),
+            _ => {}
         }
     }
 }

@@ -87,6 +87,12 @@ impl<'a> Indices<'a> {
         each_type!(self, list => list[range].into())
     }
 
+    /// Asks for the start of the list, ahead of reading it.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        each_type!(self, list => super::simd::prefetch_row(list));
+    }
+
     /// The whole list, if it needs no widening.
     #[inline(always)]
     pub fn as_usizes(self) -> Option<&'a [usize]> {
