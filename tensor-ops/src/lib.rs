@@ -1,8 +1,12 @@
 //! Embedding lookup, top-k, scatter, gather, exact search and placeholder graphs on CPUs.
 
 mod dense;
+mod gather;
+mod scatter;
 
 pub use dense::*;
+pub use gather::*;
+pub use scatter::*;
 pub use tensor_core::{
     AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float, Index,
     Int8Table, Location, Number, Parallel, Partition, Position, Result, Selector, Sequential,

@@ -1,0 +1,35 @@
+//! Writing to a tensor at the places that another tensor names.
+//!
+//! A result is that of a loop over the index, so the updates of one cell are never reordered or
+//! shared out. Instead each task owns a piece of the destination, and applies that piece's updates.
+//! Everything that can fail happens before the first write.
+//!
+//! | Step | Where |
+//! |---|---|
+//! | What users call, and its checks | `elements`, `rows`, `nd`, `plan` |
+//! | One element for each index: cut by the other axes | `planes` |
+//! | One row for each index: cut by rows, then by columns | `job`, `owners`, `groups`, `feed` |
+//! | The loops over rows, and what they read and write | `batch`, `source`, `destination`, `views` |
+//! | The reductions, and the counts of a mean | `reduce`, `tally` |
+
+mod batch;
+mod destination;
+mod elements;
+mod feed;
+mod groups;
+mod job;
+mod nd;
+mod owners;
+mod plan;
+mod planes;
+mod reduce;
+pub(crate) mod rows;
+mod source;
+mod tally;
+mod views;
+
+pub use elements::{Scatter, scatter};
+pub use nd::{ScatterNd, scatter_nd, scatter_nd_into};
+pub use plan::ScatterPlan;
+pub use reduce::Reduce;
+pub use rows::{ScatterRows, scatter_rows};

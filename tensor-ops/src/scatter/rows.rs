@@ -1,0 +1,248 @@
+//! `scatter_rows`: one whole row for each index.
+
+use tensor_core::kernel::{PackedIndices, RowsMut, ensure, operation};
+use tensor_core::{
+    AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Sharded, Tensor,
+    TensorView,
+};
+
+use super::destination::Shards;
+use super::job::{Job, Updates};
+use super::reduce::{Reduce, Rule};
+use super::source::PackedSource;
+use super::views::{copied, scatter_slots};
+
+/// Writes row `i` of `src` to row `index[i]` of `dest`: `torch.Tensor.index_copy_`, or
+/// `tf.Variable.scatter_update`. [`ScatterRows`] has the rules and the reductions.
+///
+/// ```
+/// use tensor_ops::{Tensor, scatter_rows, tensor};
+///
+/// let mut table = Tensor::<i32>::zeros([3, 2])?;
+/// scatter_rows(&mut table, [2, 0], [[1, 2], [3, 4]])?;
+/// assert_eq!(table, tensor![[3, 4], [0, 0], [1, 2]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`ScatterRows::run`].
+#[doc(alias = "index_copy", alias = "index_fill", alias = "scatter_update")]
+pub fn scatter_rows<T: Element, I: Index>(
+    dest: impl AsViewMut<T>,
+    index: impl AsView<I>,
+    src: impl AsView<T>,
+) -> Result<()> {
+    ScatterRows::new().run(&Parallel::new(), dest, index, src)
+}
+
+/// The options of [`scatter_rows`]: PyTorch's `index_add_` and `index_reduce_` on axis 0, and
+/// TensorFlow's `unsorted_segment_sum` and its kin.
+///
+/// - `index` has one axis. `src` has exactly one row for each index, shaped as a row of `dest`, or
+///   is a scalar.
+/// - The result is that of a loop over the index, on any backend: the last duplicate wins, and
+///   floats are added in input order.
+/// - A negative index is an error. A call that fails leaves `dest` as it was.
+/// - Time and memory go by the updates, however many rows `dest` has.
+///
+/// To scatter by one index many times, see [`ScatterPlan`](crate::ScatterPlan).
+///
+/// ```
+/// use tensor_ops::{Partition, Reduce, ScatterRows, Sequential, Sharded, tensor};
+///
+/// let mut table = Sharded::split(tensor![[1, 1], [2, 2], [3, 3]], 2, Partition::Mod)?;
+/// let add = ScatterRows::new().reduce(Reduce::Add);
+/// add.run_sharded(&Sequential, &mut table, [2, 2], [[10, 20], [30, 40]])?;
+/// assert_eq!(table.row(2)?, [43, 63]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[doc(alias = "index_add", alias = "index_reduce", alias = "unsorted_segment_sum")]
+pub struct ScatterRows {
+    rule: Rule,
+}
+
+impl Default for ScatterRows {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl ScatterRows {
+    /// Replaces rows.
+    pub fn new() -> Self {
+        Self { rule: Rule::new(Reduce::Replace) }
+    }
+
+    /// How a cell is combined with the values sent to it. The default is [`Reduce::Replace`].
+    #[must_use]
+    pub fn reduce(mut self, reduce: Reduce) -> Self {
+        self.rule.reduce = reduce;
+        self
+    }
+
+    /// Whether a cell's old value takes part in the reduction. The default is `true`. Cells that
+    /// are sent nothing keep their value either way.
+    #[must_use]
+    pub fn include_self(mut self, include_self: bool) -> Self {
+        self.rule.include_self = include_self;
+        self
+    }
+
+    /// Scatters into `dest`, in place.
+    ///
+    /// # Errors
+    ///
+    /// If `dest` is shared or read-only, the shapes do not fit, an index is outside the rows,
+    /// `bool` is given arithmetic, or working memory cannot be allocated.
+    pub fn run<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        mut dest: impl AsViewMut<T>,
+        index: impl AsView<I>,
+        src: impl AsView<T>,
+    ) -> Result<()> {
+        operation("scatter_rows", || {
+            let mut dest = dest.as_view_mut()?;
+            let checked = self.check(backend, dest.shape(), &index.as_view(), &src.as_view())?;
+            scatter_slots(backend, self.rule, &mut dest, 1, checked.updates())
+        })
+    }
+
+    /// Scatters into a sharded table, in place and by global id.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run). No shard is written unless all of them can be.
+    pub fn run_sharded<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        table: &mut Sharded<T>,
+        index: impl AsView<I>,
+        src: impl AsView<T>,
+    ) -> Result<()> {
+        operation("scatter_rows", || {
+            let prepared =
+                self.prepare(backend, table.shape(), &index.as_view(), &src.as_view())?;
+            prepared.apply_sharded(backend, table)
+        })
+    }
+
+    /// Scatters into a copy of `dest`, and returns that.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if the copy cannot be allocated.
+    pub fn run_copy<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        dest: impl AsView<T>,
+        index: impl AsView<I>,
+        src: impl AsView<T>,
+    ) -> Result<Tensor<T>> {
+        let mut copy = operation("scatter_rows", || Tensor::copy_of(backend, &dest.as_view()))?;
+        self.run(backend, &mut copy, index, src).map(|()| copy)
+    }
+
+    /// [`run_copy`](Self::run_copy) into `out`, which has the shape of `dest` or is a slice of its
+    /// length.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if `out` has another shape.
+    pub fn run_into<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        dest: impl AsView<T>,
+        index: impl AsView<I>,
+        src: impl AsView<T>,
+        mut out: impl AsViewMut<T>,
+    ) -> Result<()> {
+        operation("scatter_rows", || {
+            self.run(backend, copied(backend, &dest.as_view(), out.as_view_mut()?)?, index, src)
+        })
+    }
+
+    /// Does all that can fail in a scatter into a tensor or table of `shape`, and writes nothing.
+    pub(crate) fn prepare<'a, T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        shape: &[usize],
+        index: &TensorView<'a, I>,
+        src: &TensorView<'a, T>,
+    ) -> Result<PreparedRows<'a, T, I>> {
+        operation("scatter_rows", || {
+            let checked = self.check(backend, shape, index, src)?;
+            let (rows, width) = (shape[0], shape[1..].iter().product());
+            let job = Job::new(backend, self.rule, checked.updates(), rows, width)?;
+            Ok(PreparedRows { checked, job, rows, width })
+        })
+    }
+
+    fn check<'a, T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        shape: &[usize],
+        index: &TensorView<'a, I>,
+        src: &TensorView<'a, T>,
+    ) -> Result<Checked<'a, T, I>> {
+        self.rule.check(T::DTYPE)?;
+        ensure(!shape.is_empty(), ErrorKind::Shape, || "a scalar has no rows".into())?;
+        check_list(index.shape())?;
+        let source = PackedSource::of_rows(backend, src, index.shape(), &shape[1..])?;
+        Ok(Checked { targets: checked_rows(backend, index, shape[0])?, source })
+    }
+}
+
+/// Fails unless an index of this shape is a plain list.
+pub(super) fn check_list(shape: &[usize]) -> Result<()> {
+    ensure(shape.len() == 1, ErrorKind::Shape, || {
+        format!("the index has shape {shape:?}, but must have one axis")
+    })
+}
+
+/// The index, once it is known to lie within `rows` rows.
+pub(super) fn checked_rows<'a, I: Index>(
+    backend: &dyn Backend,
+    index: &TensorView<'a, I>,
+    rows: usize,
+) -> Result<PackedIndices<'a, I>> {
+    let packed = PackedIndices::new(backend, index)?;
+    let target = || format!("the destination's {rows} rows");
+    packed.indices().check(backend, index.shape(), rows, target).map(|()| packed)
+}
+
+struct Checked<'a, T, I> {
+    targets: PackedIndices<'a, I>,
+    source: PackedSource<'a, T>,
+}
+
+impl<T: Element, I: Index> Checked<'_, T, I> {
+    fn updates(&self) -> Updates<'_, T> {
+        Updates { targets: self.targets.indices(), source: self.source.get(), groups: None }
+    }
+}
+
+/// A scatter of rows that has been checked and has its memory. Its destination must have the shape
+/// that it was prepared for.
+pub(crate) struct PreparedRows<'a, T, I> {
+    checked: Checked<'a, T, I>,
+    job: Job<T>,
+    rows: usize,
+    width: usize,
+}
+
+#[allow(dead_code, reason = "only graphs prepare a scatter into a plain tensor")]
+impl<T: Element, I: Index> PreparedRows<'_, T, I> {
+    /// Writes to the elements of a row-major tensor.
+    pub(crate) fn apply(self, backend: &dyn Backend, dest: &mut [T]) {
+        self.job.apply(backend, self.checked.updates(), RowsMut::new(dest, self.rows, self.width));
+    }
+
+    /// Fails, before it writes, only if a shard is shared or read-only.
+    pub(crate) fn apply_sharded(self, backend: &dyn Backend, table: &mut Sharded<T>) -> Result<()> {
+        self.job.apply(backend, self.checked.updates(), Shards::new(table)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Counting the updates of each cell, in memory of the order of the updates.
+
+/// The words that a hashed tally has for each update: a cell and its count, in a half-empty table.
+const WORDS_PER_UPDATE: usize = 4;
+
+/// How often each cell has been named.
+pub(super) enum Tally<'a> {
+    /// A count for every cell.
+    Dense(&'a mut [usize]),
+    /// `[cell, count]` under open addressing. A count of zero marks a free entry.
+    Hashed(&'a mut [[usize; 2]]),
+}
+
+impl<'a> Tally<'a> {
+    /// The words that it takes to count at most `updates` updates to `cells` cells.
+    pub(super) fn room(cells: usize, updates: usize) -> usize {
+        cells.min(updates.saturating_mul(WORDS_PER_UPDATE))
+    }
+
+    /// A tally of zeros, in at least as many words as [`room`](Self::room) gives.
+    pub(super) fn new(room: &'a mut [usize], cells: usize) -> Self {
+        let used = cells.min(room.len());
+        let room = &mut room[..used];
+        room.fill(0);
+        if used == cells { Self::Dense(room) } else { Self::Hashed(room.as_chunks_mut().0) }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, cell: usize) {
+        match self {
+            Self::Dense(counts) => counts[cell] += 1,
+            Self::Hashed(table) => {
+                // Mixed twice, since one multiplication leaves some strides in clusters.
+                let mixed = scramble(cell as u64);
+                let mut at = scale(scramble(mixed ^ mixed >> 32), table.len());
+                while table[at][1] != 0 && table[at][0] != cell {
+                    at = if at + 1 == table.len() { 0 } else { at + 1 };
+                }
+                table[at] = [cell, table[at][1] + 1];
+            }
+        }
+    }
+
+    /// Calls `visit(cell, count)` for each cell that was named.
+    #[inline(always)]
+    pub(super) fn for_each(self, mut visit: impl FnMut(usize, usize)) {
+        let visit = |(cell, count)| {
+            if count > 0 {
+                visit(cell, count);
+            }
+        };
+        match self {
+            Self::Dense(counts) => counts.iter().copied().enumerate().for_each(visit),
+            Self::Hashed(table) => table.iter().map(|&entry| entry.into()).for_each(visit),
+        }
+    }
+}
+
+/// `n` times the golden ratio, as a fraction of 2^64. Consecutive numbers land evenly apart.
+#[inline(always)]
+pub(super) fn scramble(n: u64) -> u64 {
+    n.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// The position in `0..len` at a `fraction` of 2^64.
+#[inline(always)]
+pub(super) fn scale(fraction: u64, len: usize) -> usize {
+    ((u128::from(fraction) * len as u128) >> 64) as usize
+}
