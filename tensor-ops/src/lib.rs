@@ -1,12 +1,24 @@
 //! Embedding lookup, top-k, scatter, gather, exact search and placeholder graphs on CPUs.
 
+mod batch;
 mod dense;
+mod embedding;
 mod gather;
+pub mod ragged;
 mod scatter;
+#[cfg(feature = "matmul")]
+mod search;
+mod table;
+mod top_k;
 
+pub use batch::AsBatch;
 pub use dense::*;
+pub use embedding::*;
 pub use gather::*;
 pub use scatter::*;
+#[cfg(feature = "matmul")]
+pub use search::*;
+pub use table::AsTable;
 pub use tensor_core::{
     AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float, Index,
     Int8Table, Location, Number, Parallel, Partition, Position, Result, Selector, Sequential,
@@ -14,4 +26,8 @@ pub use tensor_core::{
 };
 pub use tensor_ragged::{
     AnyRagged, AsRagged, DenseOrRagged, NestedList, RaggedBuilder, RaggedTensor, RaggedView, ragged,
+};
+pub use top_k::{
+    ArgBest, ArgSort, Filter, Order, RaggedSelection, Selection, Sort, TopK, TopKMerge, argmax,
+    argmin, argsort, sort, top_k,
 };

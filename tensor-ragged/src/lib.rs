@@ -16,7 +16,7 @@ mod view;
 pub mod kernel {
     pub use crate::build::Literal;
     pub use crate::scan::{Piece, fill_pieces, splits_from_lengths};
-    pub use crate::splits::{RaggedRowsMut, Splits};
+    pub use crate::splits::{Levels, RaggedRowsMut, Splits};
 }
 
 pub use any::AnyRagged;

@@ -151,7 +151,7 @@ impl<'a> Splits<'a> {
 /// A view's levels. One takes no allocation, and unlike a `SmallVec` this lets a view's lifetime
 /// shrink.
 #[derive(Clone, Debug)]
-pub(crate) enum Levels<'a> {
+pub enum Levels<'a> {
     One(Splits<'a>),
     Any(Vec<Splits<'a>>),
 }

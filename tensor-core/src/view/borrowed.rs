@@ -239,6 +239,15 @@ impl<'a, T: Element> TensorView<'a, T> {
         Some(unsafe { Rows::from_raw(self.as_ptr(), count, width, stride) })
     }
 
+    /// The view with `U` for `T`, if they name the same [`DType`](crate::DType).
+    #[doc(hidden)]
+    #[inline]
+    pub fn same_type<U: Element>(&self) -> Option<TensorView<'a, U>> {
+        // Types of one dtype have the same layout and the same values, so the invariant holds.
+        let (first, borrow) = (self.first.cast(), PhantomData);
+        (T::DTYPE == U::DTYPE).then(|| TensorView { first, layout: self.layout.clone(), borrow })
+    }
+
     fn rearrange(
         &self,
         name: &'static str,

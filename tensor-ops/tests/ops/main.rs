@@ -1,6 +1,10 @@
 //! The behaviour of every operation, through the public API. One binary keeps the build short.
 
 mod dense;
+mod embedding;
 mod gather;
 mod scatter;
+#[cfg(feature = "matmul")]
+mod search;
 mod strategies;
+mod top_k;

@@ -1,0 +1,125 @@
+//! Arguments that may be dense or ragged.
+
+use tensor_core::kernel::Nested;
+use tensor_core::{AsView, Element, Result, Tensor, TensorView, TensorViewMut};
+use tensor_ragged::kernel::{Levels, Splits};
+use tensor_ragged::{RaggedTensor, RaggedView};
+
+/// Ids, weights or other data that may be dense or ragged: a tensor, view, slice, `Vec`, array,
+/// scalar id, ragged tensor or ragged view, or a reference to one. Sealed.
+///
+/// Pass an ndarray array as `array.as_view()`.
+pub trait AsBatch: Sealed {
+    /// The type of the elements.
+    type Element: Element;
+    /// A [`Tensor`] if this is dense, and a [`RaggedTensor`] if it is ragged.
+    type Like<U: Element>;
+
+    #[doc(hidden)]
+    fn as_batch(&self) -> Batch<'_, Self::Element>;
+
+    /// Gives `flat` the ragged dimensions of `self`, if it has any.
+    #[doc(hidden)]
+    fn like<U: Element>(&self, flat: Tensor<U>) -> Result<Self::Like<U>>;
+}
+
+pub trait Sealed {}
+
+/// Flat values under zero or more ragged dimensions.
+#[derive(Clone, Debug)]
+pub struct Batch<'a, T: Element> {
+    pub(crate) flat: TensorView<'a, T>,
+    pub(crate) levels: Levels<'a>,
+}
+
+impl<'a, T: Element> From<RaggedView<'a, T>> for Batch<'a, T> {
+    fn from(view: RaggedView<'a, T>) -> Self {
+        Self { flat: view.flat_values(), levels: view.levels().iter().copied().collect() }
+    }
+}
+
+/// `flat` under copies of `levels`, of which there is at least one.
+pub(crate) fn nest<T: Element>(flat: Tensor<T>, levels: &[Splits<'_>]) -> Result<RaggedTensor<T>> {
+    let levels = levels.iter().map(|level| level.to_tensor());
+    RaggedTensor::from_trusted(flat, levels.collect::<Result<_>>()?)
+}
+
+macro_rules! dense {
+    ($([$($generics:tt)*] $type:ty => $element:ty;)*) => {$(
+        impl<$($generics)*> Sealed for $type {}
+
+        impl<$($generics)*> AsBatch for $type {
+            type Element = $element;
+            type Like<U: Element> = Tensor<U>;
+
+            #[inline]
+            fn as_batch(&self) -> Batch<'_, $element> {
+                Batch { flat: self.as_view(), levels: Levels::from_iter([]) }
+            }
+
+            fn like<U: Element>(&self, flat: Tensor<U>) -> Result<Tensor<U>> {
+                Ok(flat)
+            }
+        }
+    )*};
+}
+
+dense! {
+    [T: Element] Tensor<T> => T;
+    [T: Element] TensorView<'_, T> => T;
+    [T: Element] TensorViewMut<'_, T> => T;
+    [A: Nested] [A] => A::Element;
+    [A: Nested] Vec<A> => A::Element;
+    [A: Nested, const N: usize] [A; N] => A::Element;
+    [] i32 => i32;
+    [] u32 => u32;
+    [] i64 => i64;
+    [] u64 => u64;
+    [] usize => usize;
+}
+
+impl<T: Element> Sealed for RaggedTensor<T> {}
+
+impl<T: Element> AsBatch for RaggedTensor<T> {
+    type Element = T;
+    type Like<U: Element> = RaggedTensor<U>;
+
+    fn as_batch(&self) -> Batch<'_, T> {
+        self.view().into()
+    }
+
+    fn like<U: Element>(&self, flat: Tensor<U>) -> Result<RaggedTensor<U>> {
+        RaggedTensor::from_trusted(flat, self.nested_row_splits().to_vec())
+    }
+}
+
+impl<T> Sealed for RaggedView<'_, T> {}
+
+impl<T: Element> AsBatch for RaggedView<'_, T> {
+    type Element = T;
+    type Like<U: Element> = RaggedTensor<U>;
+
+    fn as_batch(&self) -> Batch<'_, T> {
+        self.clone().into()
+    }
+
+    fn like<U: Element>(&self, flat: Tensor<U>) -> Result<RaggedTensor<U>> {
+        nest(flat, self.levels())
+    }
+}
+
+impl<B: Sealed + ?Sized> Sealed for &B {}
+
+impl<B: AsBatch + ?Sized> AsBatch for &B {
+    type Element = B::Element;
+    type Like<U: Element> = B::Like<U>;
+
+    #[inline]
+    fn as_batch(&self) -> Batch<'_, B::Element> {
+        (**self).as_batch()
+    }
+
+    fn like<U: Element>(&self, flat: Tensor<U>) -> Result<B::Like<U>> {
+        (**self).like(flat)
+    }
+}

@@ -1,0 +1,13 @@
+//! Looking up rows of a table by id, and pooling bags of them.
+
+mod bag;
+mod fetch;
+mod lookup;
+mod pool;
+mod rules;
+mod weights;
+
+pub use bag::{EmbeddingBag, embedding_bag};
+pub use lookup::{EmbeddingLookup, embedding_lookup};
+pub use pool::Combiner;
+pub use rules::OutOfRange;

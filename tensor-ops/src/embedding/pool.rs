@@ -1,0 +1,298 @@
+//! The pooling kernel.
+//!
+//! A task owns a range of bags and a range of columns. It adds up each bag a tile of columns at a
+//! time, with the tile's sums in registers. A cell's additions are serial, so one huge bag is shared
+//! among threads by columns.
+
+use std::ops::Range;
+
+use tensor_core::kernel::simd::{LINE, Simd, prefetch_row};
+use tensor_core::kernel::work::{self, Parts, Split};
+use tensor_core::kernel::{Arithmetic, RowsMut, cast};
+use tensor_core::{Backend, Element, Number, Result, vectorize};
+use tensor_ragged::kernel::Splits;
+
+use super::fetch::{AHEAD, Fetch, WINDOW, Window};
+use super::rules::norm_scale;
+use crate::table::Codec;
+
+/// The most columns pooled in one pass over the ids, so that their sums fit on the stack.
+const PANEL: usize = 1024;
+
+/// How the rows of a bag become one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Combiner {
+    /// The weighted sum.
+    Sum,
+    /// The weighted sum over the sum of the weights. For floats.
+    Mean,
+    /// The weighted sum over the root of the sum of the squared weights. For floats.
+    SqrtN,
+    /// The maximum of each column, or NaN if there is one. It takes no weights.
+    Max,
+}
+
+/// Where the bags lie in the flat ids.
+#[derive(Clone, Copy)]
+pub(super) enum Bags<'a> {
+    Ragged(Splits<'a>),
+    /// Each has this many ids.
+    Uniform(usize),
+}
+
+impl Bags<'_> {
+    #[inline(always)]
+    pub(super) fn start(self, bag: usize) -> usize {
+        match self {
+            Self::Ragged(splits) => splits.start(bag),
+            Self::Uniform(len) => bag * len,
+        }
+    }
+
+    pub(super) fn bag_of(self, position: usize) -> usize {
+        match self {
+            Self::Ragged(splits) => splits.row_of(position),
+            Self::Uniform(len) => position / len,
+        }
+    }
+}
+
+type Wide<C> = <<C as Codec>::Value as Arithmetic>::Wide;
+
+pub(super) struct Pool<'a, C: Codec<Value: Number>> {
+    pub(super) fetch: Fetch<'a, C>,
+    pub(super) bags: Bags<'a>,
+    pub(super) combiner: Combiner,
+    pub(super) weights: Option<&'a [Wide<C>]>,
+}
+
+/// A window of rows, with what each is multiplied by: first to limit its norm, then its weight.
+struct Terms<'a, C: Codec<Value: Number>> {
+    window: Window<'a, C::Stored>,
+    factors: [[Wide<C>; 2]; WINDOW],
+    /// The ids that the window holds.
+    positions: Range<usize>,
+}
+
+impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
+    pub(super) fn run<U: Element>(&self, backend: &dyn Backend, out: RowsMut<'_, U>) -> Result<()> {
+        let (count, width) = (out.count(), out.width());
+        if width == 0 {
+            return self.fetch.check();
+        }
+        let (row_cost, bag_cost) = (self.fetch.table.row_cost(), 2 * width * size_of::<U>());
+        let cost_before = |bag| self.bags.start(bag).saturating_mul(row_cost) + bag * bag_cost;
+        let threads = work::useful_threads(backend, cost_before(count));
+        if threads == 1 {
+            return self.pool(0..count, 0, out);
+        }
+        // Threads that share a pair of cache lines fetch each other's, and gain nothing.
+        let strips = width.div_ceil(2 * LINE / size_of::<C::Stored>());
+        let (parts, mut pieces) = (Parts::by_cost(backend, count, cost_before), Vec::new());
+        for (bags, out) in parts.cut(out) {
+            let cost = cost_before(bags.end) - cost_before(bags.start);
+            let share = (cost as f64 / cost_before(count) as f64 * threads as f64).round() as usize;
+            let mut rest = out.by_columns();
+            for strip in Parts::equal(strips, share).ranges() {
+                let (first, end) = (width * strip.start / strips, width * strip.end / strips);
+                let piece;
+                (piece, rest) = rest.split(end - first);
+                pieces.push((bags.clone(), first, piece.0));
+            }
+        }
+        work::try_for_each(backend, pieces.into_iter(), |(bags, first, out)| {
+            self.pool(bags, first, out)
+        })
+    }
+
+    /// Pools `bags` into `out`, which holds their columns from `first` on.
+    fn pool<U: Element>(
+        &self,
+        bags: Range<usize>,
+        first: usize,
+        mut out: RowsMut<'_, U>,
+    ) -> Result<()> {
+        let end = self.bags.start(bags.end);
+        let mut totals = [Wide::<C>::ADD_IDENTITY; PANEL];
+        let factors = [[Wide::<C>::MUL_IDENTITY; 2]; WINDOW];
+        let mut terms = Terms { window: Window::new(), factors, positions: 0..0 };
+        for panel in work::blocks(0..out.width(), PANEL) {
+            let (totals, first) = (&mut totals[..panel.len()], first + panel.start);
+            let mut out = out.columns(panel);
+            terms.positions = 0..0;
+            vectorize!(simd => {
+                for (bag, out) in bags.clone().zip(out.iter_mut()) {
+                    let mut ids = self.bags.start(bag)..self.bags.start(bag + 1);
+                    let (mut divisor, mut fresh) = (0.0, true);
+                    while !ids.is_empty() {
+                        if ids.start >= terms.positions.end {
+                            self.load(ids.start..end, &mut terms)?;
+                        }
+                        let (offset, stop) = (terms.positions.start, ids.end.min(terms.positions.end));
+                        let slots = ids.start - offset..stop - offset;
+                        divisor = self.count(&terms, slots.clone(), divisor);
+                        self.add(simd, Run { terms: &terms, slots, first, fresh }, totals);
+                        (ids.start, fresh) = (stop, false);
+                    }
+                    self.finish(totals, divisor, out);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn load(&self, rest: Range<usize>, terms: &mut Terms<'a, C>) -> Result<()> {
+        terms.positions = rest.start..rest.end.min(rest.start + WINDOW);
+        self.fetch.load(rest, &mut terms.window)?;
+        let factors = &mut terms.factors[..terms.positions.len()];
+        if let Some(weights) = self.weights {
+            for (factor, &weight) in factors.iter_mut().zip(&weights[terms.positions.clone()]) {
+                factor[1] = weight;
+            }
+        }
+        if let Some(limit) = self.fetch.rules.max_norm {
+            let (rows, width) = (&terms.window.rows, self.fetch.table.width());
+            vectorize!(simd => for (slot, factor) in factors.iter_mut().enumerate() {
+                prefetch_row(rows[slot + AHEAD]);
+                factor[0] = cast(norm_scale::<C, _>(simd, rows[slot], width, limit));
+            });
+        }
+        Ok(())
+    }
+
+    /// Adds the window's `slots` to the running divisor, which for a sum or a maximum only tells
+    /// whether there was a row. It is an `f64` because an `f32` stops counting at 2^24.
+    #[inline(always)]
+    fn count(&self, terms: &Terms<'a, C>, slots: Range<usize>, divisor: f64) -> f64 {
+        let weighted = self.weights.is_some() && self.combiner != Combiner::Sum;
+        if !weighted && !terms.window.has_gaps {
+            return divisor + slots.len() as f64;
+        }
+        let kept = slots.filter(|&slot| !terms.window.rows[slot].is_empty());
+        let weights = kept.map(|slot| cast::<_, f64>(terms.factors[slot][1]));
+        match self.combiner {
+            Combiner::Mean => weights.fold(divisor, |sum, weight| sum + weight),
+            Combiner::SqrtN => weights.fold(divisor, |sum, weight| sum + weight * weight),
+            Combiner::Sum | Combiner::Max => divisor + weights.count() as f64,
+        }
+    }
+
+    #[inline(always)]
+    fn add<S: Simd>(&self, simd: S, run: Run<'_, 'a, C>, totals: &mut [Wide<C>]) {
+        if self.combiner == Combiner::Max {
+            run.fold::<S, Maximum>(simd, totals);
+        } else if self.weights.is_some() || self.fetch.rules.max_norm.is_some() {
+            run.fold::<S, WeightedSum>(simd, totals);
+        } else {
+            run.fold::<S, Sum>(simd, totals);
+        }
+    }
+
+    #[inline(always)]
+    fn finish<U: Element>(&self, totals: &[Wide<C>], divisor: f64, out: &mut [U]) {
+        if divisor == 0.0 {
+            return out.fill(U::default());
+        }
+        let cells = out.iter_mut().zip(totals);
+        let divisor = match self.combiner {
+            Combiner::Sum | Combiner::Max => {
+                return cells.for_each(|(out, &total)| *out = cast(total));
+            }
+            Combiner::Mean => cast(divisor),
+            Combiner::SqrtN => cast(divisor.sqrt()),
+        };
+        cells.for_each(|(out, &total)| *out = cast(total.over(divisor)));
+    }
+}
+
+/// How a value joins a column's total.
+trait Fold {
+    fn identity<W: Number>() -> W {
+        W::ADD_IDENTITY
+    }
+
+    fn step<W: Number>(total: W, value: W, factors: [W; 2]) -> W;
+}
+
+struct Sum;
+struct WeightedSum;
+struct Maximum;
+
+impl Fold for Sum {
+    #[inline(always)]
+    fn step<W: Number>(total: W, value: W, _: [W; 2]) -> W {
+        total.plus(value)
+    }
+}
+
+impl Fold for WeightedSum {
+    #[inline(always)]
+    fn step<W: Number>(total: W, value: W, [scale, weight]: [W; 2]) -> W {
+        total.plus(value.times(scale).times(weight))
+    }
+}
+
+impl Fold for Maximum {
+    fn identity<W: Number>() -> W {
+        W::MAX_IDENTITY
+    }
+
+    #[inline(always)]
+    fn step<W: Number>(total: W, value: W, [scale, _]: [W; 2]) -> W {
+        total.greatest(value.times(scale))
+    }
+}
+
+/// The part of one bag that lies in the window.
+struct Run<'w, 'a, C: Codec<Value: Number>> {
+    terms: &'w Terms<'a, C>,
+    slots: Range<usize>,
+    /// The table's column for the first total.
+    first: usize,
+    /// Whether the bag starts here, so that the totals hold nothing yet.
+    fresh: bool,
+}
+
+impl<C: Codec<Value: Number>> Run<'_, '_, C> {
+    #[inline(always)]
+    fn fold<S: Simd, F: Fold>(&self, simd: S, totals: &mut [Wide<C>]) {
+        let mut done = 0;
+        self.fold_tiles::<S, F, 64>(simd, totals, &mut done);
+        if done < totals.len() {
+            self.fold_tiles::<S, F, 32>(simd, totals, &mut done);
+            self.fold_tiles::<S, F, 16>(simd, totals, &mut done);
+            self.fold_tiles::<S, F, 8>(simd, totals, &mut done);
+            self.fold_tiles::<S, F, 4>(simd, totals, &mut done);
+            self.fold_tiles::<S, F, 1>(simd, totals, &mut done);
+        }
+    }
+
+    /// Folds as many tiles of `N` columns as fit after the `done` ones.
+    #[inline(always)]
+    fn fold_tiles<S: Simd, F: Fold, const N: usize>(
+        &self,
+        simd: S,
+        totals: &mut [Wide<C>],
+        done: &mut usize,
+    ) {
+        let Terms { window, factors, .. } = self.terms;
+        for totals in totals[*done..].as_chunks_mut::<N>().0 {
+            let column = self.first + *done;
+            let mut tile = if self.fresh { [F::identity(); N] } else { *totals };
+            #[expect(clippy::needless_range_loop, reason = "the slot indexes three places")]
+            for slot in self.slots.start..self.slots.end.min(WINDOW) {
+                C::prefetch::<N>(window.rows[slot + AHEAD], column);
+                if let Some(values) = C::decode::<S, Wide<C>, N>(simd, window.rows[slot], column) {
+                    for lane in 0..N {
+                        tile[lane] = F::step(tile[lane], values[lane], factors[slot]);
+                    }
+                }
+            }
+            *totals = tile;
+            *done += N;
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Operations on ragged tensors.
+
+pub use crate::top_k::ragged_forms::*;

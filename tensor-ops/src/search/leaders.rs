@@ -1,0 +1,153 @@
+//! Each query's best items so far, shared by all tasks.
+//!
+//! The best k of a set do not depend on the order in which its members arrive, so tasks need not keep
+//! lists of their own, and each gains from the bar that the others have raised.
+
+use std::collections::BinaryHeap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tensor_core::kernel::{Buffer, work};
+use tensor_core::{Backend, Error, ErrorKind, Result, Tensor};
+use tensor_ragged::RaggedTensor;
+use tensor_ragged::kernel::{RaggedRowsMut, Splits};
+
+use crate::top_k::order::{Order, Ranking};
+use crate::top_k::ragged::splits_of;
+
+/// What a search found: a row for each query, best first. A row is shorter than `k` if fewer items
+/// qualify.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Hits {
+    /// The items' ids in the whole table.
+    pub ids: RaggedTensor<i64>,
+    /// Their scores.
+    pub scores: RaggedTensor<f32>,
+}
+
+/// Ordered so that better is lower: by rank key, then by id.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Hit {
+    key: i32,
+    id: usize,
+    score_bits: u32,
+}
+
+pub(super) struct Leaders {
+    boards: Vec<Board>,
+    k: usize,
+    ranking: Ranking<i32>,
+}
+
+struct Board {
+    /// The worst is on top.
+    hits: Mutex<BinaryHeap<Hit>>,
+    /// The bits of the k-th best score, or of the worst possible one until there are k.
+    bar: AtomicU32,
+}
+
+impl Board {
+    fn lock(&self) -> MutexGuard<'_, BinaryHeap<Hit>> {
+        self.hits.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Leaders {
+    /// Room for `k` hits for each query, or for `most(query)` if that is fewer.
+    pub(super) fn new(
+        queries: usize,
+        k: usize,
+        order: Order,
+        most: &dyn Fn(usize) -> usize,
+    ) -> Result<Self> {
+        let worst = if order == Order::Largest { f32::NEG_INFINITY } else { f32::INFINITY };
+        let too_large = |_| {
+            Error::new(
+                ErrorKind::OutOfMemory,
+                format!("cannot allocate {k} hits for {queries} queries"),
+            )
+        };
+        let mut boards = Vec::new();
+        boards.try_reserve_exact(queries).map_err(too_large)?;
+        // Many small reservations would all be granted, so the whole is asked for once.
+        let total =
+            (0..queries).fold(0usize, |total, query| total.saturating_add(most(query).min(k)));
+        std::hint::black_box(&mut Vec::<Hit>::new()).try_reserve_exact(total).map_err(too_large)?;
+        boards.extend((0..queries).map(|query| Board {
+            hits: Mutex::new(BinaryHeap::with_capacity(most(query).min(k))),
+            bar: AtomicU32::new(worst.to_bits()),
+        }));
+        Ok(Self { boards, k, ranking: Ranking::new(order) })
+    }
+
+    /// A score that an item must at least match to be among `query`'s best. It may be out of date.
+    #[inline(always)]
+    pub(super) fn bar(&self, query: usize) -> f32 {
+        f32::from_bits(self.boards[query].bar.load(Ordering::Relaxed))
+    }
+
+    /// The hit for an item with this score, unless it is already known to lose.
+    #[inline(always)]
+    pub(super) fn contender(&self, bar: f32, id: usize, score: f32) -> Option<Hit> {
+        let key = self.ranking.key(score);
+        let hit = Hit { key, id, score_bits: score.to_bits() };
+        (!score.is_nan() && key <= self.ranking.key(bar)).then_some(hit)
+    }
+
+    /// Enters `contenders`, and empties the list.
+    #[inline(always)]
+    pub(super) fn offer(&self, query: usize, contenders: &mut Vec<Hit>) {
+        if !contenders.is_empty() {
+            self.enter(&self.boards[query], contenders);
+            contenders.clear();
+        }
+    }
+
+    fn enter(&self, board: &Board, contenders: &mut [Hit]) {
+        // If scores rise through the table, most of these lose to each other: settle that unlocked.
+        let count = contenders.len().min(self.k);
+        if count < contenders.len() {
+            contenders.select_nth_unstable(count);
+        }
+        let mut hits = board.lock();
+        for &hit in &contenders[..count] {
+            if hits.len() < self.k {
+                hits.push(hit);
+            } else if let Some(mut worst) = hits.peek_mut().filter(|worst| hit < **worst) {
+                *worst = hit;
+            }
+        }
+        if let Some(worst) = hits.peek().filter(|_| hits.len() == self.k) {
+            board.bar.store(worst.score_bits, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn into_hits(self, backend: &dyn Backend) -> Result<Hits> {
+        let splits =
+            splits_of(backend, self.boards.len(), &|query| self.boards[query].lock().len())?;
+        let rows = Splits::trusted(splits.as_slice());
+        let (mut ids, mut scores) =
+            (Buffer::scratch(rows.items())?, Buffer::scratch(rows.items())?);
+        let out = (
+            RaggedRowsMut { values: &mut ids, splits: rows, width: 1 },
+            RaggedRowsMut { values: &mut scores, splits: rows, width: 1 },
+        );
+        let parts = rows.parts(backend, work::SCALAR_STEP, 16 * work::SCALAR_STEP);
+        work::run(backend, &parts, out, |queries, (mut ids, mut scores)| {
+            for (n, board) in self.boards[queries].iter().enumerate() {
+                let mut hits = std::mem::take(&mut *board.lock()).into_vec();
+                hits.sort_unstable();
+                for ((id, score), hit) in ids.row(n).iter_mut().zip(scores.row(n)).zip(hits) {
+                    (*id, *score) = (hit.id as i64, f32::from_bits(hit.score_bits));
+                }
+            }
+        });
+        let shape = [rows.items()];
+        let ids =
+            RaggedTensor::from_trusted(Tensor::from_buffer(ids, &shape)?, vec![splits.clone()])?;
+        let scores =
+            RaggedTensor::from_trusted(Tensor::from_buffer(scores, &shape)?, vec![splits])?;
+        Ok(Hits { ids, scores })
+    }
+}

@@ -1,0 +1,181 @@
+//! `argmax` and `argmin`: the selection of one.
+
+use tensor_core::kernel::{Shape, ensure, operation, resolve_axis};
+use tensor_core::{
+    AsView, AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView,
+    TensorViewMut,
+};
+use tensor_ragged::{AsRagged, DenseOrRagged};
+
+use super::dense;
+use super::order::Order;
+use super::ragged::{Wanted, innermost};
+use super::select::TopK;
+
+/// The position of the first largest value along `axis`. A NaN is the largest.
+///
+/// ```
+/// assert_eq!(tensor_ops::argmax([[1, 5, 5], [7, 0, 2]], -1)?, [1, 0]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist, or is empty.
+pub fn argmax<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
+    ArgBest::along(axis).run(&Parallel::new(), x)
+}
+
+/// The position of the first smallest value along `axis`. It passes over NaN, which PyTorch's picks.
+///
+/// ```
+/// assert_eq!(tensor_ops::argmin([[f32::NAN, 5.0, 2.0]], -1)?, [2]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist, or is empty.
+pub fn argmin<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
+    ArgBest::along(axis).order(Order::Smallest).run(&Parallel::new(), x)
+}
+
+/// The position of the first largest value in each innermost row.
+///
+/// ```
+/// use tensor_ops::ragged;
+///
+/// assert_eq!(ragged::argmax(ragged![[1, 5, 2], [7]])?.into_dense()?, [1, 0]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the last axis is not ragged, or a row is empty.
+pub fn ragged_argmax<T: Element>(x: impl AsRagged<T>) -> Result<DenseOrRagged<i64>> {
+    ArgBest::along(-1).run_ragged(&Parallel::new(), x)
+}
+
+/// The position of the first smallest value in each innermost row.
+///
+/// ```
+/// use tensor_ops::ragged;
+///
+/// assert_eq!(ragged::argmin(ragged![[3, 5, 2], [7]])?.into_dense()?, [2, 0]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the last axis is not ragged, or a row is empty.
+pub fn ragged_argmin<T: Element>(x: impl AsRagged<T>) -> Result<DenseOrRagged<i64>> {
+    ArgBest::along(-1).order(Order::Smallest).run_ragged(&Parallel::new(), x)
+}
+
+/// [`argmax`] or [`argmin`] on a backend: [`TopK`]'s indices for `k = 1`, without the axis.
+///
+/// ```
+/// use tensor_ops::{ArgBest, Order, Sequential};
+///
+/// assert_eq!(ArgBest::along(0).order(Order::Smallest).run(&Sequential, [[4, 1], [2, 3]])?, [1, 0]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[doc(alias("ArgMax", "ArgMin"))]
+pub struct ArgBest {
+    pub(crate) axis: isize,
+    order: Order,
+}
+
+impl ArgBest {
+    /// The largest along `axis`. A negative one counts from the end.
+    pub fn along(axis: isize) -> Self {
+        Self { axis, order: Order::Largest }
+    }
+
+    /// Whether to find the largest or the smallest value.
+    pub fn order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Finds the positions in a dense tensor.
+    ///
+    /// # Errors
+    ///
+    /// If the axis does not exist, or is empty.
+    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<i64>> {
+        operation(self.name(), || {
+            let x = x.as_view();
+            let (axis, shape) = self.result_shape(x.shape())?;
+            Tensor::build_view(&shape, |out| self.write(backend, &x, axis, out))
+        })
+    }
+
+    /// [`run`](Self::run) into the caller's memory.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if `out` has the wrong shape or is shared.
+    pub fn run_into<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl AsView<T>,
+        mut out: impl AsViewMut<i64>,
+    ) -> Result<()> {
+        operation(self.name(), || {
+            let x = x.as_view();
+            let (axis, shape) = self.result_shape(x.shape())?;
+            self.write(backend, &x, axis, out.as_view_mut()?.into_output(&shape)?)
+        })
+    }
+
+    /// Finds the position in each innermost row of a ragged tensor, counted from the row's start.
+    /// The result is dense if that was the only ragged axis.
+    ///
+    /// # Errors
+    ///
+    /// Unless the axis is the last and ragged, or if a row is empty.
+    pub fn run_ragged<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl AsRagged<T>,
+    ) -> Result<DenseOrRagged<i64>> {
+        operation(self.name(), || {
+            let best = TopK::new(1).axis(self.axis).order(self.order);
+            let (winners, outer) = best.select_ragged(backend, &x, Wanted::Indices)?;
+            let rows = innermost(&x.as_ragged())?;
+            ensure(winners.indices.len() == rows.nrows(), ErrorKind::Shape, || {
+                format!("row {} is empty", rows.iter().take_while(|row| !row.is_empty()).count())
+            })?;
+            DenseOrRagged::from_trusted(winners.indices, outer)
+        })
+    }
+
+    fn name(&self) -> &'static str {
+        if self.order == Order::Largest { "argmax" } else { "argmin" }
+    }
+
+    fn result_shape(&self, shape: &[usize]) -> Result<(usize, Shape)> {
+        let (axis, mut result) = (resolve_axis(self.axis, shape.len())?, Shape::from_slice(shape));
+        ensure(result.remove(axis) > 0, ErrorKind::Shape, || {
+            format!("axis {axis} of shape {shape:?} is empty")
+        })?;
+        Ok((axis, result))
+    }
+
+    fn write<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: &TensorView<'_, T>,
+        axis: usize,
+        mut out: TensorViewMut<'_, i64>,
+    ) -> Result<()> {
+        let mut shape = Shape::from_slice(x.shape());
+        shape[axis] = 1;
+        out.with_slice(backend, |out| {
+            let (values, indices) =
+                (dense::unwanted(&shape, axis)?, TensorViewMut::from_slice(out, &shape)?);
+            dense::select(backend, x, (axis, 1, self.order), values, indices)
+        })
+    }
+}

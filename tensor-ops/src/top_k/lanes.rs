@@ -1,0 +1,119 @@
+//! The best few of many lines at once: one line in each vector lane, and no branch on the values.
+
+use tensor_core::Element;
+use tensor_core::kernel::cast;
+
+use super::order::{Key, Ranking};
+
+pub(super) const LANES: usize = 8;
+/// Every value passes through all k places, so beyond this many the other strategies win.
+pub(super) const MAX_K: usize = 32;
+/// Values that pass through the places together. More would not fit in the registers.
+const BATCH: usize = 4;
+
+/// The keys of a few consecutive positions of each line.
+pub(super) type Tile<K> = [[K; LANES]; LANES];
+
+/// The best `k` so far of each line, in order.
+pub(super) struct Lanes<K> {
+    keys: [[K; LANES]; MAX_K],
+    positions: [[K; LANES]; MAX_K],
+    k: usize,
+}
+
+impl<K: Key> Lanes<K> {
+    pub(super) fn new(k: usize) -> Self {
+        Self { keys: [[K::LAST; LANES]; MAX_K], positions: [[K::LAST; LANES]; MAX_K], k }
+    }
+
+    #[inline(always)]
+    pub(super) fn reset(&mut self) {
+        self.keys[..self.k].fill([K::LAST; LANES]);
+    }
+
+    /// Takes in the positions from `first` on. Those past the end of the lines have the last key.
+    #[inline(always)]
+    pub(super) fn push(&mut self, tile: &Tile<K>, first: usize) {
+        for (n, batch) in tile.as_chunks::<BATCH>().0.iter().enumerate() {
+            let first = first + n * BATCH;
+            let mut moving_keys = *batch;
+            let mut moving_positions = [[K::LAST; LANES]; BATCH];
+            for (n, positions) in moving_positions.iter_mut().enumerate() {
+                *positions = [cast(first + n); LANES];
+            }
+            // The first values fill places that are still empty, and need go no further.
+            let places = self.k.min(first + BATCH);
+            for (keys, positions) in self.keys[..places].iter_mut().zip(&mut self.positions) {
+                let (mut held_keys, mut held_positions) = (*keys, *positions);
+                for n in 0..BATCH {
+                    let (moving_keys, moving_positions) =
+                        (&mut moving_keys[n], &mut moving_positions[n]);
+                    for lane in 0..LANES {
+                        // The newcomer's own key decides, so that what it displaces stays ahead of
+                        // later values that tie with it.
+                        let swap = batch[n][lane] < held_keys[lane];
+                        let (key, position) = (held_keys[lane], held_positions[lane]);
+                        held_keys[lane] = key.min(moving_keys[lane]);
+                        moving_keys[lane] = key.max(moving_keys[lane]);
+                        held_positions[lane] = if swap { moving_positions[lane] } else { position };
+                        moving_positions[lane] =
+                            if swap { position } else { moving_positions[lane] };
+                    }
+                }
+                (*keys, *positions) = (held_keys, held_positions);
+            }
+        }
+    }
+
+    /// Whether any value of `tile` would take a place.
+    #[inline(always)]
+    pub(super) fn wants(&self, tile: &Tile<K>) -> bool {
+        let worst = &self.keys[self.k - 1];
+        let mut any = false;
+        for lane in 0..LANES {
+            any |= tile.iter().fold(K::LAST, |best, keys| best.min(keys[lane])) < worst[lane];
+        }
+        any
+    }
+
+    /// The best positions of one line, or `None` if that needs a value with the very last key, which
+    /// cannot be told from an empty place.
+    #[inline(always)]
+    pub(super) fn best(&self, lane: usize) -> Option<impl Iterator<Item = usize>> {
+        let positions = self.positions[..self.k].iter().map(move |positions| cast(positions[lane]));
+        (self.keys[self.k - 1][lane] != K::LAST).then_some(positions)
+    }
+}
+
+/// The tile at `first` of lines that are slices.
+#[inline(always)]
+pub(super) fn row_tile<T: Element, K: Key>(
+    ranking: Ranking<K>,
+    rows: &[&[T]; LANES],
+    first: usize,
+) -> Tile<K> {
+    let mut by_row = [[K::LAST; LANES]; LANES];
+    for (keys, row) in by_row.iter_mut().zip(rows) {
+        fill_keys(ranking, &row[first..], keys);
+    }
+    let mut tile = [[K::LAST; LANES]; LANES];
+    for position in 0..LANES {
+        for lane in 0..LANES {
+            tile[position][lane] = by_row[lane][position];
+        }
+    }
+    tile
+}
+
+/// Sets as many of `keys` as there are `values` for.
+#[inline(always)]
+pub(super) fn fill_keys<T: Element, K: Key>(
+    ranking: Ranking<K>,
+    values: &[T],
+    keys: &mut [K; LANES],
+) {
+    match values.first_chunk::<LANES>() {
+        Some(values) => (0..LANES).for_each(|lane| keys[lane] = ranking.key(values[lane])),
+        None => keys.iter_mut().zip(values).for_each(|(key, &value)| *key = ranking.key(value)),
+    }
+}

@@ -1,0 +1,232 @@
+//! The best k of one line, whatever the order of its values.
+//!
+//! A long line is read once, without a branch, for the best key of each group of neighbours. Only the
+//! k best groups can hold a winner, so only they are read again, best first, against a threshold that
+//! tightens as they go. A scan against a running threshold alone would be as fast on random values,
+//! and dozens of times slower on ascending ones.
+
+use std::ops::Range;
+
+use tensor_core::kernel::simd::{LINE, prefetch};
+use tensor_core::kernel::work::{self, Parts};
+use tensor_core::{Backend, Element, vectorize};
+
+use super::order::{Key, Ranking};
+use super::runs::{keep_best, merge_runs};
+
+/// Values are compared this many at a time, and a group is a whole number of such steps.
+const STEP: usize = 16;
+/// Ranking a group takes about as long as reading this many values again. Group sizes balance the two.
+const GROUP_COST: usize = 16;
+/// How far ahead of the first pass to prefetch, in bytes. The hardware stops at each 4 KiB page.
+const PREFETCH_DISTANCE: usize = 2048;
+/// A list larger than this many entries is freed after use, not kept for the thread's next call.
+const SPARE_ENTRIES: usize = 1 << 15;
+
+/// Values to select from.
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a, T, K> {
+    pub(super) values: &'a [T],
+    /// Which positions may be selected, if not all.
+    pub(super) allowed: Option<&'a [bool]>,
+    pub(super) ranking: Ranking<K>,
+}
+
+/// About what selecting `k` of `len` values of `T` costs, as `work` counts.
+pub(super) fn selection_cost<T>(len: usize, k: usize) -> usize {
+    let ranked = len.min(k.saturating_mul(2 * STEP));
+    let sorted = k.min(len).saturating_mul(k.max(2).ilog2() as usize);
+    let steps = ranked.saturating_mul(2).saturating_add(sorted).saturating_add(8);
+    steps.saturating_mul(work::SCALAR_STEP).saturating_add(len.saturating_mul(size_of::<T>()))
+}
+
+/// The working memory of selections, borrowed from the thread.
+pub(super) struct Selector<K: Key> {
+    groups: Vec<K::Entry>,
+    best: Vec<K::Entry>,
+}
+
+impl<K: Key> Selector<K> {
+    pub(super) fn new() -> Self {
+        let [groups, best] = K::SPARE.try_with(|spare| spare.take()).unwrap_or_default();
+        Self { groups, best }
+    }
+
+    /// The best `k` entries of `line`, in order, or all that are allowed if those are fewer.
+    pub(super) fn select<T: Element>(
+        &mut self,
+        backend: &dyn Backend,
+        line: Line<'_, T, K>,
+        k: usize,
+    ) -> &[K::Entry] {
+        let len = line.values.len();
+        self.best.clear();
+        match k {
+            0 => {}
+            _ if len / k < 2 * STEP => self.rank_all(backend, line, k),
+            _ => self.rank_groups(backend, line, k),
+        }
+        &self.best
+    }
+
+    fn rank_all<T: Element>(&mut self, backend: &dyn Backend, line: Line<'_, T, K>, k: usize) {
+        let len = line.values.len();
+        let parts = Parts::equal(len, work::useful_threads(backend, selection_cost::<T>(len, k)));
+        self.gather(backend, &parts, k, |positions, best| line.push_all(positions, best));
+    }
+
+    fn rank_groups<T: Element>(&mut self, backend: &dyn Backend, line: Line<'_, T, K>, k: usize) {
+        let len = line.values.len();
+        let size = (len / k * GROUP_COST).isqrt() / STEP * STEP;
+        let mut groups = std::mem::take(&mut self.groups);
+        groups.resize(len.div_ceil(size), K::NO_ENTRY);
+        let parts = Parts::even(backend, groups.len(), size * size_of::<T>());
+        work::run(backend, &parts, &mut groups[..], |range, groups| {
+            line.summarize(range.start * size, size, groups);
+        });
+        keep_best(&mut groups, k);
+
+        // Each of these groups holds a value at least as good as the last of them.
+        let limit = K::of(groups[k - 1]).at(len);
+        let cost = k * (size * size_of::<T>() + 8 * work::RANDOM_ACCESS);
+        let parts = Parts::equal(k, work::useful_threads(backend, cost));
+        self.gather(backend, &parts, k, |range, best| {
+            line.revisit(&groups[range], size, limit, k, best)
+        });
+        self.groups = groups;
+    }
+
+    /// Keeps the best `k` of what `collect` finds in each part.
+    fn gather(
+        &mut self,
+        backend: &dyn Backend,
+        parts: &Parts,
+        k: usize,
+        collect: impl Fn(Range<usize>, &mut Vec<K::Entry>) + Sync,
+    ) {
+        let sorted_run = |range, run: &mut Vec<_>| {
+            collect(range, run);
+            keep_best(run, k);
+        };
+        if parts.count() == 1 {
+            return parts.ranges().for_each(|range| sorted_run(range, &mut self.best));
+        }
+        let runs = work::map(backend, parts.ranges(), |range| {
+            let mut run = Vec::new();
+            sorted_run(range, &mut run);
+            run
+        });
+        merge_runs(backend, &runs, k, &mut self.best);
+    }
+}
+
+impl<K: Key> Drop for Selector<K> {
+    fn drop(&mut self) {
+        let spare = [&mut self.groups, &mut self.best].map(|list| match list.capacity() {
+            ..=SPARE_ENTRIES => std::mem::take(list),
+            _ => Vec::new(),
+        });
+        // This fails only while the thread exits.
+        _ = K::SPARE.try_with(|cell| cell.set(spare));
+    }
+}
+
+impl<T: Element, K: Key> Line<'_, T, K> {
+    fn push_all(self, positions: Range<usize>, best: &mut Vec<K::Entry>) {
+        let Self { values, allowed, ranking } = self;
+        let entries = values[positions.clone()].iter().zip(positions);
+        let entries = entries.map(move |(&value, position)| ranking.key(value).at(position));
+        match allowed {
+            None => best.extend(entries),
+            Some(allowed) => best.extend(entries.filter(|&entry| allowed[K::position(entry)])),
+        }
+    }
+
+    /// Writes, for each group of `size` values from `start` on, its best key and its first position.
+    fn summarize(self, start: usize, size: usize, groups: &mut [K::Entry]) {
+        let Self { values, allowed, ranking } = self;
+        let ranges = work::blocks(start..values.len(), size);
+        vectorize!(for (entry, range) in groups.iter_mut().zip(ranges) {
+            let (first, group) = (range.start, &values[range.clone()]);
+            *entry = match allowed {
+                None => best_key(ranking, group).at(first),
+                Some(allowed) => {
+                    let (mut best, mut any) = (K::LAST, false);
+                    for (&value, &allowed) in group.iter().zip(&allowed[range]) {
+                        best = best.min(if allowed { ranking.key(value) } else { K::LAST });
+                        any |= allowed;
+                    }
+                    if any { best.at(first) } else { K::NO_ENTRY }
+                }
+            };
+        });
+    }
+
+    /// Collects from `groups`, which are in order, at least the best `k` entries below `limit`.
+    fn revisit(
+        self,
+        groups: &[K::Entry],
+        size: usize,
+        mut limit: K::Entry,
+        k: usize,
+        best: &mut Vec<K::Entry>,
+    ) {
+        let Self { values, allowed, ranking } = self;
+        vectorize!(for (n, &group) in groups.iter().enumerate() {
+            if group >= limit {
+                break;
+            }
+            if let Some(&later) = groups.get(n + 2) {
+                let start = values.as_ptr().wrapping_add(K::position(later)).cast::<u8>();
+                (0..size * size_of::<T>())
+                    .step_by(LINE)
+                    .take(8)
+                    .for_each(|at| prefetch(start.wrapping_add(at)));
+            }
+            let first = K::position(group);
+            for step in work::blocks(first..values.len().min(first + size), 2 * STEP) {
+                let mut hits = hits(ranking, &values[step.clone()], K::of(limit));
+                while hits != 0 {
+                    let position = step.start + hits.trailing_zeros() as usize;
+                    let entry = ranking.key(values[position]).at(position);
+                    if entry < limit && allowed.is_none_or(|allowed| allowed[position]) {
+                        best.push(entry);
+                    }
+                    hits &= hits - 1;
+                }
+            }
+            if best.len() >= 2 * k {
+                limit = *best.select_nth_unstable(k - 1).1;
+                best.truncate(k);
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn best_key<T: Element, K: Key>(ranking: Ranking<K>, values: &[T]) -> K {
+    let (steps, rest) = values.as_chunks::<STEP>();
+    let mut lanes = [K::LAST; STEP];
+    for step in steps {
+        for line in 0..size_of_val(step).div_ceil(LINE) {
+            prefetch(step.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE + line * LINE));
+        }
+        for lane in 0..STEP {
+            lanes[lane] = lanes[lane].min(ranking.key(step[lane]));
+        }
+    }
+    let best = lanes.into_iter().fold(K::LAST, K::min);
+    rest.iter().fold(best, |best, &value| best.min(ranking.key(value)))
+}
+
+/// A bit for each of up to 32 values whose key is at most `bound`.
+#[inline(always)]
+fn hits<T: Element, K: Key>(ranking: Ranking<K>, values: &[T], bound: K) -> u32 {
+    let mut bits = 0;
+    let mut mark = |lane: usize, value: T| bits |= u32::from(ranking.key(value) <= bound) << lane;
+    match values.as_array::<32>() {
+        Some(whole) => (0..32).for_each(|lane| mark(lane, whole[lane])),
+        None => values.iter().enumerate().for_each(|(lane, &value)| mark(lane, value)),
+    }
+    bits
+}

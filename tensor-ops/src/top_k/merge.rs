@@ -1,0 +1,198 @@
+//! Merging the results of separate selections.
+
+use tensor_core::kernel::work;
+use tensor_core::kernel::{Buffer, Contiguous, ensure, join_shapes, operation};
+use tensor_core::{Backend, Element, Error, ErrorKind, Result, Sequential, Tensor};
+use tensor_ragged::kernel::{RaggedRowsMut, Splits};
+
+use super::order::{Order, Ranking};
+use super::ragged::{FlatWinners, splits_of};
+use super::runs::keep_best;
+use super::select::{RaggedSelection, Selection};
+use crate::batch::{AsBatch, Batch};
+
+/// Merges the top k of separate parts into the top k of the whole, exactly as one call would give it.
+///
+/// Each part is a selection along the last axis, or the hits of a search, for the same queries. Its
+/// offset is added to its indices. The parts must cover different items, and each must have been
+/// selected with this order and at least this `k`. They need not be sorted.
+///
+/// ```
+/// use tensor_ops::{Sequential, TopKMerge, s, tensor, top_k};
+///
+/// let scores = tensor![[1, 8, 3, 9, 2, 8]];
+/// let left = top_k(scores.slice(s![.., ..3])?, 2)?;
+/// let right = top_k(scores.slice(s![.., 3..])?, 2)?;
+/// let merged = TopKMerge::new(2)
+///     .part(&left.values, &left.indices, 0)
+///     .part(&right.values, &right.indices, 3)
+///     .run(&Sequential)?;
+/// assert_eq!(merged, top_k(&scores, 2)?);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct TopKMerge<'a, T: Element> {
+    k: usize,
+    order: Order,
+    parts: Vec<Part<'a, T>>,
+}
+
+#[derive(Clone, Debug)]
+struct Part<'a, T: Element> {
+    values: Batch<'a, T>,
+    indices: Batch<'a, i64>,
+    offset: usize,
+}
+
+impl<'a, T: Element> TopKMerge<'a, T> {
+    /// A merge that keeps the `k` largest, and has no parts yet.
+    pub fn new(k: usize) -> Self {
+        Self { k, order: Order::Largest, parts: Vec::new() }
+    }
+
+    /// Whether the largest or the smallest values are the best.
+    pub fn order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Adds a part's values and indices, dense or ragged. Its item 0 is item `offset` of the whole.
+    pub fn part(
+        mut self,
+        values: &'a (impl AsBatch<Element = T> + ?Sized),
+        indices: &'a (impl AsBatch<Element = i64> + ?Sized),
+        offset: usize,
+    ) -> Self {
+        self.parts.push(Part { values: values.as_batch(), indices: indices.as_batch(), offset });
+        self
+    }
+
+    /// Merges into `k` results for each query. They have the first part's leading dimensions.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run_ragged`](Self::run_ragged), and if a query has fewer than `k` results in all.
+    pub fn run(&self, backend: &dyn Backend) -> Result<Selection<T>> {
+        operation("merge_top_k", || {
+            let FlatWinners { values, indices, splits } = self.merge(backend)?;
+            let splits = Splits::trusted(splits.as_slice());
+            for (query, found) in splits.iter().enumerate() {
+                ensure(found.len() == self.k, ErrorKind::InvalidArgument, || {
+                    format!("k is {}, but query {query} has only {} results", self.k, found.len())
+                })?;
+            }
+            let Batch { flat, levels } = &self.parts[0].values;
+            let queries = [splits.nrows()];
+            let lead = if levels.is_empty() { &flat.shape()[..flat.rank() - 1] } else { &queries };
+            let shape = join_shapes(&[lead, &[self.k]]);
+            Ok(Selection { values: values.reshape(&shape)?, indices: indices.reshape(&shape)? })
+        })
+    }
+
+    /// Merges into one row of up to `k` results for each query.
+    ///
+    /// # Errors
+    ///
+    /// If there is no part, the parts have different numbers of queries, a part's values and indices
+    /// differ in shape, or an index is negative or overflows with its offset.
+    pub fn run_ragged(&self, backend: &dyn Backend) -> Result<RaggedSelection<T>> {
+        operation("merge_top_k", || RaggedSelection::new(self.merge(backend)?, &[]))
+    }
+
+    fn merge(&self, backend: &dyn Backend) -> Result<FlatWinners<T>> {
+        let open = |(number, part)| {
+            Opened::new(backend, part)
+                .map_err(|error: Error| error.context(format_args!("part {number}")))
+        };
+        let parts = self.parts.iter().enumerate().map(open).collect::<Result<Vec<_>>>()?;
+        ensure(!parts.is_empty(), ErrorKind::InvalidArgument, || {
+            "there is no part to merge".into()
+        })?;
+        let queries = parts[0].splits().nrows();
+        for (number, part) in parts.iter().enumerate() {
+            ensure(part.splits().nrows() == queries, ErrorKind::Shape, || {
+                format!(
+                    "part {number} has {} queries, but part 0 has {queries}",
+                    part.splits().nrows()
+                )
+            })?;
+        }
+        let found = |query| parts.iter().map(|part| part.splits().row(query).len()).sum::<usize>();
+        let splits = splits_of(backend, queries, &|query| found(query).min(self.k))?;
+        let kept = Splits::trusted(splits.as_slice());
+        let (mut values, mut indices) =
+            (Buffer::scratch(kept.items())?, Buffer::scratch(kept.items())?);
+        let out = (
+            RaggedRowsMut { values: &mut values, splits: kept, width: 1 },
+            RaggedRowsMut { values: &mut indices, splits: kept, width: 1 },
+        );
+        let ranking = Ranking::<i64>::new(self.order);
+        let tasks = kept.parts(backend, work::SCALAR_STEP, 8 * work::SCALAR_STEP * parts.len());
+        work::run(backend, &tasks, out, |queries, (mut values, mut indices)| {
+            let mut best = Vec::new();
+            for (n, query) in queries.enumerate() {
+                best.clear();
+                for (number, part) in parts.iter().enumerate() {
+                    best.extend(part.splits().row(query).map(|at| {
+                        (ranking.key(part.values[at]), part.indices[at] + part.offset, number, at)
+                    }));
+                }
+                keep_best(&mut best, self.k);
+                for ((value, index), best) in
+                    values.row(n).iter_mut().zip(indices.row(n)).zip(&best)
+                {
+                    (*value, *index) = (parts[best.2].values[best.3], best.1);
+                }
+            }
+        });
+        let shape = [kept.items()];
+        let (values, indices) =
+            (Tensor::from_buffer(values, &shape)?, Tensor::from_buffer(indices, &shape)?);
+        Ok(FlatWinners { values, indices, splits })
+    }
+}
+
+/// A part that has been checked and flattened.
+struct Opened<'a, T> {
+    values: Contiguous<'a, T>,
+    indices: Contiguous<'a, i64>,
+    splits: Tensor<i64>,
+    offset: i64,
+}
+
+impl<'a, T: Element> Opened<'a, T> {
+    fn new(backend: &dyn Backend, part: &Part<'a, T>) -> Result<Self> {
+        let (splits, of_indices) = (query_splits(&part.values)?, query_splits(&part.indices)?);
+        ensure(splits == of_indices, ErrorKind::Shape, || {
+            let (values, indices) = (part.values.flat.shape(), part.indices.flat.shape());
+            format!(
+                "the rows of the values (flat shape {values:?}) and of the indices ({indices:?}) differ"
+            )
+        })?;
+        let (values, indices) =
+            (part.values.flat.contiguous(backend)?, part.indices.flat.contiguous(backend)?);
+        let offset = i64::try_from(part.offset).unwrap_or(i64::MAX);
+        let culprit = indices.iter().find(|index| !(0..i64::MAX - offset).contains(index));
+        if let Some(index) = culprit {
+            let message =
+                format!("index {index} is negative, or overflows with the offset {}", part.offset);
+            return Err(Error::new(ErrorKind::OutOfRange, message));
+        }
+        Ok(Self { values, indices, splits, offset })
+    }
+
+    fn splits(&self) -> Splits<'_> {
+        Splits::trusted(self.splits.as_slice())
+    }
+}
+
+/// Where each query's results start in the flat data.
+fn query_splits<T: Element>(results: &Batch<'_, T>) -> Result<Tensor<i64>> {
+    match (&*results.levels, results.flat.shape()) {
+        ([], [lead @ .., k]) => splits_of(&Sequential, lead.iter().product(), &|_| *k),
+        ([rows], [_]) => rows.to_tensor(),
+        _ => Err(Error::new(
+            ErrorKind::Shape,
+            "results are dense with a last axis, or ragged of rank 2",
+        )),
+    }
+}

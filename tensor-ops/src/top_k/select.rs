@@ -1,0 +1,250 @@
+//! `top_k`.
+
+use tensor_core::kernel::{Shape, ensure, operation, resolve_axis};
+use tensor_core::{
+    AsView, AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView,
+};
+use tensor_ragged::{AsRagged, RaggedTensor};
+
+use super::dense;
+use super::filter::Filter;
+use super::order::Order;
+use super::ragged::{FlatWinners, Wanted, innermost, select_filtered, select_ragged};
+
+/// The values that a selection picked, and where they were.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Selection<T: Element> {
+    /// The values, bit for bit as in the input.
+    pub values: Tensor<T>,
+    /// Their positions along the axis.
+    pub indices: Tensor<i64>,
+}
+
+/// A [`Selection`] in which rows may have different numbers of results.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RaggedSelection<T: Element> {
+    /// The values, bit for bit as in the input.
+    pub values: RaggedTensor<T>,
+    /// Their positions, counted from the start of their row.
+    pub indices: RaggedTensor<i64>,
+}
+
+impl<T: Element> RaggedSelection<T> {
+    pub(super) fn new(winners: FlatWinners<T>, outer: &[Tensor<i64>]) -> Result<Self> {
+        let values = winners.nest(&winners.values, outer)?;
+        Ok(Self { values, indices: winners.nest(&winners.indices, outer)? })
+    }
+}
+
+/// The `k` largest values along the last axis, largest first. [`TopK`] has the options and the rules.
+///
+/// ```
+/// use tensor_ops::{tensor, top_k};
+///
+/// let best = top_k([[1, 9, 4, 9], [7, 3, 8, 2]], 2)?;
+/// assert_eq!(best.values, tensor![[9, 9], [8, 7]]);
+/// assert_eq!(best.indices, tensor![[1, 3], [2, 0]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If `x` is a scalar, or its last axis is shorter than `k`.
+#[doc(alias = "topk")]
+pub fn top_k<T: Element>(x: impl AsView<T>, k: usize) -> Result<Selection<T>> {
+    TopK::new(k).run(&Parallel::new(), x)
+}
+
+/// The `k` largest values of each row, largest first, or all of a shorter row.
+///
+/// ```
+/// use tensor_ops::ragged;
+///
+/// let best = ragged::top_k(ragged![[1, 9, 4], [], [7]], 2)?;
+/// assert_eq!(best.indices, ragged![[1, 2], [], [0]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the last axis is not ragged.
+pub fn ragged_top_k<T: Element>(x: impl AsRagged<T>, k: usize) -> Result<RaggedSelection<T>> {
+    TopK::new(k).run_ragged(&Parallel::new(), x)
+}
+
+/// Selects the best `k` along an axis: `torch.topk` and `tf.math.top_k`.
+///
+/// Every NaN, of either sign, ranks above infinity, and -0.0 ties with 0.0. Of equal values the
+/// lowest index comes first, so the answer for `k` is a prefix of the answer for `k + 1`. The time
+/// hardly depends on the order of the input, and a single long row uses all threads.
+///
+/// ```
+/// use tensor_ops::{Order, Sequential, TopK, tensor};
+///
+/// let x = tensor![[1.0, f32::NAN], [0.5, 7.0], [3.0, 2.0]];
+/// let least = TopK::new(1).axis(0).order(Order::Smallest).run(&Sequential, &x)?;
+/// assert_eq!(least.values, tensor![[0.5, 2.0]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct TopK {
+    pub(crate) k: usize,
+    pub(crate) axis: isize,
+    order: Order,
+}
+
+impl TopK {
+    /// The `k` largest along the last axis, largest first.
+    pub fn new(k: usize) -> Self {
+        Self { k, axis: -1, order: Order::Largest }
+    }
+
+    /// The axis to select along. A negative one counts from the end.
+    pub fn axis(self, axis: isize) -> Self {
+        Self { axis, ..self }
+    }
+
+    /// Whether the largest or the smallest values are the best.
+    #[doc(alias = "largest")]
+    pub fn order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    /// With `false`, the same results may come in any order, though in the same one on every backend.
+    /// They are in fact still sorted, because that is how all strategies agree on one order.
+    pub fn sorted(self, _sorted: bool) -> Self {
+        self
+    }
+
+    /// Selects from a dense tensor. The results have its shape, with `k` on the axis.
+    ///
+    /// # Errors
+    ///
+    /// If the axis does not exist, or is shorter than `k`.
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl AsView<T>,
+    ) -> Result<Selection<T>> {
+        operation("top_k", || self.select(backend, &x.as_view(), Wanted::Both))
+    }
+
+    /// [`run`](Self::run) into the caller's memory. A small call along the last axis allocates nothing
+    /// once its thread has made one like it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if an output has the wrong shape or is shared.
+    pub fn run_into<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl AsView<T>,
+        mut values: impl AsViewMut<T>,
+        mut indices: impl AsViewMut<i64>,
+    ) -> Result<()> {
+        operation("top_k", || {
+            let x = x.as_view();
+            let (axis, shape) = self.result_shape(x.shape())?;
+            let values = values.as_view_mut()?.into_output(&shape)?;
+            let indices = indices.as_view_mut()?.into_output(&shape)?;
+            dense::select(backend, &x, (axis, self.k, self.order), values, indices)
+        })
+    }
+
+    /// Selects within each innermost row of a ragged tensor. A row gives `min(k, length)` results.
+    ///
+    /// # Errors
+    ///
+    /// Unless the axis is the last, and ragged.
+    pub fn run_ragged<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl AsRagged<T>,
+    ) -> Result<RaggedSelection<T>> {
+        operation("top_k", || {
+            let (winners, outer) = self.select_ragged(backend, x, Wanted::Both)?;
+            RaggedSelection::new(winners, &outer)
+        })
+    }
+
+    /// Selects within each row of a matrix, among the items that `filter` lets through. A row with
+    /// fewer than `k` of those gives fewer results. A vector is one row.
+    ///
+    /// # Errors
+    ///
+    /// Unless `x` has rank 1 or 2 and the axis is its last, or if `filter` does not fit its shape.
+    pub fn run_filtered<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl AsView<T>,
+        filter: &Filter<'_>,
+    ) -> Result<RaggedSelection<T>> {
+        operation("top_k", || {
+            let x = x.as_view();
+            self.require_last_axis(x.rank())?;
+            ensure(x.rank() <= 2, ErrorKind::Shape, || {
+                format!("a filter applies to a vector or a matrix, not to shape {:?}", x.shape())
+            })?;
+            let packed = x.packed(backend, x.rank() - 1)?;
+            let rows = packed.rows();
+            let filter = filter.check(backend, rows.count(), rows.width())?;
+            RaggedSelection::new(
+                select_filtered(backend, rows, &filter, (self.k, self.order))?,
+                &[],
+            )
+        })
+    }
+
+    /// The axis, and the shape of the results for an input of `shape`.
+    pub(super) fn result_shape(&self, shape: &[usize]) -> Result<(usize, Shape)> {
+        let axis = resolve_axis(self.axis, shape.len())?;
+        ensure(self.k <= shape[axis], ErrorKind::InvalidArgument, || {
+            format!("k is {}, but axis {axis} has only {} elements", self.k, shape[axis])
+        })?;
+        let mut result = Shape::from_slice(shape);
+        result[axis] = self.k;
+        Ok((axis, result))
+    }
+
+    /// A result that is not `wanted` has 0 on the axis.
+    pub(super) fn select<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: &TensorView<'_, T>,
+        wanted: Wanted,
+    ) -> Result<Selection<T>> {
+        let (axis, shape) = self.result_shape(x.shape())?;
+        let shape_unless = |other| {
+            let mut shape = shape.clone();
+            shape[axis] *= usize::from(wanted != other);
+            shape
+        };
+        let mut values = Tensor::build(&shape_unless(Wanted::Indices), |_| Ok(()))?;
+        let indices = Tensor::build_view(&shape_unless(Wanted::Values), |indices| {
+            dense::select(backend, x, (axis, self.k, self.order), values.view_mut()?, indices)
+        })?;
+        Ok(Selection { values, indices })
+    }
+
+    /// The winners of each innermost row, and the levels above those rows.
+    pub(super) fn select_ragged<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl AsRagged<T>,
+        wanted: Wanted,
+    ) -> Result<(FlatWinners<T>, Vec<Tensor<i64>>)> {
+        let x = x.as_ragged();
+        self.require_last_axis(x.rank())?;
+        let winners =
+            select_ragged(backend, (x.as_slice(), innermost(&x)?), (self.k, self.order), wanted)?;
+        Ok((winners, x.owned_levels(x.ragged_rank() - 1)?))
+    }
+
+    fn require_last_axis(&self, rank: usize) -> Result<()> {
+        ensure(resolve_axis(self.axis, rank)? == rank - 1, ErrorKind::Shape, || {
+            format!("this form works along the last axis, not along axis {}", self.axis)
+        })
+    }
+}
