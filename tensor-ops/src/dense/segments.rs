@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use tensor_core::Backend;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{AroundAxis, Rows};
+use tensor_core::{Backend, Element, Result};
 use tensor_ragged::kernel::Splits;
 
 /// Where each segment starts, counted in items.
@@ -79,7 +79,7 @@ pub(crate) struct Segments<'a, T> {
     pub(crate) width: usize,
 }
 
-impl<'a, T: Copy> Segments<'a, T> {
+impl<'a, T: Element> Segments<'a, T> {
     /// Row-major `values` of `shape`, with a segment for each position before `axis`.
     #[inline]
     pub(crate) fn dense(values: &'a [T], shape: &[usize], axis: usize) -> Self {
@@ -151,6 +151,30 @@ impl<'a, T: Copy> Segments<'a, T> {
             shares.push(Share { segments: last..range.end, tasks });
         }
         shares
+    }
+
+    /// Fills an `out` that is as long as the values. `small` gets the segments of one task. `large`
+    /// gets oversized ones, on the caller's thread, and shares out the work itself.
+    pub(crate) fn share_out<U: Send>(
+        self,
+        backend: &dyn Backend,
+        cost_each: usize,
+        mut out: &mut [U],
+        small: impl Fn(Self, &mut [U]) -> Result<()> + Sync,
+        large: impl Fn(Self, &mut [U]) -> Result<()>,
+    ) -> Result<()> {
+        if out.is_empty() {
+            return Ok(());
+        }
+        let (mut tasks, mut oversized) = (Vec::new(), Vec::new());
+        // Oversized neighbours are taken as one, so that together they fill the threads.
+        for run in self.shares(backend, cost_each).chunk_by(|a, b| a.tasks > 1 && b.tasks > 1) {
+            let segments = self.range(run[0].segments.start..run[run.len() - 1].segments.end);
+            let own = out.split_off_mut(..segments.values.len()).expect("the output is as long");
+            if run[0].tasks > 1 { &mut oversized } else { &mut tasks }.push((segments, own));
+        }
+        work::try_for_each(backend, tasks.into_iter(), |(segments, out)| small(segments, out))?;
+        oversized.into_iter().try_for_each(|(segments, out)| large(segments, out))
     }
 }
 

@@ -1,3 +1,36 @@
-//! Operations on ragged tensors.
+//! Arithmetic, reductions and per-row operations on ragged tensors.
+//!
+//! These functions run on [`Parallel`](crate::Parallel). For another backend, or for options, call
+//! `run_ragged` on the type that the dense operation has, such as [`ReduceSum`](crate::ReduceSum).
+//! Work is shared by element count, so one huge row among many short ones still uses every thread.
+//!
+//! Axis 0 numbers the rows. The ragged axes follow, and then the uniform inner ones.
+//!
+//! ```
+//! use tensor_ops::{ReduceMean, Sequential, ragged};
+//!
+//! let x = ragged![[1.0, 3.0], [], [2.0, 4.0, 9.0]];
+//! let means = ReduceMean::along(1).keepdims(true).run_ragged(&Sequential, &x)?;
+//! assert_eq!(ragged::subtract(&x, &means)?, ragged![[-1.0, 1.0], [], [-3.0, -1.0, 4.0]]);
+//! # Ok::<(), tensor_ops::Error>(())
+//! ```
+
+mod align;
+mod axis;
+mod cumsum;
+mod elementwise;
+mod operand;
+mod overlay;
+mod reduce;
+mod softmax;
+
+pub use cumsum::{Cumsum, cumsum};
+pub use elementwise::{
+    add, divide, equal, greater, greater_equal, less, less_equal, maximum, minimum, multiply,
+    not_equal, subtract,
+};
+pub use operand::Operand;
+pub use reduce::{max, mean, min, prod, sum};
+pub use softmax::{l2_normalize, log_softmax, softmax};
 
 pub use crate::top_k::ragged_forms::*;

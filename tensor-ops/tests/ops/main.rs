@@ -3,6 +3,7 @@
 mod dense;
 mod embedding;
 mod gather;
+mod ragged;
 mod scatter;
 #[cfg(feature = "matmul")]
 mod search;

@@ -11,12 +11,11 @@ use tensor_core::{Backend, Float, Result, Sequential, vectorize};
 use super::exp::exp;
 use crate::dense::reduce::{Fold, in_wide};
 use crate::dense::segments::Segments;
-use crate::dense::stream::{BLOCK, Reader, Spread};
+use crate::dense::stream::{BLOCK, Spread};
 
 /// The elements in a batch. Its input and output fit the L2 cache, and it repays its allocations.
 const BATCH: usize = 16 * BLOCK;
-/// The cost of an element in one pass, and in all of them.
-const PASS_COST: usize = 12;
+/// The cost of an element in all passes together.
 const TOTAL_COST: usize = 32;
 /// The least that [`Scaling::L2Normalize`] divides by.
 const LEAST_NORM: f64 = 1e-12;
@@ -42,20 +41,10 @@ impl Scaling {
         self,
         backend: &dyn Backend,
         x: Segments<'_, T>,
-        mut out: &mut [T],
+        out: &mut [T],
     ) -> Result<()> {
-        if out.is_empty() {
-            return Ok(());
-        }
-        // Each run of oversized segments is taken as one, so that together they fill the threads.
-        let (mut small, mut large) = (Vec::new(), Vec::new());
-        for run in x.shares(backend, TOTAL_COST).chunk_by(|a, b| a.tasks > 1 && b.tasks > 1) {
-            let x = x.range(run[0].segments.start..run[run.len() - 1].segments.end);
-            let own = out.split_off_mut(..x.values.len()).expect("the output is as long");
-            if run[0].tasks > 1 { &mut large } else { &mut small }.push((x, own));
-        }
-        work::try_for_each(backend, small.into_iter(), |(x, out)| self.in_batches(x, out))?;
-        large.into_iter().try_for_each(|(x, out)| self.widened(backend, x, out))
+        let small = |x: Segments<'_, T>, out: &mut [T]| self.in_batches(x, out);
+        x.share_out(backend, TOTAL_COST, out, small, |x, out| self.widened(backend, x, out))
     }
 
     fn in_batches<T: Float>(self, x: Segments<'_, T>, out: &mut [T]) -> Result<()> {
@@ -96,7 +85,7 @@ impl Scaling {
             fold.totals(backend, x.with_values(values), &mut totals).map(|()| totals)
         };
         if let Self::L2Normalize = self {
-            let parts = Parts::even(backend, out.len(), PASS_COST);
+            let parts = Parts::even(backend, out.len(), 2 * size_of::<W>());
             work::run(backend, &parts, &mut *out, |range, out| {
                 let values = &x.values[range];
                 vectorize!(out.iter_mut().zip(values).for_each(|(out, &x)| *out = x * x));
@@ -137,15 +126,10 @@ fn update<W: Real>(
     function: impl Fn(W, W, W) -> W + Sync,
 ) {
     let spread = Spread { values: statistics, bounds: x.bounds, width: x.width };
-    work::run(backend, &Parts::even(backend, out.len(), PASS_COST), out, |range, out| {
-        let mut reader = Reader::new(&spread);
-        for (block, out) in work::blocks(range, BLOCK).zip(out.chunks_mut(BLOCK)) {
-            let (statistics, values) = (reader.read(block.start, out.len()), &x.values[block]);
-            vectorize!(for (out, (&x, &statistic)) in
-                out.iter_mut().zip(values.iter().zip(statistics))
-            {
-                *out = function(x, statistic, *out);
-            });
-        }
+    spread.update(backend, out, |start, statistics, out| {
+        let pairs = x.values[start..].iter().zip(statistics);
+        vectorize!(for (out, (&x, &statistic)) in out.iter_mut().zip(pairs) {
+            *out = function(x, statistic, *out);
+        });
     });
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{Arithmetic, Buffer, RowsMut, cast, copy, same_type_mut};
-use tensor_core::{Backend, Number, Result};
+use tensor_core::{Backend, Number, Result, vectorize};
 
 use super::lanes::{BLOCK, Monoid};
 use crate::dense::segments::Segments;
@@ -78,6 +78,17 @@ impl Fold {
             }
             Ok(())
         })
+    }
+
+    /// Combines each slice of `parts` into the start of `totals`, one after another.
+    pub(crate) fn absorb<'a, T: Number>(
+        self,
+        totals: &mut [T::Wide],
+        parts: impl Iterator<Item = &'a [T]>,
+    ) {
+        with_monoid!(self, T::Wide, |monoid| vectorize!(for part in parts {
+            monoid.absorb(totals, part);
+        }));
     }
 
     /// Each segment's total, not yet rounded to `T`. For a mean it is the sum.

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use tensor_core::kernel::copy::copy_row;
-use tensor_core::{Element, vectorize};
+use tensor_core::kernel::work::{self, Parts};
+use tensor_core::{Backend, Element, vectorize};
 
-use super::{Source, fill_from};
+use super::{BLOCK, Reader, Source, fill_from};
 use crate::dense::segments::Bounds;
 
 /// Item `i` of `values`, repeated for each item of segment `i`.
@@ -13,6 +14,24 @@ pub(crate) struct Spread<'a, T> {
     pub(crate) values: &'a [T],
     pub(crate) bounds: Bounds<'a>,
     pub(crate) width: usize,
+}
+
+impl<T: Element> Spread<'_, T> {
+    /// Calls `kernel` on each block of `out`, with its position and this operand's elements for it.
+    pub(crate) fn update(
+        &self,
+        backend: &dyn Backend,
+        out: &mut [T],
+        kernel: impl Fn(usize, &[T], &mut [T]) + Sync,
+    ) {
+        let parts = Parts::even(backend, out.len(), 3 * size_of::<T>());
+        work::run(backend, &parts, out, |range, out| {
+            let mut reader = Reader::new(self);
+            for (start, out) in range.step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
+                kernel(start, reader.read(start, out.len()), out);
+            }
+        });
+    }
 }
 
 impl<T: Element> Source<T> for Spread<'_, T> {

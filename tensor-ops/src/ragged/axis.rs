@@ -1,0 +1,34 @@
+//! A ragged tensor's axes as the segments that the dense kernels work on.
+
+use tensor_core::kernel::{ensure, resolve_axis};
+use tensor_core::{Element, ErrorKind, Result, Tensor};
+use tensor_ragged::{RaggedTensor, RaggedView};
+
+use crate::dense::segments::{Bounds, Segments};
+
+/// The flat values along `axis`, which is the last ragged one or a uniform one after it.
+pub(super) fn segments<'a, T: Element>(x: &RaggedView<'a, T>, axis: usize) -> Segments<'a, T> {
+    match axis - x.ragged_rank() {
+        0 => {
+            let bounds = Bounds::Ragged(x.levels()[axis - 1]);
+            Segments { values: x.as_slice(), bounds, width: x.flat_rows().width() }
+        }
+        inner => Segments::dense(x.as_slice(), x.flat_values().shape(), inner),
+    }
+}
+
+/// A tensor with the rows of `x`, whose values `kernel` computes from the segments along `axis`.
+pub(super) fn map_segments<T: Element>(
+    x: &RaggedView<'_, T>,
+    axis: isize,
+    kernel: impl FnOnce(Segments<'_, T>, &mut [T]) -> Result<()>,
+) -> Result<RaggedTensor<T>> {
+    let (resolved, last) = (resolve_axis(axis, x.rank())?, x.ragged_rank());
+    ensure(resolved >= last, ErrorKind::InvalidArgument, || {
+        format!(
+            "axis {axis} runs across rows; it must be the last ragged axis, {last}, or a later one"
+        )
+    })?;
+    let values = Tensor::build(x.flat_values().shape(), |out| kernel(segments(x, resolved), out))?;
+    RaggedTensor::from_trusted(values, x.owned_levels(last)?)
+}

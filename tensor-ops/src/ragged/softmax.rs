@@ -1,0 +1,78 @@
+//! Softmax and its kin within ragged rows.
+
+use tensor_core::kernel::operation;
+use tensor_core::{Backend, Float, Parallel, Result};
+use tensor_ragged::{AsRagged, RaggedTensor};
+
+use super::axis::map_segments;
+use crate::dense::normalize::Normalization;
+use crate::dense::{L2Normalize, LogSoftmax, Softmax};
+
+macro_rules! normalizations {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// Rescales a ragged tensor. A row gives the same bits as the same dense row.
+            ///
+            /// # Errors
+            ///
+            /// If the axis does not exist, or comes before the last ragged one.
+            pub fn run_ragged<T: Float>(
+                &self,
+                backend: &dyn Backend,
+                x: impl AsRagged<T>,
+            ) -> Result<RaggedTensor<T>> {
+                let Normalization { scaling, axis } = self.0;
+                operation(scaling.name(), || {
+                    map_segments(&x.as_ragged(), axis, |x, out| scaling.apply(backend, x, out))
+                })
+            }
+        }
+    )*};
+}
+
+normalizations!(Softmax, LogSoftmax, L2Normalize);
+
+/// The softmax along `axis`. See [`Softmax`] for the rules.
+///
+/// ```
+/// # use tensor_ops::ragged;
+/// assert_eq!(ragged::softmax(ragged![[2.0, 2.0], [], [7.0]], 1)?, ragged![[0.5, 0.5], [], [1.0]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist, or comes before the last ragged one.
+pub fn softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+    Softmax::along(axis).run_ragged(&Parallel::new(), x)
+}
+
+/// The logarithm of the softmax along `axis`. See [`LogSoftmax`] for the rules.
+///
+/// ```
+/// # use tensor_ops::ragged;
+/// assert_eq!(ragged::log_softmax(ragged![[0.0, -1e3], [7.0]], 1)?, ragged![[0.0, -1e3], [0.0]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist, or comes before the last ragged one.
+pub fn log_softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+    LogSoftmax::along(axis).run_ragged(&Parallel::new(), x)
+}
+
+/// `x` scaled to unit length along `axis`. See [`L2Normalize`] for the rules.
+///
+/// ```
+/// # use tensor_ops::ragged;
+/// assert_eq!(ragged::l2_normalize(ragged![[3.0, 4.0], [-2.0]], 1)?, ragged![[0.6, 0.8], [-1.0]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist, or comes before the last ragged one.
+pub fn l2_normalize<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+    L2Normalize::along(axis).run_ragged(&Parallel::new(), x)
+}
