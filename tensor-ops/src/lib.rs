@@ -25,7 +25,9 @@ pub use tensor_core::{
     Sharded, Tensor, TensorView, TensorViewMut, bf16, f16, release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
-    AnyRagged, AsRagged, DenseOrRagged, NestedList, RaggedBuilder, RaggedTensor, RaggedView, ragged,
+    AnyRagged, AsRagged, DenseOrRagged, GroupByRowids, MapValues, NestedList, Pad, RaggedBuilder,
+    RaggedConcat, RaggedGather, RaggedMask, RaggedRange, RaggedReverse, RaggedSlice, RaggedStack,
+    RaggedTensor, RaggedTile, RaggedView, Side, SparseCoordinates, Unpad, ragged,
 };
 pub use top_k::{
     ArgBest, ArgSort, Filter, Order, RaggedSelection, Selection, Sort, TopK, TopKMerge, argmax,

@@ -9,7 +9,7 @@ use crate::splits::Splits;
 use crate::tensor::{RaggedTensor, on_tensor_and_view};
 use crate::view::{AsRagged, RaggedView};
 
-on_tensor_and_view! {
+on_tensor_and_view!(
     /// The rows joined end to end, which removes the outermost ragged dimension. Values that a
     /// tensor owns are shared, and your own slices are copied.
     ///
@@ -120,7 +120,7 @@ on_tensor_and_view! {
         let view = self.as_ragged();
         operation("with_flat_values", || view.replace_below(view.ragged_rank(), flat_values.into()))
     }
-}
+);
 
 impl<'a, T: Element> RaggedView<'a, T> {
     /// The row splits of each ragged dimension, outermost first. They need not start at 0.

@@ -5,6 +5,7 @@ mod build;
 mod components;
 mod dense_or_ragged;
 mod display;
+mod rearrange;
 mod rows;
 mod scan;
 mod splits;
@@ -22,6 +23,10 @@ pub mod kernel {
 pub use any::AnyRagged;
 pub use build::{NestedList, RaggedBuilder};
 pub use dense_or_ragged::DenseOrRagged;
+pub use rearrange::{
+    GroupByRowids, MapValues, Pad, RaggedConcat, RaggedGather, RaggedMask, RaggedRange,
+    RaggedReverse, RaggedSlice, RaggedStack, RaggedTile, Side, SparseCoordinates, Unpad,
+};
 pub use rows::{RowIter, RowIterMut};
 pub use tensor::RaggedTensor;
 pub use tensor_core::{

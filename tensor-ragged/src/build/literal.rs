@@ -33,11 +33,13 @@ macro_rules! ragged {
 /// One list of a [`ragged!`] literal. The depth is no part of the type, so that an empty list fits
 /// anywhere and the element type can be inferred from any side.
 #[derive(Debug)]
+#[doc(hidden)]
 pub enum Literal<T> {
     Values(Vec<T>),
     Rows(Vec<Self>),
 }
 
+#[doc(hidden)]
 impl<T: Element> Literal<T> {
     #[track_caller]
     pub fn build(mut lists: Vec<Self>) -> RaggedTensor<T> {

@@ -8,3 +8,4 @@ mod partition;
 pub use builder::RaggedBuilder;
 pub use literal::Literal;
 pub use nested::NestedList;
+pub(crate) use partition::{check_rowid_count, rows_of_dense};

@@ -113,7 +113,7 @@ impl<T: Element> RaggedTensor<T> {
     }
 }
 
-on_tensor_and_view! {
+on_tensor_and_view!(
     /// Copies a tensor of rank 2 to a `Vec` for each row. At a higher rank each row comes out flat,
     /// and [`to_nested`](Self::to_nested) keeps its structure.
     ///
@@ -145,4 +145,4 @@ on_tensor_and_view! {
             read_list(&self.as_ragged(), 0, 0..self.nrows())
         })
     }
-}
+);

@@ -122,7 +122,7 @@ impl<T: Element> RaggedTensor<T> {
     }
 
     /// Puts each value in the row that its id names, among `nrows` rows. The ids are sorted. For
-    /// ids that are not, see `group_by_rowids`.
+    /// ids that are not, see [`group_by_rowids`](Self::group_by_rowids).
     ///
     /// ```
     /// use tensor_ragged::{RaggedTensor, ragged};

@@ -1,0 +1,153 @@
+//! Picking rows, and positions within rows.
+
+use tensor_core::kernel::work::SCALAR_STEP;
+use tensor_core::kernel::{Indices, PackedIndices, ensure, operation};
+use tensor_core::{AsView, Backend, Element, Error, ErrorKind, Index, Parallel, Result};
+
+use super::runs::{check_same_rows, take_positions};
+use crate::scan::{ROW_COST, fill_pieces, uniform_splits};
+use crate::splits::Splits;
+use crate::tensor::{RaggedTensor, on_tensor_and_view};
+use crate::view::{AsRagged, RaggedView};
+
+on_tensor_and_view!(
+    /// The rows that `indices` name, packed. They may repeat and come in any order. Indices of a
+    /// rank above 1 add ragged dimensions in front. TensorFlow's `gather`.
+    ///
+    /// ```
+    /// use tensor_ragged::ragged;
+    ///
+    /// assert_eq!(ragged![[1, 2], [], [3]].gather_rows([2, 0, 2])?, ragged![[3], [1, 2], [3]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `indices` is a scalar, an index is not a row, or the result cannot be allocated.
+    #[doc(alias = "gather", alias = "take")]
+    pub fn gather_rows<I: Index>(&self, indices: impl AsView<I>) -> Result<RaggedTensor<T>> {
+        RaggedGather::new().run(&Parallel::new(), self, indices)
+    }
+
+    /// For each row, the positions that the same row of `indices` names. Indices with `n` ragged
+    /// dimensions pick on axis `n`. TensorFlow's `gather` with `batch_dims`.
+    ///
+    /// ```
+    /// use tensor_ragged::ragged;
+    ///
+    /// let picked = ragged![[1, 2], [3, 4, 5]].gather_within(ragged![[1], [2, 0]])?;
+    /// assert_eq!(picked, ragged![[2], [5, 3]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the axes before the last of `indices` differ from the tensor's, that axis is not ragged in
+    /// both, or an index is outside its own row. (TensorFlow then reads the next row.)
+    #[doc(alias = "batch_gather")]
+    pub fn gather_within<I: Index>(&self, indices: impl AsRagged<I>) -> Result<RaggedTensor<T>> {
+        RaggedGather::new().run_within(&Parallel::new(), self, indices)
+    }
+);
+
+/// [`RaggedTensor::gather_rows`] and [`RaggedTensor::gather_within`] on a backend.
+#[derive(Clone, Debug)]
+pub struct RaggedGather(());
+
+impl RaggedGather {
+    /// The default options.
+    pub fn new() -> Self {
+        Self(())
+    }
+
+    /// Runs [`RaggedTensor::gather_rows`] on `backend`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`RaggedTensor::gather_rows`].
+    pub fn run<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        input: impl AsRagged<T>,
+        indices: impl AsView<I>,
+    ) -> Result<RaggedTensor<T>> {
+        operation("gather_rows", || {
+            let indices = indices.as_view();
+            let packed = PackedIndices::new(backend, &indices)?;
+            gather_rows(backend, &input.as_ragged(), packed.indices(), indices.shape())
+        })
+    }
+
+    /// Runs [`RaggedTensor::gather_within`] on `backend`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`RaggedTensor::gather_within`].
+    pub fn run_within<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        input: impl AsRagged<T>,
+        indices: impl AsRagged<I>,
+    ) -> Result<RaggedTensor<T>> {
+        operation("gather_within", || {
+            let (input, indices) = (input.as_ragged(), indices.as_ragged());
+            let axis = indices.rank() - 1;
+            ensure(
+                axis <= input.ragged_rank().min(indices.ragged_rank()),
+                ErrorKind::Shape,
+                || format!("axis {axis} must be ragged in both the tensor and the indices"),
+            )?;
+            check_same_rows(input.levels(), indices.levels(), axis - 1, "the index tensor")?;
+            let (rows, picks) = (input.levels()[axis - 1], indices.levels()[axis - 1]);
+            let positions = locate(backend, rows, picks, indices.as_slice().into())?;
+            let levels = indices.owned_levels(axis)?;
+            take_positions(backend, &input, axis, (&*positions).into(), levels)?.into_ragged()
+        })
+    }
+}
+
+fn gather_rows<T: Element>(
+    backend: &dyn Backend,
+    input: &RaggedView<'_, T>,
+    indices: Indices<'_>,
+    shape: &[usize],
+) -> Result<RaggedTensor<T>> {
+    ensure(!shape.is_empty(), ErrorKind::Shape, || "the indices cannot be a scalar".into())?;
+    let rows = input.nrows();
+    indices.check(backend, shape, rows, || format!("the tensor's {rows} rows"))?;
+    let level = |axis: usize| uniform_splits(shape[..axis].iter().product(), shape[axis]);
+    let levels = (1..shape.len()).map(level).collect::<Result<_>>()?;
+    take_positions(backend, input, 0, indices, levels)?.into_ragged()
+}
+
+/// Turns `indices`, which `picks` deals to `rows`, into positions among all the rows' items.
+fn locate(
+    backend: &dyn Backend,
+    rows: Splits<'_>,
+    picks: Splits<'_>,
+    indices: Indices<'_>,
+) -> Result<tensor_core::kernel::Buffer<usize>> {
+    fill_pieces(backend, picks, 1, [ROW_COST, SCALAR_STEP], &|piece, out| {
+        for (row, part, out) in piece.rows(out, 1) {
+            let (items, first) = (rows.row(row), picks.start(row));
+            for (slot, n) in out.iter_mut().zip(part) {
+                let index = indices.get(first + n);
+                if index >= items.len() {
+                    let (index, len) = (indices.value(first + n), items.len());
+                    let message = format!(
+                        "index {index} (row {row}, position {n}) is outside the row's {len} items"
+                    );
+                    return Err(Error::new(ErrorKind::OutOfRange, message));
+                }
+                *slot = items.start + index;
+            }
+        }
+        Ok(())
+    })
+}
+
+impl Default for RaggedGather {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,205 @@
+//! Keeping the rows or items that a mask marks.
+
+use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
+use tensor_core::kernel::{Buffer, ensure, operation};
+use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
+
+use super::runs::{check_same_rows, take_positions};
+use crate::scan::splits_from_lengths;
+use crate::splits::{RaggedRowsMut, Splits};
+use crate::tensor::{RaggedTensor, on_tensor_and_view};
+use crate::view::{AsRagged, RaggedView};
+
+const WORD: usize = u64::BITS as usize;
+
+on_tensor_and_view!(
+    /// The rows for which `mask` is true.
+    ///
+    /// ```
+    /// use tensor_ragged::ragged;
+    ///
+    /// assert_eq!(ragged![[1], [2, 3]].mask_rows([false, true])?, ragged![[2, 3]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Unless `mask` is a list with an entry for each row.
+    pub fn mask_rows(&self, mask: impl AsView<bool>) -> Result<RaggedTensor<T>> {
+        RaggedMask::new().run_rows(&Parallel::new(), self, mask)
+    }
+
+    /// Keeps every row, and in it what `mask` marks. A mask with `n` ragged dimensions drops
+    /// positions on axis `n`. TensorFlow's `ragged.boolean_mask`.
+    ///
+    /// ```
+    /// use tensor_ragged::ragged;
+    ///
+    /// let rt = ragged![[1], [2, 3, 4]];
+    /// assert_eq!(rt.boolean_mask(rt.map_values(|x| x % 2 == 0)?)?, ragged![[], [2, 4]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Unless the mask's axes are ragged in both, and its rows have the tensor's lengths.
+    pub fn boolean_mask(&self, mask: impl AsRagged<bool>) -> Result<RaggedTensor<T>> {
+        RaggedMask::new().run(&Parallel::new(), self, mask)
+    }
+);
+
+/// [`RaggedTensor::boolean_mask`] and [`RaggedTensor::mask_rows`] on a backend.
+#[derive(Clone, Debug)]
+pub struct RaggedMask(());
+
+impl RaggedMask {
+    /// The default options.
+    pub fn new() -> Self {
+        Self(())
+    }
+
+    /// Runs [`RaggedTensor::boolean_mask`] on `backend`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`RaggedTensor::boolean_mask`].
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        input: impl AsRagged<T>,
+        mask: impl AsRagged<bool>,
+    ) -> Result<RaggedTensor<T>> {
+        operation("boolean_mask", || {
+            let (input, mask) = (input.as_ragged(), mask.as_ragged());
+            let axis = mask.rank() - 1;
+            ensure(axis <= input.ragged_rank().min(mask.ragged_rank()), ErrorKind::Shape, || {
+                format!("axis {axis} must be ragged in both the tensor and the mask")
+            })?;
+            check_same_rows(input.levels(), mask.levels(), axis, "the mask")?;
+            let marks = Marks::new(backend, mask.as_slice())?;
+            let mut levels = input.owned_levels(axis - 1)?;
+            levels.push(marks.thin(backend, input.levels()[axis - 1])?);
+            marks.take(backend, &input, axis, levels)
+        })
+    }
+
+    /// Runs [`RaggedTensor::mask_rows`] on `backend`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`RaggedTensor::mask_rows`].
+    pub fn run_rows<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        input: impl AsRagged<T>,
+        mask: impl AsView<bool>,
+    ) -> Result<RaggedTensor<T>> {
+        operation("mask_rows", || {
+            let (input, mask) = (input.as_ragged(), mask.as_view());
+            ensure(mask.shape() == [input.nrows()], ErrorKind::Shape, || {
+                format!(
+                    "there are {} rows, but the mask has shape {:?}",
+                    input.nrows(),
+                    mask.shape()
+                )
+            })?;
+            Marks::new(backend, &mask.contiguous(backend)?)?.take(backend, &input, 0, Vec::new())
+        })
+    }
+}
+
+impl Default for RaggedMask {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// A mask as bits, so that it is shared among tasks evenly whatever the rows are.
+struct Marks {
+    /// Ends in a word that is not full.
+    words: Buffer<u64>,
+    /// How many bits are set before each word.
+    before: Tensor<i64>,
+}
+
+impl Marks {
+    fn new(backend: &dyn Backend, mask: &[bool]) -> Result<Self> {
+        let mut words = Buffer::scratch(mask.len() / WORD + 1)?;
+        let before = splits_from_lengths(
+            backend,
+            words.len(),
+            4 * WORD,
+            &mut *words,
+            |own, counts, words| {
+                vectorize!(for ((number, count), word) in
+                    own.clone().zip(&mut *counts).zip(&mut *words)
+                {
+                    let marks = &mask[number * WORD..mask.len().min((number + 1) * WORD)];
+                    *word = marks
+                        .iter()
+                        .enumerate()
+                        .fold(0, |word, (n, &mark)| word | u64::from(mark) << n);
+                    *count = word.count_ones().into();
+                });
+                Ok(())
+            },
+        )?;
+        Ok(Self { words, before })
+    }
+
+    /// `splits` without the items that are not marked.
+    fn thin(&self, backend: &dyn Backend, splits: Splits<'_>) -> Result<Tensor<i64>> {
+        Tensor::build(&[splits.nrows() + 1], |out| {
+            let parts = Parts::even(backend, out.len(), 2 * SCALAR_STEP);
+            work::run(backend, &parts, out, |rows, out| {
+                for (split, item) in out.iter_mut().zip(rows.map(|row| splits.start(row))) {
+                    let earlier = self.words[item / WORD] & !(u64::MAX << (item % WORD));
+                    *split = self.before.as_slice()[item / WORD] + i64::from(earlier.count_ones());
+                }
+            });
+            Ok(())
+        })
+    }
+
+    /// `value` of each marked position.
+    fn collect<U: Element>(
+        &self,
+        backend: &dyn Backend,
+        value: impl Fn(usize) -> U + Sync,
+    ) -> Result<Tensor<U>> {
+        let splits = Splits::trusted(self.before.as_slice());
+        Tensor::build(&[splits.items()], |values| {
+            let parts = splits.parts(backend, 2 * SCALAR_STEP, SCALAR_STEP);
+            work::run(
+                backend,
+                &parts,
+                RaggedRowsMut { values, splits, width: 1 },
+                |own, mut out| {
+                    for (n, number) in own.enumerate() {
+                        let mut word = self.words[number];
+                        for slot in out.row(n) {
+                            *slot = value(number * WORD + word.trailing_zeros() as usize);
+                            word &= word - 1;
+                        }
+                    }
+                },
+            );
+            Ok(())
+        })
+    }
+
+    fn take<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        input: &RaggedView<'_, T>,
+        axis: usize,
+        levels: Vec<Tensor<i64>>,
+    ) -> Result<RaggedTensor<T>> {
+        if axis + 1 == input.rank() {
+            let values = input.as_slice();
+            return RaggedTensor::from_trusted(self.collect(backend, |at| values[at])?, levels);
+        }
+        let positions = self.collect(backend, |at| at)?;
+        take_positions(backend, input, axis, positions.as_slice().into(), levels)?.into_ragged()
+    }
+}

@@ -1,0 +1,277 @@
+//! Padding to a dense tensor.
+
+use std::ops::Range;
+
+use tensor_core::kernel::copy::{copy_row, copy_view, fill};
+use tensor_core::kernel::work::{self, Parts};
+use tensor_core::kernel::{RowsMut, Shape, element_count, ensure, join_shapes, operation};
+use tensor_core::{
+    AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Selector, Tensor, TensorViewMut,
+    vectorize,
+};
+
+use crate::scan::ROW_COST;
+use crate::splits::Splits;
+use crate::tensor::on_tensor_and_view;
+use crate::view::{AsRagged, RaggedView};
+
+/// A line of up to this many bytes is filled whole and then overwritten, which is cheaper than the
+/// mispredicted branches of filling only its gaps.
+const FILL_WHOLE: usize = 512;
+
+on_tensor_and_view!(
+    /// Pads every row on the right, to the [`bounding_shape`](Self::bounding_shape). [`Pad`] has
+    /// the options. TensorFlow's `to_tensor`, and PyTorch's `pad_sequence`.
+    ///
+    /// ```
+    /// use tensor_ragged::ragged;
+    ///
+    /// assert_eq!(ragged![[1, 2], [], [3]].to_padded(0)?, [[1, 2], [0, 0], [3, 0]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the result cannot be allocated.
+    #[doc(alias = "to_tensor", alias = "to_dense", alias = "pad_sequence")]
+    pub fn to_padded(&self, value: T) -> Result<Tensor<T>> {
+        Pad::new(value).run(&Parallel::new(), self)
+    }
+);
+
+/// An end of a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Side {
+    /// The start.
+    Left,
+    /// The end.
+    #[default]
+    Right,
+}
+
+/// Pads or cuts a ragged tensor to a dense shape.
+///
+/// ```
+/// use tensor_ragged::{Pad, Sequential, Side, ragged};
+///
+/// let (rt, pad) = (ragged![[1], [2, 3, 4]], Pad::new(0).length(2).side(Side::Left));
+/// assert_eq!(pad.run(&Sequential, &rt)?, [[0, 1], [2, 3]]);
+/// assert_eq!(pad.run_mask(&Sequential, &rt)?, [[false, true], [true, true]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Pad<T> {
+    value: T,
+    shape: Vec<Option<usize>>,
+    side: Side,
+    truncate: Side,
+}
+
+impl<T: Element> Pad<T> {
+    /// Pads with `value`, on the right, to the bounding shape.
+    pub fn new(value: T) -> Self {
+        Self { value, shape: Vec::new(), side: Side::Right, truncate: Side::Right }
+    }
+
+    /// The sizes of the result's leading axes. `None`, or no entry, is the bounding size.
+    pub fn shape(mut self, shape: impl AsRef<[Option<usize>]>) -> Self {
+        self.shape = shape.as_ref().to_vec();
+        self
+    }
+
+    /// The size of axis 1.
+    pub fn length(mut self, length: usize) -> Self {
+        self.shape.resize(self.shape.len().max(2), None);
+        self.shape[1] = Some(length);
+        self
+    }
+
+    /// Where the padding goes on the ragged axes. On the others it goes at the end.
+    pub fn side(mut self, side: Side) -> Self {
+        self.side = side;
+        self
+    }
+
+    /// Which end a row that is too long loses on the ragged axes. The others lose their end.
+    pub fn truncate(mut self, side: Side) -> Self {
+        self.truncate = side;
+        self
+    }
+
+    /// The padded tensor.
+    ///
+    /// # Errors
+    ///
+    /// If the shape has more axes than the input, or the result cannot be allocated.
+    pub fn run(&self, backend: &dyn Backend, input: impl AsRagged<T>) -> Result<Tensor<T>> {
+        operation("pad", || {
+            let input = input.as_ragged();
+            Tensor::build_view(&self.result_shape(&input)?, |out| self.write(backend, &input, out))
+        })
+    }
+
+    /// [`run`](Self::run) into `out`, which has the result's shape or is a slice of its length.
+    ///
+    /// # Errors
+    ///
+    /// If the shape has more axes than the input, or `out` has another shape or is not writable.
+    pub fn run_into(
+        &self,
+        backend: &dyn Backend,
+        input: impl AsRagged<T>,
+        mut out: impl AsViewMut<T>,
+    ) -> Result<()> {
+        operation("pad", || {
+            let input = input.as_ragged();
+            self.write(
+                backend,
+                &input,
+                out.as_view_mut()?.into_output(&self.result_shape(&input)?)?,
+            )
+        })
+    }
+
+    /// Which positions of [`run`](Self::run)'s result hold an item and not padding. The mask has no
+    /// inner dimensions.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
+    #[doc(alias = "sequence_mask")]
+    pub fn run_mask(&self, backend: &dyn Backend, input: impl AsRagged<T>) -> Result<Tensor<bool>> {
+        operation("pad", || {
+            let input = input.as_ragged();
+            Tensor::build_view(&self.result_shape(&input)?[..=input.ragged_rank()], |out| {
+                self.write_lines(backend, input.levels(), false, out, |_, out| out.fill(true))
+            })
+        })
+    }
+
+    fn result_shape(&self, input: &RaggedView<'_, T>) -> Result<Shape> {
+        ensure(self.shape.len() <= input.rank(), ErrorKind::Shape, || {
+            format!("shape {:?} has more axes than the tensor's {}", self.shape, input.rank())
+        })?;
+        let bound = |axis: usize| match axis {
+            0 => input.nrows(),
+            _ if axis <= input.ragged_rank() => input.levels()[axis - 1].longest(),
+            _ => input.inner_shape()[axis - 1 - input.ragged_rank()],
+        };
+        let dim = |axis| self.shape.get(axis).copied().flatten().unwrap_or_else(|| bound(axis));
+        let shape = Shape::from_iter((0..input.rank()).map(dim));
+        element_count(&shape).map(|_| shape)
+    }
+
+    fn write(
+        &self,
+        backend: &dyn Backend,
+        input: &RaggedView<'_, T>,
+        out: TensorViewMut<'_, T>,
+    ) -> Result<()> {
+        let inner_shape = &out.shape()[input.ragged_rank() + 1..];
+        let resized = (inner_shape != input.inner_shape() && !out.view().is_empty())
+            .then(|| self.resize_items(backend, input, inner_shape))
+            .transpose()?;
+        let values = resized.as_ref().map_or(input.as_slice(), Tensor::as_slice);
+        self.write_lines(
+            backend,
+            input.levels(),
+            self.value,
+            out,
+            #[inline(always)]
+            |first, out| copy_row(out, &values[first..][..out.len()]),
+        )
+    }
+
+    /// The flat values, with each item padded or cut to `inner_shape`.
+    fn resize_items(
+        &self,
+        backend: &dyn Backend,
+        input: &RaggedView<'_, T>,
+        inner_shape: &[usize],
+    ) -> Result<Tensor<T>> {
+        let flat = input.flat_values();
+        let shape = join_shapes(&[&flat.shape()[..1], inner_shape]);
+        let shared = shape.iter().zip(flat.shape()).map(|(&a, &b)| Selector::from(..a.min(b)));
+        let shared = Vec::from_iter(shared);
+        Tensor::build(&shape, |out| {
+            fill(backend, out, self.value);
+            let mut out = TensorViewMut::from_slice(out, &shape)?.into_slice(&shared)?;
+            copy_view(backend, &flat.slice(&shared)?, &mut out);
+            Ok(())
+        })
+    }
+
+    /// The items of `row` that fit in `dim` positions, and the position of the first.
+    #[inline(always)]
+    fn place(&self, row: Range<usize>, dim: usize) -> (Range<usize>, usize) {
+        let kept = row.len().min(dim);
+        let first = if self.truncate == Side::Left { row.end - kept } else { row.start };
+        (first..first + kept, if self.side == Side::Left { dim - kept } else { 0 })
+    }
+
+    /// The position in the input of `line`, a row-major offset in `dims`, unless it is padding.
+    fn source(&self, levels: &[Splits<'_>], dims: &[usize], line: usize) -> Option<usize> {
+        let Some((level, outer)) = levels[..dims.len() - 1].split_last() else {
+            return (line < levels[0].nrows()).then_some(line);
+        };
+        let dim = dims[outer.len() + 1];
+        let row = self.source(levels, &dims[..dims.len() - 1], line / dim)?;
+        let (mut kept, at) = self.place(level.row(row), dim);
+        kept.nth((line % dim).checked_sub(at)?)
+    }
+
+    /// Writes `out` as lines along the last ragged axis. `copy` fills a part of a line with the
+    /// input's elements from the given offset on.
+    fn write_lines<U: Element>(
+        &self,
+        backend: &dyn Backend,
+        levels: &[Splits<'_>],
+        value: U,
+        mut out: TensorViewMut<'_, U>,
+        copy: impl Fn(usize, &mut [U]) + Sync,
+    ) -> Result<()> {
+        if out.view().is_empty() {
+            return Ok(());
+        }
+        let (shape, axis) = (Shape::from_slice(out.shape()), levels.len());
+        let (last, dim) = (levels[axis - 1], shape[axis]);
+        let width: usize = shape[axis + 1..].iter().product();
+        let write = |lines: Range<usize>, columns: Range<usize>, mut out: RowsMut<'_, U>| {
+            let whole = columns.len() * size_of::<U>() <= FILL_WHOLE;
+            vectorize!(for (line, out) in lines.clone().zip(out.iter_mut()) {
+                let row = match axis {
+                    1 => (line < last.nrows()).then_some(line),
+                    _ => self.source(levels, &shape[..axis], line),
+                };
+                let (kept, at) = self.place(row.map_or(0..0, |row| last.row(row)), dim);
+                let clip = |item: usize| (item * width).max(columns.start).min(columns.end);
+                let (start, end) =
+                    (clip(at) - columns.start, clip(at + kept.len()) - columns.start);
+                if whole {
+                    out.fill(value);
+                } else {
+                    out[..start].fill(value);
+                    out[end..].fill(value);
+                }
+                let skipped = columns.start.saturating_sub(at * width).min(kept.len() * width);
+                copy(kept.start * width + skipped, &mut out[start..end]);
+            });
+        };
+        out.with_rows(backend, axis, |out| {
+            let (lines, columns) = (out.count(), out.width());
+            let line_cost = columns.saturating_mul(2 * size_of::<U>()).saturating_add(ROW_COST);
+            let tasks = work::task_count(backend, line_cost.saturating_mul(lines));
+            if lines >= tasks {
+                let parts = Parts::equal(lines, tasks);
+                work::run(backend, &parts, out, |lines, out| write(lines, 0..columns, out));
+            } else {
+                let parts = Parts::equal(columns, tasks);
+                work::run(backend, &parts, out.by_columns(), |own, out| {
+                    write(0..lines, own, out.0)
+                });
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! The kernel of every rearrangement: copying runs of positions on one axis, with all below them.
+//!
+//! Positions on an axis are counted across the whole tensor. Adjacent rows hold adjacent items, so
+//! a run on one axis is a run on the next, down to the flat values.
+
+use std::ops::Range;
+
+use tensor_core::kernel::copy::{copy_row, gather_rows};
+use tensor_core::kernel::simd::prefetch;
+use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
+use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, ensure, join_shapes};
+use tensor_core::{Backend, Element, ErrorKind, Result, Tensor, vectorize};
+
+use crate::dense_or_ragged::DenseOrRagged;
+use crate::scan::{ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
+use crate::splits::Splits;
+use crate::view::RaggedView;
+
+/// How many runs ahead the copy prefetches: enough to cover a trip to memory.
+const RUNS_AHEAD: usize = 16;
+
+/// Runs of positions `step` apart. Of several sources, run `r` is in source `r % sources`.
+pub(super) struct Runs {
+    starts: Buffer<usize>,
+    /// Where each run starts in the output.
+    pub(super) splits: Tensor<i64>,
+    step: isize,
+}
+
+impl Runs {
+    /// `run` gives a run's first position and its length.
+    pub(super) fn new(
+        backend: &dyn Backend,
+        count: usize,
+        step: isize,
+        run: impl Fn(usize) -> (usize, usize) + Sync,
+    ) -> Result<Self> {
+        let mut starts = Buffer::scratch(count)?;
+        let measure = |runs: Range<usize>, lengths: &mut [i64], starts: &mut [usize]| {
+            for ((number, len), start) in runs.zip(lengths).zip(starts) {
+                let own = run(number);
+                (*start, *len) = (own.0, own.1 as i64);
+            }
+            Ok(())
+        };
+        let splits = splits_from_lengths(backend, count, RANDOM_ACCESS, &mut *starts, measure)?;
+        Ok(Self { starts, splits, step })
+    }
+
+    pub(super) fn of_ranges(
+        backend: &dyn Backend,
+        count: usize,
+        run: impl Fn(usize) -> Range<usize> + Sync,
+    ) -> Result<Self> {
+        Self::new(backend, count, 1, |number| {
+            let range = run(number);
+            (range.start, range.len())
+        })
+    }
+
+    pub(super) fn ends(&self) -> Splits<'_> {
+        Splits::trusted(self.splits.as_slice())
+    }
+
+    #[inline(always)]
+    fn position(&self, run: usize, n: usize) -> usize {
+        self.starts[run].wrapping_add_signed(n as isize * self.step)
+    }
+
+    /// Every position of every run.
+    pub(super) fn positions(&self, backend: &dyn Backend) -> Result<Buffer<usize>> {
+        fill_pieces(backend, self.ends(), 1, [ROW_COST, size_of::<usize>()], &|piece, out| {
+            for (run, part, out) in piece.rows(out, 1) {
+                out.iter_mut().zip(part).for_each(|(slot, n)| *slot = self.position(run, n));
+            }
+            Ok(())
+        })
+    }
+
+    /// These runs on `axis` of the sources, under the `levels` that the caller made for them.
+    /// Several sources need a step of 1.
+    pub(super) fn take<T: Element>(
+        mut self,
+        backend: &dyn Backend,
+        sources: &[RaggedView<'_, T>],
+        axis: usize,
+        mut levels: Vec<Tensor<i64>>,
+    ) -> Result<DenseOrRagged<T>> {
+        let first = &sources[0];
+        if self.step != 1 && axis < first.ragged_rank() {
+            let positions = self.positions(backend)?;
+            return take_positions(backend, first, axis, (&*positions).into(), levels);
+        }
+        for depth in axis..first.ragged_rank() {
+            let splits = Vec::from_iter(sources.iter().map(|source| source.levels()[depth]));
+            let level;
+            (level, self) = self.descend(backend, &splits)?;
+            levels.push(level);
+        }
+        let items = Vec::from_iter(sources.iter().map(RaggedView::flat_rows));
+        DenseOrRagged::from_trusted(self.copy(backend, &items, first.inner_shape())?, levels)
+    }
+
+    /// The splits of the rows that these runs cover, and the runs of those rows' items.
+    fn descend(
+        &self,
+        backend: &dyn Backend,
+        sources: &[Splits<'_>],
+    ) -> Result<(Tensor<i64>, Self)> {
+        let ends = self.ends();
+        let rows = |run: usize, part: Range<usize>| {
+            self.starts[run] + part.start..self.starts[run] + part.end
+        };
+        let below = Self::of_ranges(backend, ends.nrows(), |run| {
+            source_of(sources, run).span(rows(run, 0..ends.row(run).len()))
+        })?;
+        let level = Tensor::build(&[ends.items() + 1], |level| {
+            level[0] = 0;
+            let costs = [ROW_COST, 2 * size_of::<i64>()];
+            write_pieces(backend, ends, &mut level[1..], costs, &|piece, out| {
+                for (run, part, out) in piece.rows(out, 1) {
+                    let (source, base) = (source_of(sources, run), below.ends().start(run));
+                    for (end, row) in out.iter_mut().zip(rows(run, part)) {
+                        *end = (source.start(row + 1) - below.starts[run] + base) as i64;
+                    }
+                }
+                Ok(())
+            })
+        })?;
+        Ok((level, below))
+    }
+
+    /// The runs of flat items. The sources have no gaps between their items.
+    pub(super) fn copy<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        sources: &[Rows<'_, T>],
+        inner_shape: &[usize],
+    ) -> Result<Tensor<T>> {
+        let width = sources[0].width();
+        let sources = sources.iter().map(|items| items.as_slice().expect("items are adjacent"));
+        let sources = Vec::from_iter(sources);
+        let costs = [ROW_COST, (2 * size_of::<T>()).saturating_mul(width)];
+        let values = fill_pieces(backend, self.ends(), width, costs, &|piece, out| {
+            vectorize!(for (run, part, out) in piece.rows(out, width) {
+                let source = source_of(&sources, run);
+                if let Some(upcoming) = self.starts.get(run + RUNS_AHEAD) {
+                    let start = source.as_ptr().wrapping_add(upcoming.wrapping_mul(width));
+                    prefetch(start);
+                    prefetch(start.wrapping_byte_add(tensor_core::kernel::simd::LINE));
+                }
+                let first = self.position(run, part.start.min(part.end.saturating_sub(1)));
+                match (self.step, width) {
+                    _ if out.is_empty() => {}
+                    (1, _) => copy_row(out, &source[first * width..][..out.len()]),
+                    (-1, 1) => {
+                        let values = source[first + 1 - out.len()..=first].iter().rev();
+                        out.iter_mut().zip(values).for_each(|(slot, value)| *slot = *value);
+                    }
+                    _ => {
+                        for (item, n) in out.chunks_exact_mut(width).zip(part) {
+                            copy_row(item, &source[self.position(run, n) * width..][..width]);
+                        }
+                    }
+                }
+            });
+            Ok(())
+        })?;
+        Tensor::from_buffer(values, &join_shapes(&[&[self.ends().items()], inner_shape]))
+    }
+}
+
+/// Spares a single source the division.
+#[inline(always)]
+fn source_of<S: Copy>(sources: &[S], run: usize) -> S {
+    if let [only] = sources { *only } else { sources[run % sources.len()] }
+}
+
+/// The given `positions` on `axis`, which must exist, under the `levels` made for them.
+pub(super) fn take_positions<T: Element>(
+    backend: &dyn Backend,
+    source: &RaggedView<'_, T>,
+    axis: usize,
+    positions: Indices<'_>,
+    mut levels: Vec<Tensor<i64>>,
+) -> Result<DenseOrRagged<T>> {
+    let Some(level) = source.levels().get(axis) else {
+        let values = take_items(backend, source.flat_rows(), source.inner_shape(), positions)?;
+        return DenseOrRagged::from_trusted(values, levels);
+    };
+    let runs = Runs::of_ranges(backend, positions.len(), |n| level.row(positions.get(n)))?;
+    levels.push(runs.splits.clone());
+    runs.take(backend, std::slice::from_ref(source), axis + 1, levels)
+}
+
+/// The rows of `items` at `positions`, which must exist.
+pub(super) fn take_items<T: Element>(
+    backend: &dyn Backend,
+    items: Rows<'_, T>,
+    inner_shape: &[usize],
+    positions: Indices<'_>,
+) -> Result<Tensor<T>> {
+    let (count, width) = (positions.len(), items.width());
+    Tensor::build(&join_shapes(&[&[count], inner_shape]), |out| {
+        let cost = width.saturating_mul(2 * size_of::<T>()).saturating_add(RANDOM_ACCESS);
+        let parts = Parts::even(backend, count, cost);
+        work::run(backend, &parts, RowsMut::new(out, count, width), |range, out| {
+            gather_rows(out, |n| items.row(positions.get(range.start + n)));
+        });
+        Ok(())
+    })
+}
+
+/// Fails unless `other`, which goes by `name`, has the rows and first `count` levels of `own`.
+pub(super) fn check_same_rows(
+    own: &[Splits<'_>],
+    other: &[Splits<'_>],
+    count: usize,
+    name: impl std::fmt::Display,
+) -> Result<()> {
+    let (due, given) = (own[0].nrows(), other[0].nrows());
+    ensure(due == given, ErrorKind::Shape, || format!("{name} has {given} rows, not {due}"))?;
+    for (depth, (own, other)) in own.iter().zip(other).take(count).enumerate() {
+        if let Some(row) = own.first_difference(*other) {
+            let (axis, due, given) = (depth + 1, own.row(row).len(), other.row(row).len());
+            let message =
+                format!("row {row} of {name} has length {given} on axis {axis}, not {due}");
+            return Err(tensor_core::Error::new(ErrorKind::Shape, message));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Stripping the padding from a dense tensor.
+
+use tensor_core::kernel::work::SCALAR_STEP;
+use tensor_core::kernel::{PackedIndices, Rows, ensure, operation};
+use tensor_core::{AsView, Backend, Element, ErrorKind, Index, Parallel, Result, TensorView};
+
+use super::pad::Side;
+use super::runs::Runs;
+use crate::build::rows_of_dense;
+use crate::scan::splits_from_lengths;
+use crate::tensor::RaggedTensor;
+
+impl<T: Element> RaggedTensor<T> {
+    /// The first `lengths[i]` items of each row `i`. TensorFlow's `from_tensor`.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedTensor, ragged};
+    ///
+    /// assert_eq!(RaggedTensor::from_padded([[1, 2], [3, 0]], [2, 1])?, ragged![[1, 2], [3]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the rank is below 2, there is not one length a row, or a length is outside the padded
+    /// row. (TensorFlow clamps it.)
+    #[doc(alias = "from_tensor", alias = "unpad_sequence")]
+    pub fn from_padded<I: Index>(padded: impl AsView<T>, lengths: impl AsView<I>) -> Result<Self> {
+        Unpad::new().run(&Parallel::new(), padded, lengths)
+    }
+
+    /// Each row without its trailing items that are all `value`. A NaN matches any NaN.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedTensor, ragged};
+    ///
+    /// assert_eq!(RaggedTensor::from_padded_value([[0, 2], [3, 0]], 0)?, ragged![[0, 2], [3]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the rank is below 2.
+    pub fn from_padded_value(padded: impl AsView<T>, value: T) -> Result<Self> {
+        Unpad::new().run_by_value(&Parallel::new(), padded, value)
+    }
+}
+
+/// [`RaggedTensor::from_padded`] and [`RaggedTensor::from_padded_value`] with options.
+#[derive(Clone, Debug)]
+pub struct Unpad {
+    side: Side,
+}
+
+impl Unpad {
+    /// Strips padding from the right.
+    pub fn new() -> Self {
+        Self { side: Side::Right }
+    }
+
+    /// Where the padding is.
+    pub fn side(mut self, side: Side) -> Self {
+        self.side = side;
+        self
+    }
+
+    /// Runs [`RaggedTensor::from_padded`] on `backend`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`RaggedTensor::from_padded`].
+    pub fn run<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        padded: impl AsView<T>,
+        lengths: impl AsView<I>,
+    ) -> Result<RaggedTensor<T>> {
+        operation("from_padded", || {
+            let (padded, lengths) = (padded.as_view(), lengths.as_view());
+            let (rows, dim, _) = rows_of_dense(padded.shape())?;
+            ensure(lengths.shape() == [rows], ErrorKind::Shape, || {
+                format!("there are {rows} rows, but the lengths have shape {:?}", lengths.shape())
+            })?;
+            let packed = PackedIndices::new(backend, &lengths)?;
+            let lengths = packed.indices();
+            let culprit = lengths.first_outside(backend, dim + 1);
+            ensure(culprit.is_none(), ErrorKind::OutOfRange, || {
+                let row = culprit.unwrap_or_default();
+                format!("row {row} has length {}, outside 0..={dim}", lengths.value(row))
+            })?;
+            self.strip(backend, &padded, &padded.contiguous(backend)?, &|row| lengths.get(row))
+        })
+    }
+
+    /// Runs [`RaggedTensor::from_padded_value`] on `backend`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`RaggedTensor::from_padded_value`].
+    pub fn run_by_value<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        padded: impl AsView<T>,
+        value: T,
+    ) -> Result<RaggedTensor<T>> {
+        operation("from_padded_value", || {
+            let padded = padded.as_view();
+            let (rows, dim, flat_shape) = rows_of_dense(padded.shape())?;
+            let (values, width) =
+                (padded.contiguous(backend)?, flat_shape[1..].iter().product::<usize>());
+            let lines = Rows::new(&values, rows, dim * width);
+            let is_nan = |x: &T| x.partial_cmp(x).is_none();
+            let is_pad = |x: &&T| **x == value || (is_nan(x) && is_nan(&value));
+            let length = |line: &[T]| {
+                let pads = match self.side {
+                    Side::Left => line.iter().take_while(is_pad).count(),
+                    Side::Right => line.iter().rev().take_while(is_pad).count(),
+                };
+                (line.len() - pads).div_ceil(width.max(1)) as i64
+            };
+            let cost = lines.width().saturating_mul(SCALAR_STEP);
+            let splits = splits_from_lengths(backend, rows, cost, (), |rows, lengths, ()| {
+                lengths.iter_mut().zip(rows).for_each(|(len, row)| *len = length(lines.row(row)));
+                Ok(())
+            })?;
+            let splits = splits.as_slice();
+            self.strip(backend, &padded, &values, &|row| (splits[row + 1] - splits[row]) as usize)
+        })
+    }
+
+    fn strip<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        padded: &TensorView<'_, T>,
+        values: &[T],
+        length: &(dyn Fn(usize) -> usize + Sync),
+    ) -> Result<RaggedTensor<T>> {
+        let (rows, dim, flat_shape) = rows_of_dense(padded.shape())?;
+        let runs = Runs::new(backend, rows, 1, |row| {
+            let len = length(row);
+            (row * dim + if self.side == Side::Left { dim - len } else { 0 }, len)
+        })?;
+        let items = Rows::new(values, flat_shape[0], flat_shape[1..].iter().product());
+        let values = runs.copy(backend, &[items], &flat_shape[1..])?;
+        RaggedTensor::from_trusted(values, vec![runs.splits])
+    }
+}
+
+impl Default for Unpad {
+    fn default() -> Self {
+        Self::new()
+    }
+}
