@@ -1,0 +1,120 @@
+//! What the workloads compute, and who else computes it.
+
+use tensor_core::f16;
+
+use super::agreement::{Agreement, HALF_PRECISION, REORDERED_SUM};
+use super::workload::Library::{Faiss, NumPy, OnnxRuntime, TensorFlow, Torch};
+use super::workload::Operation;
+use crate::loops::{embedding, indexing, selection};
+use crate::ours;
+
+pub(super) static LOOKUP_INTO: Operation = Operation {
+    name: "lookup_into",
+    ours: ours::lookup_into::<f32, i64>,
+    reference: embedding::lookup_into,
+    agreement: Agreement::Exact,
+    loops: &[("loop", embedding::lookup_into)],
+    libraries: &[Torch, OnnxRuntime],
+};
+
+pub(super) static LOOKUP_SHARDED: Operation = Operation {
+    name: "lookup_sharded",
+    ours: ours::lookup_sharded,
+    reference: embedding::lookup,
+    agreement: Agreement::Exact,
+    loops: &[("loop (unsharded)", embedding::lookup)],
+    libraries: &[TensorFlow],
+};
+
+pub(super) static BAG: Operation = Operation {
+    name: "bag",
+    ours: ours::bag::<f32, i64>,
+    reference: embedding::bag,
+    agreement: Agreement::Within(REORDERED_SUM),
+    loops: &[("loop", embedding::bag)],
+    libraries: &[Torch],
+};
+
+pub(super) static BAG_SHARDED: Operation = Operation {
+    name: "bag_sharded",
+    ours: ours::bag_sharded,
+    reference: embedding::bag,
+    agreement: Agreement::Within(REORDERED_SUM),
+    loops: &[("loop (unsharded)", embedding::bag)],
+    libraries: &[TensorFlow],
+};
+
+pub(super) static BAG_F16: Operation = Operation {
+    name: "bag_f16",
+    ours: ours::bag::<f16, i64>,
+    reference: embedding::bag_f16,
+    agreement: Agreement::Within(HALF_PRECISION),
+    loops: &[("loop", embedding::bag_f16)],
+    libraries: &[Torch],
+};
+
+pub(super) static BAG_INT8: Operation = Operation {
+    name: "bag_int8",
+    ours: ours::bag_int8,
+    reference: embedding::bag_int8,
+    agreement: Agreement::Within(REORDERED_SUM),
+    loops: &[("loop", embedding::bag_int8)],
+    libraries: &[Torch],
+};
+
+pub(super) static TOP_K: Operation = Operation {
+    name: "top_k",
+    ours: ours::top_k::<f32>,
+    reference: selection::select_nth,
+    agreement: Agreement::TopK,
+    loops: &[
+        ("loop (threshold scan)", selection::threshold_scan),
+        ("loop (select_nth)", selection::select_nth),
+    ],
+    libraries: &[Torch, TensorFlow, OnnxRuntime, Faiss, NumPy],
+};
+
+pub(super) static SCATTER: Operation = Operation {
+    name: "scatter",
+    ours: ours::scatter::<f32, i64>,
+    reference: indexing::scatter,
+    agreement: Agreement::Exact,
+    loops: &[("loop", indexing::scatter)],
+    libraries: &[Torch, OnnxRuntime, NumPy],
+};
+
+pub(super) static SCATTER_ROWS_ADD: Operation = Operation {
+    name: "scatter_rows_add",
+    ours: ours::scatter_rows_add::<f32, i64>,
+    reference: indexing::scatter_rows_add,
+    agreement: Agreement::Exact,
+    loops: &[("loop", indexing::scatter_rows_add)],
+    libraries: &[Torch],
+};
+
+pub(super) static SCATTER_ROWS_MAX: Operation = Operation {
+    name: "scatter_rows_max",
+    ours: ours::scatter_rows_max,
+    reference: indexing::scatter_rows_max,
+    agreement: Agreement::Exact,
+    loops: &[("loop", indexing::scatter_rows_max)],
+    libraries: &[Torch],
+};
+
+pub(super) static GATHER_ND: Operation = Operation {
+    name: "gather_nd",
+    ours: ours::gather_nd,
+    reference: indexing::gather_nd,
+    agreement: Agreement::Exact,
+    loops: &[("loop", indexing::gather_nd)],
+    libraries: &[Torch, TensorFlow, OnnxRuntime],
+};
+
+pub(super) static SEARCH: Operation = Operation {
+    name: "search",
+    ours: ours::search,
+    reference: selection::search,
+    agreement: Agreement::Search,
+    loops: &[("loop", selection::search)],
+    libraries: &[Torch, Faiss],
+};
