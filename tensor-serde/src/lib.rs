@@ -1,1 +1,45 @@
 //! Ragged and dense tensors on disk: a checksummed format, NumPy, safetensors, Arrow, Parquet and JSON.
+//!
+//! ```
+//! use tensor_serde::{RaggedTensor, load, save};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("ids.tsr");
+//! let ids = RaggedTensor::from_row_splits(vec![1, 2, 3, 4, 5], vec![0, 2, 2, 5])?;
+//! save(&path, &ids)?;
+//! let loaded: RaggedTensor<i32> = load(&path)?;
+//! assert_eq!(loaded, ids);
+//! # Ok::<(), tensor_serde::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Save or load one tensor | [`save`], [`load`], and with options [`Save`], [`Load`] |
+//! | Use a table larger than memory | [`map`] |
+//! | Read one tensor, one shard or a range of rows | [`Load::name`], [`Load::shard`], [`Load::rows`] |
+//! | Write several tensors, or a stream of rows | [`Writer`] |
+//! | List or verify a file, or read it in batches | [`Reader`] |
+//! | Stay in memory | [`to_bytes`], [`from_bytes`] |
+//!
+//! The same calls serve every [`Format`]. A file is read by its content and written by its
+//! extension. The crate's own `.tsr` is always built in. The others are the features `numpy`,
+//! `safetensors`, `arrow-60`, `parquet` and `json`, and `cli` builds the `tensorfile` command.
+
+#[cfg(target_endian = "big")]
+compile_error!("tensor-serde uses little-endian data in place, so it needs a little-endian target");
+
+mod data;
+mod formats;
+mod io;
+mod read;
+mod write;
+
+pub use data::{Entry, Kind, Loadable, Saveable, Stored};
+pub use formats::{Format, Nulls};
+pub use read::{Batches, Load, Reader, from_bytes, load, map};
+pub use tensor_core::{
+    AnySharded, AnyTensor, Backend, DType, Element, Error, ErrorKind, Int8Table, Parallel,
+    Partition, Result, Sequential, Sharded, Tensor, TensorView, bf16, f16, tensor,
+};
+pub use tensor_ragged::{AnyRagged, RaggedTensor, RaggedView};
+pub use write::{Save, Writer, save, to_bytes};

@@ -1,0 +1,51 @@
+//! A tensor of any kind and element type.
+
+use tensor_core::{AnySharded, AnyTensor, Int8Table, Result, with_dtype};
+use tensor_ragged::{AnyRagged, RaggedTensor};
+
+use super::array::Array;
+use super::entry::Kind;
+
+/// Whatever a file holds, for programs that learn its kind and element type only at run time.
+///
+/// ```
+/// use tensor_serde::{Stored, from_bytes, tensor, to_bytes};
+///
+/// let bytes = to_bytes(&tensor![1u8, 2])?;
+/// let Stored::Dense(any) = from_bytes(&bytes)? else { panic!("it was saved dense") };
+/// assert_eq!(any.cast::<f32>()?, tensor![1.0, 2.0]);
+/// # Ok::<(), tensor_serde::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Stored {
+    /// A dense tensor.
+    Dense(AnyTensor),
+    /// A ragged tensor.
+    Ragged(AnyRagged),
+    /// A sharded table.
+    Sharded(AnySharded),
+    /// A table quantized to 8 bits.
+    Int8(Int8Table),
+}
+
+impl Stored {
+    /// Which variant this is.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Dense(_) => Kind::Dense,
+            Self::Ragged(_) => Kind::Ragged,
+            Self::Sharded(_) => Kind::Sharded,
+            Self::Int8(_) => Kind::Int8,
+        }
+    }
+
+    pub(crate) fn from_array(Array { values, levels }: Array) -> Result<Self> {
+        if levels.is_empty() {
+            return Ok(Self::Dense(values));
+        }
+        Ok(Self::Ragged(with_dtype!(values.dtype(), T => {
+            RaggedTensor::from_trusted(values.downcast::<T>()?, levels)?.into()
+        })))
+    }
+}

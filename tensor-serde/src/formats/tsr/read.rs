@@ -1,0 +1,159 @@
+//! Reading any range of rows.
+
+use std::ops::Range;
+
+use tensor_core::kernel::work::first_where;
+use tensor_core::kernel::{ensure, join_shapes};
+use tensor_core::{AnyTensor, Backend, DType, ErrorKind, Result, Tensor};
+use tensor_ragged::kernel::Splits;
+
+use super::catalog::{self, Contents, Placement, SPLIT_BYTES, level_rows};
+use super::layout::{self, Section};
+use crate::data::{Array, Entry};
+use crate::formats::source::{Catalog, Chunks, Request, Source, chunks_by_range};
+use crate::io::{Input, corrupt};
+
+pub(crate) struct TsrSource<'a> {
+    input: Input<'a>,
+    contents: Contents,
+}
+
+impl<'a> TsrSource<'a> {
+    pub fn open(input: Input<'a>) -> Result<Self> {
+        let (offset, footer) = layout::read_footer(&input)?;
+        let contents = catalog::contents(layout::decode(footer.as_slice())?, offset)?;
+        Ok(Self { input, contents })
+    }
+
+    fn entry(&self, request: &Request<'_>) -> (&Entry, &Placement) {
+        (&self.contents.catalog.entries[request.entry], &self.contents.placements[request.entry])
+    }
+
+    /// A range of a section's bytes. In place, they are verified only if they are to be `checked`.
+    fn bytes(
+        &self,
+        request: &Request<'_>,
+        section: &Section,
+        range: Range<usize>,
+        checked: bool,
+    ) -> Result<Tensor<u8>> {
+        let shared = self.input.share(section.offset + range.start as u64, range.len());
+        let Some(shared) = shared.filter(|_| request.in_place) else {
+            return section.read(&self.input, request.backend, range);
+        };
+        section.verify(&self.input, request.backend, if checked { range } else { 0..0 })?;
+        Ok(shared)
+    }
+
+    fn values(
+        &self,
+        request: &Request<'_>,
+        shard: usize,
+        items: Range<usize>,
+    ) -> Result<AnyTensor> {
+        let (entry, placement) = self.entry(request);
+        let range = items.start * entry.item_bytes()..items.end * entry.item_bytes();
+        // Bools are read through anyway, to see that each is 0 or 1.
+        let checked = entry.dtype == DType::Bool;
+        let bytes = self.bytes(request, &placement.sections[shard], range, checked)?;
+        AnyTensor::from_bytes(bytes, entry.dtype, join_shapes(&[&[items.len()], &entry.inner]))
+    }
+
+    /// The splits of `rows`, moved to start at 0, and which of the `items` below they hold.
+    fn splits(
+        &self,
+        request: &Request<'_>,
+        section: &Section,
+        rows: Range<usize>,
+        items: usize,
+    ) -> Result<(Tensor<i64>, Range<usize>)> {
+        let range = rows.start * SPLIT_BYTES..(rows.end + 1) * SPLIT_BYTES;
+        let bytes = self.bytes(request, section, range, true)?;
+        let splits: Tensor<i64> =
+            AnyTensor::from_bytes(bytes, DType::I64, [rows.len() + 1])?.downcast()?;
+        let window = Splits::window(splits.as_slice()).and_then(|window| window.within(items));
+        let window = window.map_err(|error| match rows.start {
+            0 => corrupt(format_args!("the row splits are not valid: {error}")),
+            first => {
+                corrupt(format_args!("the row splits are not valid: from row {first}, {error}"))
+            }
+        })?;
+        let first = splits.as_slice()[0] as usize;
+        let held = first..first + window.items();
+        let covers =
+            (rows.start > 0 || first == 0) && (rows.end < level_rows(section) || held.end == items);
+        ensure(covers, ErrorKind::Corrupt, || {
+            format!("the row splits are not valid: rows {rows:?} hold {held:?} of {items} values")
+        })?;
+        Ok((if first == 0 { splits } else { Array::join_splits(&[window])? }, held))
+    }
+
+    /// Rows of a table by id. Under either partition, each shard holds one run of them.
+    fn gather(&self, request: &Request<'_>) -> Result<Array> {
+        let (entry, placement) = self.entry(request);
+        let (locator, width, ids) = (entry.locator(), entry.item_bytes(), &request.rows);
+        Array::build(entry.dtype, &entry.flat_shape(ids.len()), |out| {
+            for shard in 0..placement.sections.len() {
+                let all = 0..locator.shard_rows(shard);
+                let from = |id| first_where(all.clone(), |row| locator.id(shard, row) >= id);
+                let rows = from(ids.start)..from(ids.end);
+                let run = self.values(request, shard, rows.clone())?;
+                for (row, bytes) in rows.zip(run.as_bytes().chunks_exact(width.max(1))) {
+                    out[(locator.id(shard, row) - ids.start) * width..][..width]
+                        .copy_from_slice(bytes);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// About how many bytes `rows` take. It peeks at splits that are not verified, which can only
+    /// make a chunk's size a poor one.
+    fn estimate(&self, entry: &Entry, placement: &Placement, rows: Range<usize>) -> u64 {
+        let (mut start, mut end, mut bytes) = (rows.start as u64, rows.end as u64, 0u64);
+        for level in &placement.sections[1..][..entry.ragged_rank] {
+            let peek = |row: u64| {
+                let offset = level.offset + row.min(level_rows(level) as u64) * SPLIT_BYTES as u64;
+                self.input.array_at(offset).map_or(0, u64::from_le_bytes)
+            };
+            bytes =
+                bytes.saturating_add(end.saturating_sub(start).saturating_mul(SPLIT_BYTES as u64));
+            (start, end) = (peek(start), peek(end));
+        }
+        bytes.saturating_add(end.saturating_sub(start).saturating_mul(entry.item_bytes() as u64))
+    }
+}
+
+impl Source for TsrSource<'_> {
+    fn catalog(&self) -> &Catalog {
+        &self.contents.catalog
+    }
+
+    fn chunks<'a>(&'a self, request: Request<'a>) -> Result<Chunks<'a>> {
+        let (entry, placement) = self.entry(&request);
+        let size = move |rows| self.estimate(entry, placement, rows);
+        Ok(chunks_by_range(self, request, size))
+    }
+
+    fn read(&self, request: Request<'_>) -> Result<Array> {
+        let (entry, placement) = self.entry(&request);
+        if request.shard.is_none() && entry.shard_count().is_some_and(|shards| shards > 1) {
+            return self.gather(&request);
+        }
+        let sections = &placement.sections[1..][..entry.ragged_rank];
+        let (mut rows, mut levels) = (request.rows.clone(), Vec::new());
+        for (depth, section) in sections.iter().enumerate() {
+            let below = sections.get(depth + 1).map_or(placement.items, level_rows);
+            let (splits, held) = self.splits(&request, section, rows, below)?;
+            levels.push(splits);
+            rows = held;
+        }
+        Ok(Array { values: self.values(&request, request.shard.unwrap_or(0), rows)?, levels })
+    }
+
+    fn verify_others(&self, backend: &dyn Backend) -> Result<()> {
+        let mut sections = self.contents.other_sections.iter();
+        sections
+            .try_for_each(|section| section.verify(&self.input, backend, 0..section.len as usize))
+    }
+}

@@ -1,0 +1,119 @@
+//! The bytes that are being read, wherever they are.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use tensor_core::{Result, Tensor};
+
+use super::fault::{IoResult, corrupt};
+
+/// Bytes that any thread can read at any offset. Cheap to clone.
+#[derive(Clone)]
+pub(crate) enum Input<'a> {
+    File { file: Arc<File>, len: u64 },
+    Mapped(Tensor<u8>),
+    Owned(Tensor<u8>),
+    Borrowed(&'a [u8]),
+}
+
+impl Input<'static> {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (file, len) = open_seekable(path)?;
+        Ok(Self::File { file: Arc::new(file), len })
+    }
+
+    /// # Safety
+    ///
+    /// The file must not be changed or truncated while the input, or bytes that it shared, live.
+    pub unsafe fn map(path: &Path) -> Result<Self> {
+        let (file, _) = open_seekable(path)?;
+        // SAFETY: the caller promises that the file stays as it is.
+        let mapping = unsafe { memmap2::Mmap::map(&file) }.cannot("map the file")?;
+        let len = mapping.len();
+        Tensor::from_owner(mapping, [len]).map(Self::Mapped)
+    }
+}
+
+impl Input<'_> {
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::File { len, .. } => *len,
+            Self::Mapped(bytes) | Self::Owned(bytes) => bytes.len() as u64,
+            Self::Borrowed(bytes) => bytes.len() as u64,
+        }
+    }
+
+    /// Fails unless the range lies inside. Whoever allocates what a file claims calls this first.
+    pub fn check_range(&self, offset: u64, len: u64) -> Result<()> {
+        if offset.checked_add(len).is_some_and(|end| end <= self.len()) {
+            return Ok(());
+        }
+        Err(corrupt(format_args!(
+            "{len} bytes at offset {offset} reach past the file's {} bytes: it is truncated or damaged",
+            self.len()
+        )))
+    }
+
+    pub fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        self.check_range(offset, out.len() as u64)?;
+        let bytes = match self {
+            Self::File { file, .. } => return read_exact_at(file, out, offset).cannot("read"),
+            Self::Mapped(bytes) | Self::Owned(bytes) => bytes.as_slice(),
+            Self::Borrowed(bytes) => bytes,
+        };
+        out.copy_from_slice(&bytes[offset as usize..][..out.len()]);
+        Ok(())
+    }
+
+    pub fn array_at<const N: usize>(&self, offset: u64) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        self.read_at(offset, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// A copy of a range.
+    pub fn bytes_at(&self, offset: u64, len: u64) -> Result<Tensor<u8>> {
+        self.check_range(offset, len)?;
+        let len = usize::try_from(len).unwrap_or(usize::MAX);
+        Tensor::build(&[len], |out| self.read_at(offset, out))
+    }
+
+    /// A range without a copy, if the file is mapped and holds it.
+    pub fn share(&self, offset: u64, len: usize) -> Option<Tensor<u8>> {
+        let Self::Mapped(bytes) = self else { return None };
+        let start = usize::try_from(offset).ok()?;
+        bytes.slice_rows(start..start.checked_add(len)?).ok()
+    }
+}
+
+/// Opens a file and gives its length. A pipe is first copied to a temporary file, because most
+/// formats are read from their end.
+fn open_seekable(path: &Path) -> Result<(File, u64)> {
+    let mut file = File::open(path).cannot("open the file")?;
+    let metadata = file.metadata().cannot("open the file")?;
+    if metadata.is_file() {
+        return Ok((file, metadata.len()));
+    }
+    let mut copy = tempfile::tempfile().cannot("create a temporary file")?;
+    let len = io::copy(&mut file, &mut copy).cannot("read")?;
+    Ok((copy, len))
+}
+
+#[cfg(unix)]
+fn read_exact_at(file: &File, out: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, out, offset)
+}
+
+/// Without positional reads, threads take turns with the file's cursor.
+#[cfg(not(unix))]
+fn read_exact_at(mut file: &File, out: &mut [u8], offset: u64) -> io::Result<()> {
+    use std::io::{Read, Seek};
+
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
+    file.seek(io::SeekFrom::Start(offset))?;
+    file.read_exact(out)
+}

@@ -1,0 +1,172 @@
+//! Checking the options against a file, before any value is read.
+
+use tensor_core::kernel::{ensure, resolve_rows};
+use tensor_core::{AnySharded, AnyTensor, Backend, DType, Error, ErrorKind, Int8Table, Result};
+
+use super::options::Load;
+use crate::data::{Array, DEFAULT_NAME, Entry, Kind, Loadable, Stored};
+use crate::formats::{Catalog, Format, Request, Source};
+use crate::io::unsupported;
+
+/// The kind and the element type that the caller's Rust type stands for, where it fixes them.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    kind: Option<Kind>,
+    dtype: Option<DType>,
+}
+
+impl Wanted {
+    pub fn of<L: Loadable>() -> Self {
+        Self { kind: L::STORED_KIND, dtype: L::STORED_DTYPE }
+    }
+}
+
+/// A read that is known to make sense.
+pub(super) struct Plan<'a> {
+    pub source: &'a dyn Source,
+    pub entry: &'a Entry,
+    pub request: Request<'a>,
+    /// The kind and the element type of the result.
+    kind: Kind,
+    dtype: DType,
+    wants_dense: bool,
+    /// Whether a table is read as all its shards.
+    whole: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        options: &Load,
+        backend: &'a dyn Backend,
+        (format, source): (Format, &'a dyn Source),
+        wanted: Wanted,
+    ) -> Result<Self> {
+        let position = pick(source.catalog(), format, options.name.as_deref())?;
+        let entry = &source.catalog().entries[position];
+        let plan = || {
+            let whole = options.rows.is_none() && options.shard.is_none();
+            let kind = if entry.kind == Kind::Sharded && !whole { Kind::Dense } else { entry.kind };
+            let may_be_dense = format.is_columnar() && kind == Kind::Ragged;
+            let wants_dense = wanted.kind == Some(Kind::Dense);
+            match wanted.kind {
+                // Skipping nulls can turn a column of fixed-size lists ragged.
+                Some(Kind::Ragged) if format.is_columnar() && !entry.inner.is_empty() => {}
+                Some(wanted) if wanted != kind && !(wants_dense && may_be_dense) => {
+                    return Err(kind.mistaken_for(wanted));
+                }
+                _ => {}
+            }
+            let (shard, nulls) = (options.shard, options.nulls);
+            let rows = match (options.rows, available_rows(entry, shard)?) {
+                (Some(range), available) => resolve_rows(range, available)?,
+                (None, available) => 0..available,
+            };
+            let request = Request { backend, entry: position, shard, rows, nulls, in_place: true };
+            let dtype = result_dtype(options, format, entry, wanted)?;
+            Ok(Self { source, entry, request, kind, dtype, wants_dense, whole })
+        };
+        plan().map_err(|error| about(entry, error))
+    }
+
+    pub fn read(&self) -> Result<Stored> {
+        let read = || match self.entry.sharding.filter(|_| self.whole) {
+            Some((shards, partition)) => {
+                let shards = (0..shards).map(|shard| self.read_shard(shard));
+                let table =
+                    AnySharded::from_shards(shards.collect::<Result<Vec<_>>>()?, partition)?;
+                match self.kind {
+                    Kind::Int8 => {
+                        Int8Table::from_packed_shards(table.downcast()?).map(Stored::Int8)
+                    }
+                    _ => Ok(Stored::Sharded(table)),
+                }
+            }
+            None => self.present(self.source.read(self.request.clone())?, self.request.rows.start),
+        };
+        read().map_err(|error| about(self.entry, error))
+    }
+
+    fn read_shard(&self, shard: usize) -> Result<AnyTensor> {
+        let rows = 0..self.entry.locator().shard_rows(shard);
+        let array =
+            self.source.read(Request { shard: Some(shard), rows, ..self.request.clone() })?;
+        let converted = array.convert(self.request.backend, self.dtype, 0);
+        Ok(converted.map_err(|error| error.context(format_args!("shard {shard}")))?.values)
+    }
+
+    /// Turns rows as a format gave them into what the caller asked for.
+    pub fn present(&self, rows: Array, first_row: usize) -> Result<Stored> {
+        let rows = rows.convert(self.request.backend, self.dtype, first_row)?;
+        match self.kind {
+            Kind::Int8 => Int8Table::from_packed(rows.values.downcast()?).map(Stored::Int8),
+            _ if self.entry.scalar && rows.rows() == 1 => {
+                rows.values.reshape([0usize; 0]).map(Stored::Dense)
+            }
+            _ if self.wants_dense => Stored::from_array(rows.into_uniform(first_row)?),
+            _ => Stored::from_array(rows),
+        }
+    }
+}
+
+/// Puts the tensor's name on an error, if it has one of its own.
+pub(super) fn about(entry: &Entry, error: Error) -> Error {
+    match entry.name.as_str() {
+        DEFAULT_NAME => error,
+        name => error.context(format_args!("`{name}`")),
+    }
+}
+
+/// The position of the entry called `name`, or without a name of the only one that qualifies.
+pub(super) fn pick(catalog: &Catalog, format: Format, name: Option<&str>) -> Result<usize> {
+    let entries = &catalog.entries;
+    let has_lists = |entry: &Entry| entry.ragged_rank + entry.inner.len() > 0;
+    let only_lists = name.is_none() && format.is_columnar() && entries.iter().any(has_lists);
+    let qualifying = Vec::from_iter((0..entries.len()).filter(|&position| {
+        let entry = &entries[position];
+        name.map_or(!only_lists || has_lists(entry), |name| entry.name == name)
+    }));
+    let other = catalog.others.iter().find(|(other, _)| name.is_none_or(|name| other == name));
+    let listed = |positions: &mut dyn Iterator<Item = usize>| {
+        Vec::from_iter(positions.map(|position| format!("`{}`", entries[position].name))).join(", ")
+    };
+    match (qualifying.as_slice(), name, other) {
+        (&[only], ..) => Ok(only),
+        ([], _, Some((name, why))) => Err(unsupported(format!("`{name}` cannot be read: {why}"))),
+        ([], Some(name), None) if !entries.is_empty() => {
+            let known = listed(&mut (0..entries.len()));
+            let message = format!("nothing is named `{name}`; the file has {known}");
+            Err(Error::new(ErrorKind::NotFound, message))
+        }
+        ([], ..) => Err(Error::new(ErrorKind::NotFound, "the file holds no tensor")),
+        (several, ..) => {
+            let (count, names) = (several.len(), listed(&mut several.iter().copied()));
+            let message = format!("{count} tensors qualify, so pick one by name: {names}");
+            Err(Error::new(ErrorKind::InvalidArgument, message))
+        }
+    }
+}
+
+fn available_rows(entry: &Entry, shard: Option<usize>) -> Result<usize> {
+    let Some(shard) = shard else { return Ok(entry.rows) };
+    let shards = entry.shard_count().ok_or_else(|| entry.kind.mistaken_for(Kind::Sharded))?;
+    ensure(shard < shards, ErrorKind::OutOfRange, || {
+        format!("shard {shard} is outside the table's {shards} shards")
+    })?;
+    Ok(entry.locator().shard_rows(shard))
+}
+
+fn result_dtype(options: &Load, format: Format, entry: &Entry, wanted: Wanted) -> Result<DType> {
+    ensure(options.dtype.is_none() || entry.kind != Kind::Int8, ErrorKind::Type, || {
+        "an int8 table has no element type to convert; load it and `dequantize()` it".into()
+    })?;
+    // JSON declares no type, so there is none to contradict the caller's.
+    let assumed = wanted.dtype.filter(|_| matches!(format, Format::Json | Format::JsonLines));
+    let dtype = options.dtype.or(assumed).unwrap_or(entry.dtype);
+    match wanted.dtype {
+        Some(wanted) if wanted != dtype => Err(Error::new(
+            ErrorKind::Type,
+            format!("the elements are {dtype}, not {wanted}; `Load::dtype` converts them"),
+        )),
+        _ => Ok(dtype),
+    }
+}

@@ -1,0 +1,196 @@
+//! An open file.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use tensor_core::{Backend, Error, Parallel, Result};
+
+use super::options::Load;
+use super::plan::{Plan, Wanted, about, pick};
+use crate::data::{Entry, Loadable};
+use crate::formats::{self, Format, Nulls, Request, Source};
+use crate::io::Input;
+
+/// An open file of any [`Format`], from which any number of threads can read any of its tensors.
+///
+/// [`get`](Self::get) reads a whole tensor, [`Load::read`] a part of one, and [`Load::batches`] one
+/// batch of rows after another. If the path is [saved](crate::save) to meanwhile, the reader goes on
+/// seeing the file that it opened.
+///
+/// ```
+/// use tensor_serde::{Reader, Tensor, Writer, tensor};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("model.tsr");
+/// let mut writer = Writer::create(&path)?;
+/// writer.add("weight", &tensor![[1.0f32, 2.0]])?;
+/// writer.add("bias", &tensor![0.5f32])?;
+/// writer.finish()?;
+///
+/// let reader = Reader::open(&path)?;
+/// assert_eq!(reader.entries()[0].to_string(), "dense f32 [1, 2]");
+/// assert_eq!(reader.get::<Tensor<f32>>("bias")?, tensor![0.5]);
+/// # Ok::<(), tensor_serde::Error>(())
+/// ```
+pub struct Reader {
+    path: Option<PathBuf>,
+    format: Format,
+    source: Box<dyn Source>,
+}
+
+impl Reader {
+    /// Opens a file, which it knows by its content, and reads what is needed to list it. For JSON
+    /// and Arrow that is a pass over the file.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is in no known format, needs a later release or a feature that is
+    /// off, or its header or footer is damaged.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(Some(path.as_ref()), Input::open(path.as_ref()))
+    }
+
+    /// [`open`](Self::open), but the tensors that are read use the file's pages in place. They are
+    /// read-only, and keep the mapping alive after the reader is dropped.
+    ///
+    /// From a `.tsr` file, the header, the footer, row splits and bools are verified as always. The
+    /// other values are **not** compared with their checksums, since that would read them all:
+    /// [`verify`](Self::verify) does. safetensors and `.npy` values are used in place if they are
+    /// aligned, little-endian and row-major. Everything else is copied, and so is whatever has to be
+    /// converted or gathered from several shards.
+    ///
+    /// # Safety
+    ///
+    /// No process may write to the file or truncate it while the reader, or a tensor read from it,
+    /// lives. Deleting it is fine, and so is replacing it as [`save`](crate::save) does.
+    ///
+    /// # Errors
+    ///
+    /// As for [`open`](Self::open).
+    #[expect(unsafe_code, reason = "only the caller can promise that the file stays as it is")]
+    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        Self::new(Some(path.as_ref()), unsafe { Input::map(path.as_ref()) })
+    }
+
+    /// [`open`](Self::open) for a file's bytes.
+    ///
+    /// # Errors
+    ///
+    /// As for [`open`](Self::open).
+    pub fn from_vec(bytes: Vec<u8>) -> Result<Self> {
+        Self::new(None, Ok(Input::Owned(bytes.into())))
+    }
+
+    fn new(path: Option<&Path>, input: Result<Input<'static>>) -> Result<Self> {
+        let opened = input.and_then(|input| formats::open(input, path.and_then(Format::from_path)));
+        let (format, source) = opened.map_err(|error| locate(path, error.during("open")))?;
+        Ok(Self { path: path.map(Into::into), format, source })
+    }
+
+    /// The format that the content showed.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The tensors, columns or fields that can be read, in the file's order.
+    pub fn entries(&self) -> &[Entry] {
+        &self.source.catalog().entries
+    }
+
+    /// The entry that [`Load`] picks by this name, or without one.
+    ///
+    /// # Errors
+    ///
+    /// Unless exactly one qualifies. The error lists those that there are.
+    pub fn entry(&self, name: Option<&str>) -> Result<&Entry> {
+        let position = pick(self.source.catalog(), self.format, name);
+        Ok(&self.entries()[position.map_err(|error| self.blame("entry", error))?])
+    }
+
+    /// The names of whatever else the file holds, such as a column of strings, each with the reason
+    /// why it cannot be read as a tensor.
+    pub fn unreadable(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.source.catalog().others.iter().map(|(name, why)| (name.as_str(), why.as_str()))
+    }
+
+    /// The file's string metadata.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.source.catalog().metadata
+    }
+
+    /// Reads the whole tensor called `name`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Load::run`].
+    pub fn get<L: Loadable>(&self, name: &str) -> Result<L> {
+        Load::new().name(name).read(&Parallel::new(), self)
+    }
+
+    /// Reads every entry, a piece at a time, and checks all that the format lets be checked. For
+    /// `.tsr` that is every byte, mapped or not. Nulls are no fault.
+    ///
+    /// # Errors
+    ///
+    /// The first damage that it finds.
+    pub fn verify(&self, backend: &dyn Backend) -> Result<()> {
+        let verify = |(position, entry): (usize, &Entry)| {
+            (0..entry.shard_count().unwrap_or(1)).try_for_each(|shard| {
+                let rows = 0..entry.locator().shard_rows(shard);
+                let (shard, nulls) = (Some(shard), Nulls::Skip);
+                let request =
+                    Request { backend, entry: position, shard, rows, nulls, in_place: false };
+                let checked = self
+                    .source
+                    .chunks(request)
+                    .and_then(|mut chunks| chunks.try_for_each(|chunk| chunk.map(drop)));
+                checked.map_err(|error| about(entry, error))
+            })
+        };
+        let entries = self.entries().iter().enumerate().try_for_each(verify);
+        let verified = entries.and_then(|()| self.source.verify_others(backend));
+        verified.map_err(|error| self.blame("verify", error))
+    }
+
+    pub(super) fn plan<'a>(
+        &'a self,
+        options: &Load,
+        backend: &'a dyn Backend,
+        wanted: Wanted,
+    ) -> Result<Plan<'a>> {
+        Plan::new(options, backend, (self.format, &*self.source), wanted)
+    }
+
+    /// Puts the operation and the path on an error.
+    pub(super) fn blame(&self, operation: &'static str, error: Error) -> Error {
+        locate(self.path.as_deref(), error.during(operation))
+    }
+}
+
+impl Load {
+    /// [`run`](Self::run) on a file that is open or mapped.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
+    pub fn read<L: Loadable>(&self, backend: &dyn Backend, reader: &Reader) -> Result<L> {
+        let stored = reader.plan(self, backend, Wanted::of::<L>()).and_then(|plan| plan.read());
+        stored.and_then(L::from_stored).map_err(|error| reader.blame("read", error))
+    }
+}
+
+fn locate(path: Option<&Path>, error: Error) -> Error {
+    match path {
+        Some(path) => error.context(path.display()),
+        None => error,
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut reader = f.debug_struct("Reader");
+        reader.field("path", &self.path).field("format", &self.format).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,9 @@
+//! What users call to write a file.
+
+mod options;
+mod save;
+mod writer;
+
+pub use options::Save;
+pub use save::{save, to_bytes};
+pub use writer::Writer;
