@@ -25,6 +25,9 @@
 //! extension. The crate's own `.tsr` is always built in. The others are the features `numpy`,
 //! `safetensors`, `arrow-60`, `parquet` and `json`, and `cli` builds the `tensorfile` command.
 
+// The formats share plumbing that a build with only some of them leaves unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 #[cfg(target_endian = "big")]
 compile_error!("tensor-serde uses little-endian data in place, so it needs a little-endian target");
 
@@ -35,6 +38,8 @@ mod read;
 mod write;
 
 pub use data::{Entry, Kind, Loadable, Saveable, Stored};
+#[cfg(feature = "json")]
+pub use formats::write_json_lines;
 pub use formats::{Format, Nulls};
 pub use read::{Batches, Load, Reader, from_bytes, load, map};
 pub use tensor_core::{

@@ -7,6 +7,7 @@ use tensor_core::{AnyTensor, DType, ErrorKind, Result, Tensor};
 use tensor_ragged::kernel::Splits;
 
 use super::slab::Slab;
+use crate::io::corrupt;
 
 /// The owned form of a [`Slab`], with its invariants. Each level starts at 0.
 #[derive(Clone, Debug)]
@@ -88,6 +89,30 @@ impl Array {
             row += window.nrows();
         }
         Tensor::from_buffer(joined, &[rows + 1])
+    }
+
+    /// Checks the splits that a file has for `rows`, of the `total` rows that divide `items` items.
+    /// Gives them moved to start at 0, and the items that they hold.
+    pub fn check_window(
+        splits: Tensor<i64>,
+        rows: Range<usize>,
+        total: usize,
+        items: usize,
+    ) -> Result<(Tensor<i64>, Range<usize>)> {
+        let window = Splits::window(splits.as_slice()).and_then(|window| window.within(items));
+        let window = window.map_err(|error| match rows.start {
+            0 => corrupt(format_args!("the row splits are not valid: {error}")),
+            first => {
+                corrupt(format_args!("the row splits from row {first} are not valid: {error}"))
+            }
+        })?;
+        let first = splits.as_slice()[0] as usize;
+        let held = first..first + window.items();
+        let covers = (rows.start > 0 || first == 0) && (rows.end < total || held.end == items);
+        ensure(covers, ErrorKind::Corrupt, || {
+            format!("the row splits are not valid: rows {rows:?} hold {held:?} of {items} values")
+        })?;
+        Ok((if first == 0 { splits } else { Self::join_splits(&[window])? }, held))
     }
 
     /// The same rows without ragged dimensions, if the lists at each depth have one length. An

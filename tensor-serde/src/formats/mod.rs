@@ -1,6 +1,16 @@
 //! The formats. Each is a [`Source`] and a [`Sink`], and is listed in [`open`] and [`create`].
 
 mod format;
+#[cfg(feature = "json")]
+mod json;
+#[cfg(any(feature = "numpy", feature = "safetensors"))]
+mod members;
+#[cfg(feature = "numpy")]
+mod numpy;
+#[cfg(any(feature = "numpy", feature = "safetensors"))]
+mod raw;
+#[cfg(feature = "safetensors")]
+mod safetensors;
 mod sink;
 mod source;
 pub(crate) mod tsr;
@@ -8,6 +18,8 @@ pub(crate) mod tsr;
 use tensor_core::{Error, Result};
 
 pub use format::Format;
+#[cfg(feature = "json")]
+pub use json::write_json_lines;
 pub(crate) use sink::{Output, Sink};
 pub use source::Nulls;
 pub(crate) use source::{Catalog, Chunks, Request, Source};
@@ -26,6 +38,17 @@ pub(crate) fn open(
     };
     let source: Box<dyn Source> = match format {
         Format::Tsr => Box::new(tsr::TsrSource::open(input)?),
+        #[cfg(feature = "numpy")]
+        Format::Npy => Box::new(numpy::npy::open(input)?),
+        #[cfg(feature = "numpy")]
+        Format::Npz => Box::new(numpy::npz::open(input)?),
+        #[cfg(feature = "safetensors")]
+        Format::Safetensors => Box::new(safetensors::open(input)?),
+        #[cfg(feature = "json")]
+        Format::Json => {
+            let (format, source) = json::open(input, named == Some(Format::JsonLines))?;
+            return Ok((format, Box::new(source)));
+        }
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
         _ => return Err(not_built(format)),
     };
@@ -35,6 +58,16 @@ pub(crate) fn open(
 pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink>> {
     Ok(match format {
         Format::Tsr => Box::new(tsr::TsrSink::create(output)?),
+        #[cfg(feature = "numpy")]
+        Format::Npy => Box::new(numpy::npy::create(output)),
+        #[cfg(feature = "numpy")]
+        Format::Npz => Box::new(numpy::npz::create(output)),
+        #[cfg(feature = "safetensors")]
+        Format::Safetensors => Box::new(safetensors::create(output)),
+        #[cfg(feature = "json")]
+        Format::Json | Format::JsonLines => {
+            Box::new(json::create(output, format == Format::JsonLines))
+        }
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
         _ => return Err(not_built(format)),
     })

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 
-use tensor_core::{Backend, Result};
+use tensor_core::kernel::ensure;
+use tensor_core::{Backend, Error, ErrorKind, Result};
 
 use super::source::CHUNK_BYTES;
 use crate::data::{Array, Entry, Parts, Slab};
@@ -55,4 +56,15 @@ pub(crate) trait Sink: Send {
         }
         self.end(backend, entry, entry.rows)
     }
+}
+
+/// [`Sink::accept`] for a format that holds one tensor.
+pub(super) fn only_one(earlier: usize) -> Result<()> {
+    ensure(earlier == 0, ErrorKind::Unsupported, || {
+        "this format is written with one tensor; .tsr, .npz and safetensors take several".into()
+    })
+}
+
+pub(super) fn nothing_written() -> Error {
+    Error::new(ErrorKind::InvalidArgument, "this format needs a tensor, and none was written")
 }

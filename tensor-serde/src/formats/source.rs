@@ -41,7 +41,6 @@ pub(crate) struct Request<'a> {
     /// The shard that `rows` are counted in. Without one they are a table's ids.
     pub shard: Option<usize>,
     pub rows: Range<usize>,
-    #[allow(dead_code, reason = "only some features read it")]
     pub nulls: Nulls,
     /// Whether values may be used in place in a mapped file, unverified.
     pub in_place: bool,

@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::join_shapes;
 use tensor_core::kernel::work::first_where;
-use tensor_core::kernel::{ensure, join_shapes};
-use tensor_core::{AnyTensor, Backend, DType, ErrorKind, Result, Tensor};
-use tensor_ragged::kernel::Splits;
+use tensor_core::{AnyTensor, Backend, DType, Result, Tensor};
 
 use super::catalog::{self, Contents, Placement, SPLIT_BYTES, level_rows};
 use super::layout::{self, Section};
 use crate::data::{Array, Entry};
 use crate::formats::source::{Catalog, Chunks, Request, Source, chunks_by_range};
-use crate::io::{Input, corrupt};
+use crate::io::Input;
 
 pub(crate) struct TsrSource<'a> {
     input: Input<'a>,
@@ -71,21 +70,7 @@ impl<'a> TsrSource<'a> {
         let bytes = self.bytes(request, section, range, true)?;
         let splits: Tensor<i64> =
             AnyTensor::from_bytes(bytes, DType::I64, [rows.len() + 1])?.downcast()?;
-        let window = Splits::window(splits.as_slice()).and_then(|window| window.within(items));
-        let window = window.map_err(|error| match rows.start {
-            0 => corrupt(format_args!("the row splits are not valid: {error}")),
-            first => {
-                corrupt(format_args!("the row splits are not valid: from row {first}, {error}"))
-            }
-        })?;
-        let first = splits.as_slice()[0] as usize;
-        let held = first..first + window.items();
-        let covers =
-            (rows.start > 0 || first == 0) && (rows.end < level_rows(section) || held.end == items);
-        ensure(covers, ErrorKind::Corrupt, || {
-            format!("the row splits are not valid: rows {rows:?} hold {held:?} of {items} values")
-        })?;
-        Ok((if first == 0 { splits } else { Array::join_splits(&[window])? }, held))
+        Array::check_window(splits, rows, level_rows(section), items)
     }
 
     /// Rows of a table by id. Under either partition, each shard holds one run of them.

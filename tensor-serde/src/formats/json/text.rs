@@ -1,0 +1,56 @@
+//! A file's text as UTF-8, whichever way it was saved.
+
+use std::io::{self, BufReader, Read};
+
+use tensor_core::Result;
+
+use crate::io::{Cursor, Input};
+
+/// The text after any byte-order mark. JSON starts with ASCII, so UTF-16 shows even without one.
+pub fn utf8(input: &Input<'static>) -> Result<Box<dyn Read + Send>> {
+    let utf16 = |start, unit: fn([u8; 2]) -> u16| {
+        Box::new(Utf16 { bytes: BufReader::new(Cursor::new(input, start)), unit })
+    };
+    Ok(match input.bytes_at(0, input.len().min(3))?.as_slice() {
+        [0xef, 0xbb, 0xbf] => Box::new(Cursor::new(input, 3)),
+        [0xff, 0xfe, ..] => utf16(2, u16::from_le_bytes),
+        [0xfe, 0xff, ..] => utf16(2, u16::from_be_bytes),
+        [_, 0, ..] => utf16(0, u16::from_le_bytes),
+        [0, ..] => utf16(0, u16::from_be_bytes),
+        _ => Box::new(Cursor::new(input, 0)),
+    })
+}
+
+struct Utf16 {
+    bytes: BufReader<Cursor>,
+    unit: fn([u8; 2]) -> u16,
+}
+
+impl Utf16 {
+    fn next_unit(&mut self) -> io::Result<Option<u16>> {
+        let mut pair = [0; 2];
+        if self.bytes.read(&mut pair[..1])? == 0 {
+            return Ok(None);
+        }
+        self.bytes.read_exact(&mut pair[1..])?;
+        Ok(Some((self.unit)(pair)))
+    }
+}
+
+/// Needs room for a whole character.
+impl Read for Utf16 {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let mut len = 0;
+        while len + char::MAX.len_utf8() <= out.len()
+            && let Some(first) = self.next_unit()?
+        {
+            let second = if (0xd800..0xdc00).contains(&first) { self.next_unit()? } else { None };
+            let decoded = char::decode_utf16(std::iter::once(first).chain(second)).next();
+            let character = decoded.and_then(Result::ok).ok_or_else(|| {
+                io::Error::new(io::ErrorKind::InvalidData, "the text is not valid UTF-16")
+            })?;
+            len += character.encode_utf8(&mut out[len..]).len();
+        }
+        Ok(len)
+    }
+}
