@@ -21,6 +21,10 @@ mod construct;
 mod display;
 mod element;
 mod error;
+#[cfg(feature = "ndarray-0_17")]
+mod ndarray_0_17;
+#[cfg(feature = "serde")]
+mod serde;
 mod shape;
 mod storage;
 mod table;

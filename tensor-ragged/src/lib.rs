@@ -5,9 +5,13 @@ mod build;
 mod components;
 mod dense_or_ragged;
 mod display;
+#[cfg(feature = "ndarray-0_17")]
+mod ndarray_0_17;
 mod rearrange;
 mod rows;
 mod scan;
+#[cfg(feature = "serde")]
+mod serde;
 mod splits;
 mod tensor;
 mod view;
