@@ -22,7 +22,13 @@ const ENOUGH_TILES: usize = 32;
 /// Nor do they shrink below this cost, at which their set-up would begin to show.
 const LEAST_COST: usize = 1 << 20;
 /// The shortest piece of the inner dimension that repays storing and adding a partial product.
-const LEAST_DEPTH: usize = 4096;
+const LEAST_DEPTH: usize = 256;
+/// A piece is also this many times the result's shorter side, so that the partial products take
+/// little memory next to the operands.
+const DEPTH_PER_SIDE: usize = 16;
+/// With fewer rows than this, time goes to reading `b`, which narrow tiles would do in short
+/// pieces. Such a product is cut along its inner dimension instead, if that is long enough.
+const FEW_ROWS: usize = 8;
 
 /// The sides of the tiles of one call.
 struct Tiling<'a, T> {
@@ -50,7 +56,8 @@ pub(super) fn multiply<T: Number>(
         matrices * a.rows.div_ceil(height) * b.columns.div_ceil(width)
     };
     let mut sides = LARGEST;
-    while tiles(sides) < ENOUGH_TILES {
+    let flat = a.rows < FEW_ROWS && depth >= 4 * LEAST_DEPTH;
+    while !flat && tiles(sides) < ENOUGH_TILES {
         let used = [sides[0].min(a.rows), sides[1].min(b.columns)];
         let can_shrink = |&side: &usize| used[side] > SMALLEST[side];
         match (0..2).filter(can_shrink).max_by_key(|&side| used[side]) {
@@ -58,7 +65,8 @@ pub(super) fn multiply<T: Number>(
             _ => break,
         }
     }
-    let slabs = (ENOUGH_TILES / tiles(sides)).min(depth / LEAST_DEPTH);
+    let slabs = (ENOUGH_TILES / tiles(sides))
+        .min(depth / LEAST_DEPTH.max(DEPTH_PER_SIDE * a.rows.min(b.columns)));
     let slabs = slabs.min(cost::<T>([a.rows, b.columns], depth) / LEAST_COST);
     let tiling = Tiling { a, b, height: sides[0], width: sides[1] };
     if slabs <= 1 {

@@ -40,10 +40,14 @@ pub(super) fn exp<W: Real>(x: W) -> W {
     let shifted = x * cast(LOG2_E) + rounder;
     let n = shifted - rounder;
     let r = x - n * cast(LN_2_HIGH) - n * cast(LN_2_LOW);
-    let mut series: W = cast(TAYLOR[degree]);
-    for k in (0..degree).rev() {
-        series = series * r + cast(TAYLOR[k]);
+    // The odd and the even terms are two chains that the CPU overlaps. The largest go in last.
+    let square = r * r;
+    let (mut even, mut odd): (W, W) = (cast(TAYLOR[degree - 1]), cast(TAYLOR[degree]));
+    for k in (1..degree / 2).rev() {
+        even = even * square + cast(TAYLOR[2 * k]);
+        odd = odd * square + cast(TAYLOR[2 * k + 1]);
     }
+    let series = (odd * r + even) * square + r + W::MUL_IDENTITY;
 
     let power: W = if double {
         let exponent = cast::<W, f64>(shifted).to_bits().wrapping_add(u64::from(1023 + HEADROOM));

@@ -91,7 +91,7 @@ impl Scaling {
                 vectorize!(out.iter_mut().zip(values).for_each(|(out, &x)| *out = x * x));
             });
             let mut norms = totals(Fold::Sum, out)?;
-            norms.iter_mut().for_each(|sum| *sum = sum.square_root().greatest(cast(LEAST_NORM)));
+            adjust(backend, &mut norms, |sum| sum.square_root().greatest(cast(LEAST_NORM)));
             update(backend, x, &norms, out, |x, norm, _| x / norm);
             return Ok(());
         }
@@ -106,15 +106,24 @@ impl Scaling {
         );
         let mut sums = totals(Fold::Sum, out)?;
         if let Self::Softmax = self {
-            update(backend, x, &sums, out, |_, sum, power| power / sum);
+            adjust(backend, &mut sums, |sum| W::MUL_IDENTITY / sum);
+            update(backend, x, &sums, out, |_, scale, power| power * scale);
         } else {
             // Subtracting the two at once would lose the logarithm next to a large maximum.
-            sums.iter_mut().for_each(|sum| *sum = cast(cast::<W, f64>(*sum).ln()));
+            adjust(backend, &mut sums, |sum| cast(cast::<W, f64>(sum).ln()));
             update(backend, x, &maxima, out, |x, maximum, _| x - maximum);
             update(backend, x, &sums, out, |_, logarithm, shifted| shifted - logarithm);
         }
         Ok(())
     }
+}
+
+/// Replaces each statistic by a function of it. A short axis has nearly as many as it has elements.
+fn adjust<W: Real>(backend: &dyn Backend, statistics: &mut [W], function: impl Fn(W) -> W + Sync) {
+    let parts = Parts::even(backend, statistics.len(), work::SCALAR_STEP);
+    work::run(backend, &parts, statistics, |_, statistics| {
+        statistics.iter_mut().for_each(|statistic| *statistic = function(*statistic));
+    });
 }
 
 /// Sets each element of `out` from the input's, its segment's statistic, and its own old value.

@@ -183,16 +183,17 @@ fn divide_by_lengths<T: Number>(
     segments: Segments<'_, T>,
     totals: &mut [T::Wide],
 ) {
-    if totals.is_empty() {
-        return;
-    }
-    let cost = work::SCALAR_STEP + segments.width * size_of::<T::Wide>();
-    let parts = Parts::even(backend, segments.count(), cost);
-    let totals = RowsMut::new(totals, segments.count(), segments.width);
-    work::run(backend, &parts, totals, |range, mut totals| {
-        for (segment, totals) in range.zip(totals.iter_mut()) {
+    let width = segments.width;
+    let parts = Parts::even(backend, totals.len(), work::SCALAR_STEP);
+    work::run(backend, &parts, totals, |range, mut rest| {
+        // A part may start and end inside a segment's item.
+        let (mut segment, mut skip) = (range.start / width.max(1), range.start % width.max(1));
+        while !rest.is_empty() {
+            let totals;
+            (totals, rest) = rest.split_at_mut(rest.len().min(width - skip));
             let len = cast(segments.bounds.len(segment) as i64);
             totals.iter_mut().for_each(|total| *total = total.over(len));
+            (segment, skip) = (segment + 1, 0);
         }
     });
 }

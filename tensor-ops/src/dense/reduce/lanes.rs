@@ -50,7 +50,12 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
     ) -> bool {
         if segments.width == 1 {
             let out = out.as_mut_slice().expect("a single column has no gaps");
-            return vectorize!(simd => self.fold_rows(simd, segments, out));
+            return if const { size_of::<W>() < size_of::<f32>() } {
+                vectorize!(self.fold_small_integers(segments, out));
+                false
+            } else {
+                vectorize!(simd => self.fold_rows(simd, segments, out))
+            };
         }
         let lanes = LANES.min(segments.bounds.items()).max(1);
         let mut lanes = vec![self.identity; lanes * columns.len().min(STRIP)];
@@ -66,6 +71,18 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
             }
         });
         skipped
+    }
+
+    /// Integers combine in any order, and those of one or two bytes fill a vector only in a plain loop.
+    #[inline(always)]
+    fn fold_small_integers<T: Number<Wide = W>>(self, rows: Segments<'_, T>, out: &mut [W]) {
+        for (row, slot) in out.iter_mut().enumerate() {
+            let mut total = self.identity;
+            for value in &rows.values[rows.offset(row)..rows.offset(row + 1)] {
+                total = (self.combine)(total, value.to_wide());
+            }
+            *slot = total;
+        }
     }
 
     #[inline(always)]
@@ -101,6 +118,9 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
                 for lane in 0..VECTOR / 2 {
                     half[lane] = combine(vector[lane], vector[lane + VECTOR / 2]);
                 }
+                // Each step is one vector instruction as it is. Vectorising across rows as well
+                // would transpose them, which takes twice as long as all the rest.
+                std::hint::black_box(());
             }
             for (slot, &[a, b, c, d]) in out.iter_mut().zip(&halves) {
                 *slot = combine(combine(a, c), combine(b, d));
@@ -170,20 +190,17 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
     fn fold_columns<T: Number<Wide = W>>(self, items: Rows<'_, T>, lanes: &mut [W], out: &mut [W]) {
         let (width, mut used) = (items.width(), items.count().min(LANES));
         let lanes = &mut lanes[..used.max(1) * width];
-        match items.as_slice().filter(|all| !all.is_empty() && width <= STRIP / 8) {
+        lanes.fill(self.identity);
+        match items.as_slice().filter(|_| width <= STRIP / 8) {
             // All lanes of narrow items make one loop, which vectorises whatever the width.
             Some(all) => {
-                let (first, rest) = all.split_at(lanes.len());
-                self.begin(lanes, first);
-                for step in rest.chunks(LANES * width) {
+                for step in all.chunks(LANES * width) {
                     self.absorb(lanes, step);
                 }
             }
-            None if used == 0 => lanes.fill(self.identity),
             None => {
                 for (first, lane) in lanes.chunks_exact_mut(width).enumerate() {
-                    self.begin(lane, items.row(first));
-                    for item in (first + LANES..items.count()).step_by(LANES) {
+                    for item in (first..items.count()).step_by(LANES) {
                         self.absorb(lane, items.row(item));
                     }
                 }
@@ -198,13 +215,6 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
             used = half;
         }
         out.copy_from_slice(&lanes[..width]);
-    }
-
-    #[inline(always)]
-    fn begin<T: Number<Wide = W>>(self, totals: &mut [W], values: &[T]) {
-        for (total, value) in totals.iter_mut().zip(values) {
-            *total = (self.combine)(self.identity, value.to_wide());
-        }
     }
 
     #[inline(always)]

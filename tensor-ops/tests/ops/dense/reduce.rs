@@ -77,6 +77,19 @@ fn long_and_wide_sums_keep_the_order() {
 }
 
 #[test]
+fn small_integers_wrap_in_rows_of_any_length() {
+    for shape in [[40, 0], [40, 5], [3, 70], [2, 5000]] {
+        let x = Draw::new(14).tensor(&shape, |draw| draw.bits() as i8);
+        let sums = along(&x, 1, |line| line.iter().fold(0, |a, &b| a.wrapping_add(b)));
+        let maxima = along(&x, 1, |line| line.iter().copied().max().unwrap_or(i8::MIN));
+        on_every_backend(|backend| {
+            assert_eq!(ReduceSum::along(1).run(backend, &x).unwrap(), sums);
+            assert_eq!(ReduceMax::along(1).run(backend, &x).unwrap(), maxima);
+        });
+    }
+}
+
+#[test]
 fn ten_million_tenths_sum_within_1e_5() {
     let total = sum(Tensor::full([10_000_000], 0.1f32).unwrap(), 0).unwrap().as_slice()[0];
     assert!((total / 1e6 - 1.0).abs() < 1e-5, "{total}");
