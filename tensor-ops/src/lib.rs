@@ -15,6 +15,7 @@ pub use batch::AsBatch;
 pub use dense::*;
 pub use embedding::*;
 pub use gather::*;
+pub use ragged::{cumsum::Cumsum, operand::RaggedOperand};
 pub use scatter::*;
 #[cfg(feature = "matmul")]
 pub use search::*;

@@ -22,7 +22,7 @@ const LEAST_BLOCK_ITEMS: usize = 64;
 /// each total once. A row's last total may differ from its [`sum`](super::sum) by rounding.
 ///
 /// ```
-/// use tensor_ops::{Sequential, ragged, ragged::Cumsum};
+/// use tensor_ops::{Cumsum, Sequential, ragged};
 ///
 /// let starts = Cumsum::along(1).exclusive(true).run_ragged(&Sequential, ragged![[1, 2, 3], [4]])?;
 /// assert_eq!(starts, ragged![[0, 1, 3], [0]]);

@@ -4,11 +4,11 @@ use tensor_core::{Backend, Element, Number, Parallel, Result};
 use tensor_ragged::RaggedTensor;
 
 use super::align::combine;
-use super::operand::Operand;
+use super::operand::RaggedOperand;
 use crate::dense::{Binary, Comparison};
 
 impl Binary {
-    /// Applies the operation to a ragged tensor and another [`Operand`], in either order.
+    /// Applies the operation to a ragged tensor and another [`RaggedOperand`], in either order.
     ///
     /// # Errors
     ///
@@ -16,15 +16,15 @@ impl Binary {
     pub fn run_ragged<T: Number>(
         &self,
         backend: &dyn Backend,
-        a: impl Operand<T>,
-        b: impl Operand<T>,
+        a: impl RaggedOperand<T>,
+        b: impl RaggedOperand<T>,
     ) -> Result<RaggedTensor<T>> {
         combine(&self.zip(), backend, [a.side(), b.side()])
     }
 }
 
 impl Comparison {
-    /// Applies the operation to a ragged tensor and another [`Operand`], in either order.
+    /// Applies the operation to a ragged tensor and another [`RaggedOperand`], in either order.
     ///
     /// # Errors
     ///
@@ -32,14 +32,14 @@ impl Comparison {
     pub fn run_ragged<T: Element>(
         &self,
         backend: &dyn Backend,
-        a: impl Operand<T>,
-        b: impl Operand<T>,
+        a: impl RaggedOperand<T>,
+        b: impl RaggedOperand<T>,
     ) -> Result<RaggedTensor<bool>> {
         combine(&self.zip(), backend, [a.side(), b.side()])
     }
 }
 
-/// `a + b`. See [`Binary`] for the rules, and [`Operand`] for what fits.
+/// `a + b`. See [`Binary`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -50,11 +50,14 @@ impl Comparison {
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
-pub fn add<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<T>> {
+pub fn add<T: Number>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<T>> {
     Binary::Add.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a - b`. See [`Binary`] for the rules, and [`Operand`] for what fits.
+/// `a - b`. See [`Binary`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -65,26 +68,33 @@ pub fn add<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTe
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
-pub fn subtract<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<T>> {
+pub fn subtract<T: Number>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<T>> {
     Binary::Subtract.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a * b`. See [`Binary`] for the rules, and [`Operand`] for what fits.
+/// `a * b`. See [`Binary`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
-/// assert_eq!(ragged::multiply(ragged![[1, 2], [3]], ragged![[4, 5], [6]])?, ragged![[4, 10], [18]]);
+/// assert_eq!(ragged::multiply(ragged![[1, 2], []], ragged![[4, 5], []])?, ragged![[4, 10], []]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
-pub fn multiply<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<T>> {
+pub fn multiply<T: Number>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<T>> {
     Binary::Multiply.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a / b`, rounded down for integers. See [`Binary`] for the rules, and [`Operand`] for what fits.
+/// `a / b`, rounded down for integers. See [`Binary`] for the rules, and [`RaggedOperand`] for what
+/// fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -95,11 +105,14 @@ pub fn multiply<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<Rag
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
-pub fn divide<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<T>> {
+pub fn divide<T: Number>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<T>> {
     Binary::Divide.run_ragged(&Parallel::new(), a, b)
 }
 
-/// The smaller of `a` and `b`. See [`Binary`] for the rules, and [`Operand`] for what fits.
+/// The smaller of `a` and `b`. See [`Binary`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -110,11 +123,14 @@ pub fn divide<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<Ragge
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
-pub fn minimum<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<T>> {
+pub fn minimum<T: Number>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<T>> {
     Binary::Minimum.run_ragged(&Parallel::new(), a, b)
 }
 
-/// The larger of `a` and `b`. See [`Binary`] for the rules, and [`Operand`] for what fits.
+/// The larger of `a` and `b`. See [`Binary`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -125,11 +141,14 @@ pub fn minimum<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<Ragg
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
-pub fn maximum<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<T>> {
+pub fn maximum<T: Number>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<T>> {
     Binary::Maximum.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a == b`. See [`Comparison`] for the rules, and [`Operand`] for what fits.
+/// `a == b`. See [`Comparison`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -140,11 +159,14 @@ pub fn maximum<T: Number>(a: impl Operand<T>, b: impl Operand<T>) -> Result<Ragg
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
-pub fn equal<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<bool>> {
+pub fn equal<T: Element>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<bool>> {
     Comparison::Equal.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a != b`. See [`Comparison`] for the rules, and [`Operand`] for what fits.
+/// `a != b`. See [`Comparison`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -155,11 +177,14 @@ pub fn equal<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<Ragge
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
-pub fn not_equal<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<bool>> {
+pub fn not_equal<T: Element>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<bool>> {
     Comparison::NotEqual.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a < b`. See [`Comparison`] for the rules, and [`Operand`] for what fits.
+/// `a < b`. See [`Comparison`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -170,11 +195,14 @@ pub fn not_equal<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<R
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
-pub fn less<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<bool>> {
+pub fn less<T: Element>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<bool>> {
     Comparison::Less.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a <= b`. See [`Comparison`] for the rules, and [`Operand`] for what fits.
+/// `a <= b`. See [`Comparison`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -186,13 +214,13 @@ pub fn less<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<Ragged
 ///
 /// As for [`Comparison::run_ragged`].
 pub fn less_equal<T: Element>(
-    a: impl Operand<T>,
-    b: impl Operand<T>,
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
 ) -> Result<RaggedTensor<bool>> {
     Comparison::LessEqual.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a > b`. See [`Comparison`] for the rules, and [`Operand`] for what fits.
+/// `a > b`. See [`Comparison`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -203,11 +231,14 @@ pub fn less_equal<T: Element>(
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
-pub fn greater<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<RaggedTensor<bool>> {
+pub fn greater<T: Element>(
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
+) -> Result<RaggedTensor<bool>> {
     Comparison::Greater.run_ragged(&Parallel::new(), a, b)
 }
 
-/// `a >= b`. See [`Comparison`] for the rules, and [`Operand`] for what fits.
+/// `a >= b`. See [`Comparison`] for the rules, and [`RaggedOperand`] for what fits.
 ///
 /// ```
 /// # use tensor_ops::ragged;
@@ -219,8 +250,8 @@ pub fn greater<T: Element>(a: impl Operand<T>, b: impl Operand<T>) -> Result<Rag
 ///
 /// As for [`Comparison::run_ragged`].
 pub fn greater_equal<T: Element>(
-    a: impl Operand<T>,
-    b: impl Operand<T>,
+    a: impl RaggedOperand<T>,
+    b: impl RaggedOperand<T>,
 ) -> Result<RaggedTensor<bool>> {
     Comparison::GreaterEqual.run_ragged(&Parallel::new(), a, b)
 }

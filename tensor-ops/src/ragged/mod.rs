@@ -17,19 +17,18 @@
 
 mod align;
 mod axis;
-mod cumsum;
+pub(crate) mod cumsum;
 mod elementwise;
-mod operand;
+pub(crate) mod operand;
 mod overlay;
 mod reduce;
 mod softmax;
 
-pub use cumsum::{Cumsum, cumsum};
+pub use cumsum::cumsum;
 pub use elementwise::{
     add, divide, equal, greater, greater_equal, less, less_equal, maximum, minimum, multiply,
     not_equal, subtract,
 };
-pub use operand::Operand;
 pub use reduce::{max, mean, min, prod, sum};
 pub use softmax::{l2_normalize, log_softmax, softmax};
 

@@ -14,14 +14,14 @@ use tensor_ragged::{AsRagged, DenseOrRagged, RaggedTensor, RaggedView};
 /// | A scalar | The same value everywhere |
 /// | Shape `[n, 1]` | One value for each row |
 /// | A ragged tensor with the same row lengths | One value for each element |
-/// | What a reduction with `keepdims` gives along the last ragged axis | One value for each innermost row |
+/// | A `keepdims` reduction of the last ragged axis | One value for each innermost row |
 ///
 /// Uniform inner axes broadcast as usual: with an inner shape of `[d]`, a shape of `[d]` is one
-/// vector for all items, and `[n, 1, d]` is one for each row. A uniform axis that meets a ragged one
-/// must have size 1.
-pub trait Operand<T: Element>: Sealed<T> {}
+/// vector for all items, and `[n, 1, d]` is one for each row. A uniform axis that meets a ragged
+/// one must have size 1.
+pub trait RaggedOperand<T: Element>: Sealed<T> {}
 
-impl<T: Element, A: Sealed<T> + ?Sized> Operand<T> for A {}
+impl<T: Element, A: Sealed<T> + ?Sized> RaggedOperand<T> for A {}
 
 pub trait Sealed<T> {
     fn side(&self) -> Side<'_, T>;

@@ -43,9 +43,9 @@ macro_rules! reductions {
         impl $name {
             /// Reduces a ragged tensor. The result is dense if no ragged axis is left.
             ///
-            /// Along the last ragged axis, a row gives the same bits as the same dense row. Along an
-            /// earlier axis, rows are aligned at their starts, and each position reduces those that
-            /// reach it, as in TensorFlow.
+            /// Along the last ragged axis, a row gives the same bits as the same dense row. Along
+            /// an earlier axis, rows are aligned at their starts, and each position reduces those
+            /// that reach it, as in TensorFlow.
             ///
             /// # Errors
             ///
@@ -61,7 +61,9 @@ macro_rules! reductions {
     )*};
 }
 
-reductions!(ReduceSum: Number, ReduceProd: Number, ReduceMean: Float, ReduceMin: Number, ReduceMax: Number);
+reductions! {
+    ReduceSum: Number, ReduceProd: Number, ReduceMean: Float, ReduceMin: Number, ReduceMax: Number
+}
 
 /// The sum along `axis`. See [`ReduceSum`] and its [`run_ragged`](ReduceSum::run_ragged).
 ///

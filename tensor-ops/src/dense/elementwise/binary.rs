@@ -6,8 +6,9 @@ use super::zip::{Zip, each};
 
 /// Elementwise arithmetic on two tensors, which broadcast by NumPy's rule. Either may be a scalar.
 ///
-/// The result keeps the element type. Integers wrap, and divide rounding down, as `tf.math.floordiv`
-/// and `torch.floor_divide` do. The minimum and maximum propagate NaN, and take -0.0 as below 0.0.
+/// The result keeps the element type. Integers wrap, and divide rounding down, as
+/// `tf.math.floordiv` and `torch.floor_divide` do. The minimum and maximum propagate NaN, and take
+/// -0.0 as below 0.0.
 ///
 /// ```
 /// use tensor_ops::{Binary, Sequential, tensor};

@@ -4,10 +4,11 @@ use tensor_core::{AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor}
 
 use super::zip::{Zip, each};
 
-/// An elementwise comparison of two tensors, which broadcast by NumPy's rule. Either may be a scalar.
+/// An elementwise comparison of two tensors, which broadcast by NumPy's rule. Either may be a
+/// scalar.
 ///
-/// NaN is unequal to everything, itself included, and neither less nor greater. -0.0 equals 0.0, and
-/// `false` is less than `true`.
+/// NaN is unequal to everything, itself included, and neither less nor greater. -0.0 equals 0.0,
+/// and `false` is less than `true`.
 ///
 /// ```
 /// use tensor_ops::{Comparison, Sequential, tensor};

@@ -1,8 +1,8 @@
 //! The order in which a segment's items are combined, and the loops that follow it.
 //!
-//! Item `i` of a block goes to lane `i % LANES`, and the lanes are then folded in halves. The totals
-//! of a longer segment's blocks are combined by the same rule. Nothing else enters into it, so every
-//! axis, layout, instruction set and thread count gives the same bits.
+//! Item `i` of a block goes to lane `i % LANES`, and the lanes are then folded in halves. The
+//! totals of a longer segment's blocks are combined by the same rule. Nothing else enters into it,
+//! so every axis, layout, instruction set and thread count gives the same bits.
 
 use std::ops::Range;
 
@@ -40,8 +40,8 @@ pub(super) struct Monoid<W, F> {
 }
 
 impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
-    /// Folds `columns` of each segment into a row of `out`. Segments longer than a block are left to
-    /// the caller, and the result says whether there were any.
+    /// Folds `columns` of each segment into a row of `out`. Segments longer than a block are left
+    /// to the caller, and the result says whether there were any.
     pub(super) fn fold<T: Number<Wide = W>>(
         self,
         segments: Segments<'_, T>,
@@ -73,7 +73,8 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
         skipped
     }
 
-    /// Integers combine in any order, and those of one or two bytes fill a vector only in a plain loop.
+    /// Integers combine in any order, and those of one or two bytes fill a vector only in a plain
+    /// loop.
     #[inline(always)]
     fn fold_small_integers<T: Number<Wide = W>>(self, rows: Segments<'_, T>, out: &mut [W]) {
         for (row, slot) in out.iter_mut().enumerate() {

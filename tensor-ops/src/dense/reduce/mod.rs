@@ -78,7 +78,8 @@ macro_rules! reductions {
                 Self(Reduction { fold: Fold::$fold, axis, keepdims: false })
             }
 
-            /// Whether the axis stays, with size 1, so that the result broadcasts against the input.
+            /// Whether the axis stays, with size 1, so that the result broadcasts against the
+            /// input.
             #[doc(alias = "keepdim")]
             #[must_use]
             pub fn keepdims(self, keepdims: bool) -> Self {
@@ -119,8 +120,9 @@ reductions! {
     /// The sum along an axis: `tf.reduce_sum`, `torch.sum`. That of no elements is 0.
     ///
     /// The result keeps the element type: integers wrap, and `f16` and `bf16` add up in `f32` and
-    /// round once. Floats are added in fixed lanes and blocks, so the error grows with the logarithm
-    /// of the length, and the same values give the same bits along any axis and in a ragged row.
+    /// round once. Floats are added in fixed lanes and blocks, so the error grows with the
+    /// logarithm of the length, and the same values give the same bits along any axis and in a
+    /// ragged row.
     ///
     /// ```
     /// use tensor_ops::{ReduceSum, Sequential, tensor};
@@ -136,7 +138,8 @@ reductions! {
     /// It is computed, and used, as [`ReduceSum`] is.
     ReduceProd: Prod, Number;
 
-    /// The mean of floats along an axis: `tf.reduce_mean`, `torch.mean`. That of no elements is NaN.
+    /// The mean of floats along an axis: `tf.reduce_mean`, `torch.mean`. That of no elements is
+    /// NaN.
     ///
     /// It is the total of [`ReduceSum`], divided before it is rounded to `f16` or `bf16`.
     ReduceMean: Mean, Float;

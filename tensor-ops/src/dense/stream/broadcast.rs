@@ -82,7 +82,8 @@ impl<'a, T: Element> Broadcast<'a, T> {
         Ok(Self { operand, line, outer })
     }
 
-    /// The operand's row for line `line` of the result, and that line's position on each outer axis.
+    /// The operand's row for line `line` of the result, and that line's position on each outer
+    /// axis.
     fn locate(&self, mut line: usize) -> (usize, Shape) {
         let (mut row, mut position) = (0, Shape::new());
         for &Outer { len, step } in &self.outer {

@@ -1,7 +1,7 @@
 //! Elements in the result's row-major order, a block at a time.
 //!
-//! A [`Source`] hides how an operand is laid out, and [`write`] hides how the output is. Kernels see
-//! equally long slices, so each is one loop, which vectorises however narrow the rows are.
+//! A [`Source`] hides how an operand is laid out, and [`write()`] hides how the output is. Kernels
+//! see equally long slices, so each is one loop, which vectorises however narrow the rows are.
 
 mod broadcast;
 mod sink;

@@ -65,7 +65,8 @@ proptest! {
     #[test]
     fn tile_repeats_along_each_axis(mut draw in draw(), rank in 0..4usize, added in 0..2usize) {
         let shape = shape(&mut draw, rank);
-        let multiples = Vec::from_iter((0..rank + added).map(|_| draw.pick(&[0, 1, 1, 1, 2, 2, 3])));
+        let choices = [0, 1, 1, 1, 2, 2, 3];
+        let multiples = Vec::from_iter((0..rank + added).map(|_| draw.pick(&choices)));
         check_tile(&mut draw, &shape, &multiples);
     }
 }

@@ -25,12 +25,14 @@ proptest! {
         let right = b.broadcast_to([&batch, &sides[1..]].concat()).unwrap();
         let expected = by_coordinates(&[&batch[..], &[sides[0], sides[2]]].concat(), |at| {
             let (outer, &[row, column]) = at.split_last_chunk().unwrap();
-            let get = |x: &TensorView<'_, f32>, at: [usize; 2]| *x.get([outer, &at].concat()).unwrap();
+            let get =
+                |x: &TensorView<'_, f32>, at: [usize; 2]| *x.get([outer, &at].concat()).unwrap();
             (0..sides[1]).map(|k| get(&left, [row, k]) * get(&right, [k, column])).sum::<f32>()
         });
         let (a, b) = (Strided::new(&mut draw, &a), Strided::new(&mut draw, &b));
         on_every_backend(|backend| {
-            let mut out = Strided::new(&mut draw, &Tensor::full(expected.shape(), f32::NAN).unwrap());
+            let stale = Tensor::full(expected.shape(), f32::NAN).unwrap();
+            let mut out = Strided::new(&mut draw, &stale);
             Matmul::new().run_into(backend, a.view(), b.view(), out.view_mut()).unwrap();
             assert_eq!(out.view(), expected);
         });

@@ -49,7 +49,8 @@ proptest! {
     fn the_other_reductions_match_a_loop(mut draw in draw(), rank in 1..4usize, len in 0..40usize) {
         let (mut shape, axis) = (shape(&mut draw, rank), draw.below(rank));
         shape[axis] = len;
-        let (x, floats) = (draw.tensor(&shape, |draw| draw.bits() as i64 | 1), draw.tensor(&shape, Draw::float));
+        let x = draw.tensor(&shape, |draw| draw.bits() as i64 | 1);
+        let floats = draw.tensor(&shape, Draw::float);
         let products = along(&x, axis, |line| line.iter().fold(1, |a, &b| a.wrapping_mul(b)));
         let minima = along(&x, axis, |line| line.iter().copied().min().unwrap_or(i64::MAX));
         let maxima = along(&x, axis, |line| line.iter().copied().max().unwrap_or(i64::MIN));

@@ -1,6 +1,5 @@
 use proptest::prelude::*;
 use tensor_core::testing::on_every_backend;
-use tensor_ops::ragged::Operand;
 use tensor_ops::*;
 
 use super::{Tree, nested, with_lengths, without_first_row};
@@ -16,7 +15,7 @@ fn difference(a: &Tree<i32>, b: &Tree<i32>, sign: i32) -> Tree<i32> {
     Tree::List(pairs.map(|(a, b)| difference(a, b, sign)).collect())
 }
 
-fn check(x: &RaggedView<'_, i32>, other: impl Operand<i32>, trees: [&Tree<i32>; 2]) {
+fn check(x: &RaggedView<'_, i32>, other: impl RaggedOperand<i32>, trees: [&Tree<i32>; 2]) {
     on_every_backend(|backend| {
         let forward = Binary::Subtract.run_ragged(backend, x, &other).unwrap();
         assert_eq!(Tree::of(forward), difference(trees[0], trees[1], 1));
@@ -33,7 +32,7 @@ proptest! {
     #![proptest_config(seeded(60))]
 
     #[test]
-    fn operands_combine_as_nested_lists_do(mut draw in draw(), rows in 0..6usize, depth in 1..4usize) {
+    fn operands_combine_as_lists_do(mut draw in draw(), rows in 0..6usize, depth in 1..4usize) {
         let inner = draw.pick(&[&[][..], &[], &[3], &[2, 2], &[0]]);
         let x = nested(&mut draw, rows + 1, depth, inner, small);
         let (x, tree) = without_first_row(&x);
@@ -47,7 +46,8 @@ proptest! {
         check(&x, &same, [&tree, &Tree::of(same.clone())]);
 
         let axis = depth + draw.below(inner.len() + 1);
-        let sums = ReduceSum::along(axis as isize).keepdims(true).run_ragged(&Sequential, &x).unwrap();
+        let sum = ReduceSum::along(axis as isize).keepdims(true);
+        let sums = sum.run_ragged(&Sequential, &x).unwrap();
         check(&x, &sums, [&tree, &Tree::of(sums.clone())]);
     }
 }

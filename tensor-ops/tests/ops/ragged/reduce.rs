@@ -68,7 +68,7 @@ proptest! {
     #![proptest_config(seeded(100))]
 
     #[test]
-    fn any_axis_reduces_as_nested_lists_do(mut draw in draw(), rows in 0..6usize, depth in 1..4usize) {
+    fn any_axis_reduces_as_lists_do(mut draw in draw(), rows in 0..6usize, depth in 1..4usize) {
         let inner = draw.pick(&[&[][..], &[], &[3], &[2, 1], &[0]]);
         check_every_axis(&mut draw, rows, depth, inner);
     }

@@ -1,5 +1,4 @@
 use tensor_core::testing::{assert_same_bits, most_tasks, on_every_backend};
-use tensor_ops::ragged::Cumsum;
 use tensor_ops::*;
 
 use super::{dense_rows, skewed, with_lengths};
