@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use ndarray::{
     Array, ArrayBase, ArrayD, ArrayRef, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis,
-    Data, DataMut, Dimension, IxDyn, RawArrayViewMut, RawData, ShapeBuilder,
+    Data, DataMut, Dimension, IxDyn, RawData, ShapeBuilder, StrideShape,
 };
 
 use crate::argument::{AsView, AsViewMut, Sealed};
@@ -51,36 +51,40 @@ impl<T: Element, D: Dimension> TryFrom<Array<T, D>> for Tensor<T> {
     }
 }
 
-/// The elements of `view` as ndarray describes them. Only reads are allowed unless `view` is mutable.
-fn raw_view<T: Element>(view: &TensorView<'_, T>) -> RawArrayViewMut<T, IxDyn> {
-    // ndarray takes no negative stride here, and needs even an empty array's to stay in bounds.
-    let stride = |axis: usize| if view.is_empty() { 0 } else { view.strides()[axis] };
-    let reversed = (0..view.rank()).filter(|&axis| stride(axis) < 0);
-    let lowest = reversed.clone().map(|axis| (view.shape()[axis] - 1) as isize * stride(axis));
-    let start = view.as_ptr().wrapping_offset(lowest.sum()).cast_mut();
-    let strides = Vec::from_iter((0..view.rank()).map(|axis| stride(axis).unsigned_abs()));
-    // SAFETY: from its lowest address, these strides reach exactly the view's elements.
-    let mut raw = unsafe {
-        RawArrayViewMut::from_shape_ptr(IxDyn(view.shape()).strides(IxDyn(&strides)), start)
-    };
-    reversed.for_each(|axis| raw.invert_axis(Axis(axis)));
-    raw
+/// The elements of `view` as an array that `make` builds from strides that are not negative, which
+/// is all that ndarray takes, and from the lowest address.
+fn describe<T: Element, S: RawData>(
+    view: &TensorView<'_, T>,
+    make: impl FnOnce(StrideShape<IxDyn>, *const T) -> ArrayBase<S, IxDyn>,
+) -> ArrayBase<S, IxDyn> {
+    let shape = IxDyn(view.shape());
+    if view.is_empty() {
+        // Even an empty array's strides must stay in bounds. ndarray's own are all zero.
+        return make(shape.into(), view.as_ptr());
+    }
+    let strides = view.strides();
+    let reversed = (0..view.rank()).filter(|&axis| strides[axis] < 0);
+    let lowest = reversed.clone().map(|axis| (view.shape()[axis] - 1) as isize * strides[axis]);
+    let distances = IxDyn(&Vec::from_iter(strides.iter().map(|stride| stride.unsigned_abs())));
+    let mut array = make(shape.strides(distances), view.as_ptr().wrapping_offset(lowest.sum()));
+    reversed.for_each(|axis| array.invert_axis(Axis(axis)));
+    array
 }
 
 /// Keeps the strides.
 impl<'a, T: Element> From<TensorView<'a, T>> for ArrayViewD<'a, T> {
     fn from(view: TensorView<'a, T>) -> Self {
-        // SAFETY: the view's elements are valid for reads during `'a`.
-        unsafe { raw_view(&view).deref_into_view() }
+        // SAFETY: the shape reaches exactly the view's elements, which can be read during `'a`.
+        describe(&view, |shape, start| unsafe { Self::from_shape_ptr(shape, start) })
     }
 }
 
 /// Keeps the strides.
 impl<'a, T: Element> From<TensorViewMut<'a, T>> for ArrayViewMutD<'a, T> {
     fn from(view: TensorViewMut<'a, T>) -> Self {
-        // SAFETY: the consumed view alone reached these distinct elements for `'a`, and its pointer
-        // allows writes.
-        unsafe { raw_view(&view.view()).deref_into_view_mut() }
+        // SAFETY: the shape reaches exactly the consumed view's elements, which are distinct and
+        // its own during `'a`, and its pointer allows writes.
+        describe(&view.view(), |shape, at| unsafe { Self::from_shape_ptr(shape, at.cast_mut()) })
     }
 }
 
