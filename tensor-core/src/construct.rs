@@ -26,6 +26,12 @@ macro_rules! tensor {
 impl<T: Element> Tensor<T> {
     /// Takes `values`, in row-major order, without copying them.
     ///
+    /// ```
+    /// # use tensor_core::Tensor;
+    /// assert_eq!(Tensor::from_vec(vec![1, 2], [2, 1])?, [[1], [2]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If `shape` holds another number of elements.
@@ -35,6 +41,12 @@ impl<T: Element> Tensor<T> {
 
     /// Copies `values`, in row-major order, to aligned memory. Lookups in a large table are faster
     /// there than in a `Vec`.
+    ///
+    /// ```
+    /// # use tensor_core::Tensor;
+    /// assert_eq!(Tensor::from_slice(&[1, 2], [1, 2])?, [[1, 2]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -67,6 +79,12 @@ impl<T: Element> Tensor<T> {
 
     /// Calls `element` with each row-major offset, in order.
     ///
+    /// ```
+    /// # use tensor_core::Tensor;
+    /// assert_eq!(Tensor::from_fn([2, 2], |offset| offset)?, [[0, 1], [2, 3]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the tensor cannot be allocated.
@@ -89,6 +107,12 @@ impl<T: Element> Tensor<T> {
 
     /// A tensor of zeros, or of `false`.
     ///
+    /// ```
+    /// # use tensor_core::Tensor;
+    /// assert_eq!(Tensor::<u8>::zeros([1, 2])?, [[0, 0]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the tensor cannot be allocated.
@@ -98,6 +122,12 @@ impl<T: Element> Tensor<T> {
     }
 
     /// A tensor whose elements are all `value`.
+    ///
+    /// ```
+    /// # use tensor_core::Tensor;
+    /// assert_eq!(Tensor::full([2], 7)?, [7, 7]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -125,6 +125,12 @@ impl<T: Element> Tensor<T> {
 
     /// The elements of one position on the first axis.
     ///
+    /// ```
+    /// # use tensor_core::tensor;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].row(1)?, [3, 4]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If there is no such row.
@@ -132,7 +138,8 @@ impl<T: Element> Tensor<T> {
         let rows = operation("row", || self.require_rows())?;
         ensure(row < rows.count(), ErrorKind::OutOfRange, || {
             format!("row {row} is outside the tensor's {} rows", rows.count())
-        })?;
+        })
+        .map_err(|error| error.during("row"))?;
         Ok(rows.row(row))
     }
 
@@ -160,6 +167,12 @@ impl<T: Element> Tensor<T> {
 
     /// The same elements under another shape, in which one dimension may be -1 for "the rest".
     ///
+    /// ```
+    /// # use tensor_core::tensor;
+    /// assert_eq!(tensor![1, 2, 3, 4].reshape([2, -1])?, [[1, 2], [3, 4]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the shape holds another number of elements.
@@ -170,6 +183,12 @@ impl<T: Element> Tensor<T> {
 
     /// The same elements without `axis`.
     ///
+    /// ```
+    /// # use tensor_core::tensor;
+    /// assert_eq!(tensor![[1], [2]].squeeze(-1)?, [1, 2]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the axis does not exist, or its dimension is not 1.
@@ -179,6 +198,12 @@ impl<T: Element> Tensor<T> {
 
     /// The same elements with a dimension of 1 at `axis` of the result.
     ///
+    /// ```
+    /// # use tensor_core::tensor;
+    /// assert_eq!(tensor![1, 2].unsqueeze(0)?, [[1, 2]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the result has no such axis.
@@ -187,6 +212,12 @@ impl<T: Element> Tensor<T> {
     }
 
     /// A range of the first axis, as a tensor that shares the elements.
+    ///
+    /// ```
+    /// # use tensor_core::tensor;
+    /// assert_eq!(tensor![[1], [2], [3]].slice_rows(1..)?, [[2], [3]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -222,6 +253,12 @@ impl<T: Element> Tensor<T> {
 
     /// A view whose axis `i` is this tensor's axis `axes[i]`.
     ///
+    /// ```
+    /// # use tensor_core::tensor;
+    /// assert_eq!(tensor![[1, 2]].transpose([1, 0])?, [[1], [2]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// Unless `axes` names each axis once.
@@ -230,6 +267,12 @@ impl<T: Element> Tensor<T> {
     }
 
     /// A view that repeats the elements to fill `shape`.
+    ///
+    /// ```
+    /// # use tensor_core::tensor;
+    /// assert_eq!(tensor![1, 2].broadcast_to([2, 2])?, [[1, 2], [1, 2]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

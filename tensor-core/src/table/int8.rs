@@ -72,7 +72,8 @@ impl Int8Table {
         let shape = packed.shape();
         ensure(shape.len() == 2 && shape[1] >= Int8Row::TRAILER, ErrorKind::Shape, || {
             format!("packed int8 rows have shape [rows, width + 8], not {shape:?}")
-        })?;
+        })
+        .map_err(|error| error.during("from_packed_shards"))?;
         Ok(Self { shape: [shape[0], shape[1] - Int8Row::TRAILER], packed })
     }
 
@@ -104,7 +105,7 @@ impl Int8Table {
         let (backend, [count, width]) = (Parallel::new(), self.shape);
         let (locator, shards) = (self.packed.locator(), self.packed.shards());
         let decode = |out: &mut [f32]| {
-            let parts = Parts::even(&backend, count, 5 * width);
+            let parts = Parts::even(&backend, count, width.saturating_mul(5));
             work::run(&backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
                 vectorize!(for (id, out) in ids.zip(out.iter_mut()) {
                     let at = locator.locate(id);
@@ -154,7 +155,7 @@ impl<'a> Int8Row<'a> {
 fn quantize_rows(rows: Rows<'_, f32>) -> Result<Tensor<u8>> {
     let (backend, count, width) = (Parallel::new(), rows.count(), rows.width() + Int8Row::TRAILER);
     Tensor::build(&[count, width], |out| {
-        let parts = Parts::even(&backend, count, work::SCALAR_STEP * width);
+        let parts = Parts::even(&backend, count, width.saturating_mul(work::SCALAR_STEP));
         work::try_run(&backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
             vectorize!({
                 for (id, out) in ids.zip(out.iter_mut()) {

@@ -119,7 +119,8 @@ impl<T: Element> Sharded<T> {
     pub fn locate(&self, id: usize) -> Result<Location> {
         ensure(id < self.shape[0], ErrorKind::OutOfRange, || {
             format!("id {id} is outside the table's {} rows", self.shape[0])
-        })?;
+        })
+        .map_err(|error| error.during("locate"))?;
         Ok(self.locator().locate(id))
     }
 
@@ -129,7 +130,7 @@ impl<T: Element> Sharded<T> {
     ///
     /// If the table has no such row.
     pub fn row(&self, id: usize) -> Result<&[T]> {
-        let Location { shard, row } = self.locate(id)?;
+        let Location { shard, row } = operation("row", || self.locate(id))?;
         self.shards[shard].row(row)
     }
 

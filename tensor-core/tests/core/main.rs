@@ -1,0 +1,11 @@
+//! The tests of `tensor-core`.
+
+mod backends;
+mod casts;
+mod display;
+#[cfg(feature = "ndarray-0_17")]
+mod ndarray;
+#[cfg(feature = "serde")]
+mod serde;
+mod tables;
+mod tensors;
