@@ -1,4 +1,9 @@
 //! Ragged tensors: rows of different lengths, held as flat values and row splits.
+//!
+//! Start at [`RaggedTensor`]. Its methods run on [`Parallel`]. Those that move values also have an
+//! options struct, such as [`Pad`] or [`RaggedGather`], that runs on any [`Backend`].
+//!
+//! The `serde` feature adds `Serialize` and `Deserialize`, and `ndarray-0_17` adds conversions.
 
 mod any;
 mod build;

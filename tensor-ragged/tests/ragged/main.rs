@@ -1,0 +1,8 @@
+//! The tests of `tensor-ragged`.
+
+mod lists;
+mod reading;
+mod rearranging;
+mod refusals;
+#[cfg(feature = "serde")]
+mod serde;

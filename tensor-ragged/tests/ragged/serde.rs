@@ -1,0 +1,19 @@
+use tensor_ragged::{RaggedTensor, ragged};
+
+#[test]
+fn the_forms_are_fixed_and_splits_are_checked() {
+    let json = r#"{"flat_values":{"dtype":"u8","shape":[1],"data":[7]},"nested_row_splits":[{"dtype":"i64","shape":[2],"data":[0,1]}]}"#;
+    let rt = ragged![[5u8], [7]];
+    let view = rt.slice_rows(1..).unwrap();
+    assert_eq!(serde_json::to_string(&view).unwrap(), json);
+    assert_eq!(serde_json::from_str::<RaggedTensor<u8>>(json).unwrap(), view);
+    assert!(serde_json::from_str::<RaggedTensor<u8>>(&json.replace("[0,1]", "[0,2]")).is_err());
+
+    let bytes = b"\x02u8\x01\x01\x01\x07\x01\x03i64\x01\x02\x10\0\0\0\0\0\0\0\0\x01\0\0\0\0\0\0\0";
+    let config = bincode::config::standard();
+    assert_eq!(bincode::serde::encode_to_vec(&view, config).unwrap(), bytes);
+    assert_eq!(
+        bincode::serde::decode_from_slice::<RaggedTensor<u8>, _>(bytes, config).unwrap().0,
+        view
+    );
+}
