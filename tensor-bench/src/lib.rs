@@ -2,7 +2,7 @@
 //!
 //! | Command | Shows |
 //! |---|---|
-//! | `cargo run --release` | The pipeline on both backends |
+//! | `cargo run --release` | The [`pipeline`] on both backends |
 //! | `cargo bench` | All [`workloads`] on both backends, at three sizes |
 //! | `tensor-bench/peers/run` | The workloads beside their [`peers`] |
 //! | `cargo run --release -- report` | The latest of those two as a [`report`] with a chart |
@@ -18,6 +18,7 @@ mod loops;
 pub mod machine;
 mod ours;
 pub mod peers;
+pub mod pipeline;
 pub mod probes;
 mod random;
 pub mod report;

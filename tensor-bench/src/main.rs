@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tensor_bench::probes::{latency, overhead, quick, simulation, sweep};
-use tensor_bench::{Result, machine, peers, report};
+use tensor_bench::{Result, machine, peers, pipeline, report};
 
 #[global_allocator]
 static ALLOCATOR: sweep::CountingAllocator = sweep::CountingAllocator;
@@ -20,6 +20,8 @@ struct Arguments {
     /// The threads of the Parallel backend, and of any peers [default: one for each core]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS))]
     threads: Option<u16>,
+    #[command(flatten)]
+    pipeline: pipeline::Options,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -63,7 +65,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         eprintln!("warning: this is a debug build, so its times mean little; add --release");
     }
     match &arguments.command {
-        None => Err("name a subcommand; --help lists them".into()),
+        None => pipeline::run(&arguments.pipeline),
         Some(Command::Time(options)) => quick::run(options),
         Some(Command::Peers(options)) => peers::run(options),
         Some(Command::Report(options)) => report::run(options),

@@ -32,12 +32,10 @@ fn offer(best: &mut [Hit], hit: Hit) {
 
 fn by_threshold(row: &[f32], _: &mut Vec<Hit>, best: &mut [Hit]) {
     best.fill(NO_HIT);
-    let mut threshold = NO_HIT.0;
-    for (position, &value) in row.iter().enumerate() {
-        if value > threshold {
-            offer(best, (value, position as u32));
-            threshold = best[best.len() - 1].0;
-        }
+    let (mut rest, mut threshold) = (row.iter(), NO_HIT.0);
+    while let Some(&value) = rest.find(|&&value| value > threshold) {
+        offer(best, (value, (row.len() - rest.len() - 1) as u32));
+        threshold = best[best.len() - 1].0;
     }
 }
 

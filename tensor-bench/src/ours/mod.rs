@@ -4,5 +4,7 @@
 //! timed call. Everything else, the library's checks of its input included, is inside.
 
 mod dense;
+mod ragged;
 
 pub(crate) use dense::*;
+pub(crate) use ragged::*;

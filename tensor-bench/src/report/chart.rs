@@ -45,6 +45,9 @@ type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 impl Chart {
     pub(super) fn to_svg(&self) -> Result<String> {
+        if let Some(bar) = self.bars.iter().find(|bar| !bar.ratio.log2().is_finite()) {
+            return Err(format!("{} has the ratio {}", bar.name, bar.ratio).into());
+        }
         let mut svg = String::new();
         let size = (WIDTH as u32, (self.bottom() + MARGIN) as u32);
         self.draw(&SVGBackend::with_string(&mut svg, size).into_drawing_area())?;

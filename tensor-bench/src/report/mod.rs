@@ -85,10 +85,11 @@ pub fn run(options: &Options) -> Result<()> {
         true => backend_chart(&estimates),
         false => peer_chart(&standings, setup.as_ref()),
     };
+    let svg = chart.to_svg()?;
 
     let out = options.out.clone().unwrap_or_else(|| folder.join("report"));
     folders::write(&out.join("performance.md"), &markdown)?;
-    folders::write(&out.join("performance.svg"), &chart.to_svg()?)?;
+    folders::write(&out.join("performance.svg"), &svg)?;
     print!("{markdown}");
     eprintln!("\nWrote performance.md and performance.svg in {}", out.display());
     Ok(())

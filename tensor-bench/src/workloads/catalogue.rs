@@ -144,6 +144,41 @@ pub static WORKLOADS: &[Workload] = &[
         inputs: |size| data::gather_nd(size.of(2_000_000), size.side(2048)),
     },
     Workload {
+        name: "ragged_sum",
+        work: "row sums, 1M rows of mean 16",
+        target: Some(2.0),
+        operation: &operations::RAGGED_SUM,
+        inputs: ragged,
+    },
+    Workload {
+        name: "ragged_pad",
+        work: "those rows padded or cut to 32",
+        target: Some(4.0),
+        operation: &operations::RAGGED_PAD,
+        inputs: |size| Ok(ragged(size)?.with_count("width", 32)),
+    },
+    Workload {
+        name: "ragged_gather",
+        work: "500,000 of those rows, packed",
+        target: Some(2.0),
+        operation: &operations::RAGGED_GATHER,
+        inputs: |size| data::with_picks(ragged(size)?, size.of(500_000)),
+    },
+    Workload {
+        name: "ragged_save",
+        work: "those rows to a new file, no fsync",
+        target: Some(1.0),
+        operation: &operations::RAGGED_SAVE,
+        inputs: ragged,
+    },
+    Workload {
+        name: "ragged_load",
+        work: "those rows from the page cache, validated",
+        target: Some(1.0),
+        operation: &operations::RAGGED_LOAD,
+        inputs: ragged,
+    },
+    Workload {
         name: "search_batch",
         work: "top 10 inner products, 256 queries, 500,000 x 128",
         target: Some(1.2),
@@ -156,6 +191,13 @@ pub static WORKLOADS: &[Workload] = &[
         target: Some(1.3),
         operation: &operations::SEARCH,
         inputs: |size| data::search(1, [size.of(500_000), 128], 10),
+    },
+    Workload {
+        name: "ragged_skewed",
+        work: "row sums, one row of 10M among 1M of mean 2",
+        target: None,
+        operation: &operations::RAGGED_SUM,
+        inputs: |size| data::skewed(size.of(1_000_000), 2.0, size.of(10_000_000)),
     },
 ];
 

@@ -3,9 +3,9 @@
 use tensor_core::f16;
 
 use super::agreement::{Agreement, HALF_PRECISION, REORDERED_SUM};
-use super::workload::Library::{Faiss, NumPy, OnnxRuntime, TensorFlow, Torch};
+use super::workload::Library::{Arrow, Awkward, Faiss, NumPy, OnnxRuntime, TensorFlow, Torch};
 use super::workload::Operation;
-use crate::loops::{embedding, indexing, selection};
+use crate::loops::{embedding, indexing, ragged, selection};
 use crate::ours;
 
 pub(super) static LOOKUP_INTO: Operation = Operation {
@@ -108,6 +108,51 @@ pub(super) static GATHER_ND: Operation = Operation {
     agreement: Agreement::Exact,
     loops: &[("loop", indexing::gather_nd)],
     libraries: &[Torch, TensorFlow, OnnxRuntime],
+};
+
+pub(super) static RAGGED_SUM: Operation = Operation {
+    name: "ragged_sum",
+    ours: ours::ragged_sum,
+    reference: ragged::precise_sum,
+    agreement: Agreement::Within(REORDERED_SUM),
+    loops: &[("loop", ragged::sum)],
+    libraries: &[Torch, TensorFlow, Awkward],
+};
+
+pub(super) static RAGGED_PAD: Operation = Operation {
+    name: "ragged_pad",
+    ours: ours::ragged_pad,
+    reference: ragged::pad,
+    agreement: Agreement::Exact,
+    loops: &[("loop", ragged::pad)],
+    libraries: &[Torch, TensorFlow],
+};
+
+pub(super) static RAGGED_GATHER: Operation = Operation {
+    name: "ragged_gather",
+    ours: ours::ragged_gather,
+    reference: ragged::gather,
+    agreement: Agreement::Exact,
+    loops: &[("loop", ragged::gather)],
+    libraries: &[TensorFlow, Arrow, Awkward],
+};
+
+pub(super) static RAGGED_SAVE: Operation = Operation {
+    name: "ragged_save",
+    ours: ours::ragged_save,
+    reference: ragged::unchanged,
+    agreement: Agreement::Exact,
+    loops: &[],
+    libraries: &[Arrow, NumPy],
+};
+
+pub(super) static RAGGED_LOAD: Operation = Operation {
+    name: "ragged_load",
+    ours: ours::ragged_load,
+    reference: ragged::unchanged,
+    agreement: Agreement::Exact,
+    loops: &[],
+    libraries: &[Arrow, NumPy],
 };
 
 pub(super) static SEARCH: Operation = Operation {

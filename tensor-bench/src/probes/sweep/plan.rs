@@ -86,7 +86,7 @@ fn zeroed<T: Element>(inputs: Inputs, name: &'static str) -> Result<Inputs> {
 }
 
 pub(super) fn all() -> Vec<Series> {
-    [embedding(), top_k(), scatter(), search()].into_iter().flatten().collect()
+    [embedding(), top_k(), scatter(), ragged(), search()].into_iter().flatten().collect()
 }
 
 fn embedding() -> Vec<Series> {
@@ -214,6 +214,29 @@ fn scatter() -> Vec<Series> {
         ),
         [2, 1, 0].into_iter().fold(Series::new("scatter/axis"), |series, axis| {
             series.variant(axis, cells, move || cube(axis))
+        }),
+    ]
+}
+
+fn ragged() -> Vec<Series> {
+    fn rows(mean: usize) -> Result<Inputs> {
+        data::ragged(ELEMENTS / mean, mean as f64)
+    }
+    let sum = of_values(ours::ragged_sum);
+    vec![
+        Series::over("ragged_sum/width", WIDTHS, sum, rows),
+        Series::over("ragged_sum/size", sizes(16_000_000), sum, |size| {
+            data::ragged(size / 16, 16.0)
+        }),
+        Series::new("ragged_sum/skew")
+            .variant("even", sum, || rows(16))
+            .variant("half in one row", sum, || data::skewed(ELEMENTS / 32, 16.0, ELEMENTS / 2))
+            .variant("one row", sum, || in_one_row(rows(16)?, "values")),
+        Series::over("ragged_pad/width", WIDTHS, of_values(ours::ragged_pad), |mean| {
+            Ok(rows(mean)?.with_count("width", 2 * mean))
+        }),
+        Series::over("ragged_gather/width", WIDTHS, of_values(ours::ragged_gather), |mean| {
+            data::with_picks(rows(mean)?, ELEMENTS / mean)
         }),
     ]
 }

@@ -1,0 +1,9 @@
+//! The workloads and the programs, at small sizes. No test depends on how long anything takes.
+
+mod agreement;
+mod peers;
+mod pipeline;
+mod probes;
+mod program;
+mod report;
+mod workloads;

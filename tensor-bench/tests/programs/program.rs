@@ -1,0 +1,52 @@
+//! Running the program as a user does.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+/// An empty folder to run the program in.
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn run(&self, arguments: &str) -> Output {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tensor-bench"));
+        command.current_dir(self.path()).args(arguments.split_whitespace()).output().unwrap()
+    }
+
+    /// What a run that must succeed prints.
+    #[track_caller]
+    pub fn output(&self, arguments: &str) -> String {
+        let output = self.run(arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Asserts that a run fails, without a panic, and with an error that holds `expected`.
+    #[track_caller]
+    pub fn assert_refuses(&self, arguments: &str, expected: &str) {
+        let output = self.run(arguments);
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            matches!(output.status.code(), Some(1 | 2)),
+            "`{arguments}`: {}: {error}",
+            output.status
+        );
+        assert!(error.contains(expected), "`{arguments}` gave: {error}");
+    }
+}
+
+/// The cells of each table row whose first cell is `name`.
+pub fn rows<'a>(output: &'a str, name: &str) -> Vec<Vec<&'a str>> {
+    let lines = output.lines().filter_map(|line| line.strip_prefix('|')?.strip_suffix('|'));
+    let rows = lines.map(|line| Vec::from_iter(line.split('|').map(str::trim)));
+    rows.filter(|cells| cells[0] == name).collect()
+}
