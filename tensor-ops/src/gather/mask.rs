@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{
-    Buffer, INDEX_BLOCK, Indices, RowsMut, ensure, join_shapes, operation, resolve_axis, unravel,
+    Buffer, INDEX_BLOCK, Indices, RowsMut, ensure, join_shapes, operation, resolve_axis,
 };
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
 
@@ -163,17 +163,22 @@ impl Nonzero {
 
 /// Writes the coordinates of ascending `positions`. It divides only when one starts a new row.
 fn unravel_all(positions: &[usize], shape: &[usize], mut out: RowsMut<'_, i64>) {
-    let last = shape.len() - 1;
-    let (mut row, mut coordinates) = (0..0, SmallVec::new());
-    for (out, &position) in out.iter_mut().zip(positions) {
-        if position >= row.end {
-            coordinates = unravel(position, shape);
-            row.start = position - coordinates[last];
-            row.end = row.start + shape[last];
+    let (leading, len) = (&shape[..shape.len() - 1], shape[shape.len() - 1]);
+    let mut done = 0;
+    while let Some(&first) = positions.get(done) {
+        let start = first - first % len;
+        let count =
+            positions[done..].iter().take_while(|&&position| position < start + len).count();
+        let (mut rows, mut row) = (out.range(done..done + count), first / len);
+        for (axis, &dim) in leading.iter().enumerate().rev() {
+            let coordinate = (row % dim) as i64;
+            rows.iter_mut().for_each(|out| out[axis] = coordinate);
+            row /= dim;
         }
-        for (axis, (cell, &coordinate)) in out.iter_mut().zip(&coordinates).enumerate() {
-            *cell = if axis == last { position - row.start } else { coordinate } as i64;
+        for (out, &position) in rows.iter_mut().zip(&positions[done..]) {
+            out[leading.len()] = (position - start) as i64;
         }
+        done += count;
     }
 }
 

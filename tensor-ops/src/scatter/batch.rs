@@ -1,6 +1,7 @@
 //! The loops that combine source rows with destination rows, a batch of updates at a time.
 
-use tensor_core::kernel::simd::{prefetch, prefetch_row};
+use tensor_core::kernel::Rows;
+use tensor_core::kernel::simd::{LINE, prefetch, prefetch_row};
 use tensor_core::{Element, vectorize};
 
 use super::destination::Destination;
@@ -9,13 +10,18 @@ use super::source::Source;
 /// How many updates ahead rows are prefetched: enough to cover a trip to memory.
 const ROWS_AHEAD: usize = 16;
 /// The same for single elements, which take far less time each.
-const CELLS_AHEAD: usize = 64;
+const CELLS_AHEAD: usize = 32;
+/// How many single elements are located before any of them is written. Taken one at a time,
+/// each load can end up waiting for the address of the store before it.
+pub(super) const TOGETHER: usize = 4;
 
 /// Some updates, in input order.
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a> {
-    /// The row that each goes to, counted from the start of the piece.
+    /// The row that each goes to.
     pub(super) rows: &'a [usize],
+    /// The number of the destination's first row.
+    pub(super) first_row: usize,
     pub(super) origins: Origins<'a>,
 }
 
@@ -24,10 +30,31 @@ pub(super) struct Batch<'a> {
 pub(super) enum Origins<'a> {
     /// Consecutive ones, from this one on.
     From(usize),
+    /// The same, but only the updates at these positions count.
+    Picked(usize, &'a [u16]),
     Listed(&'a [usize]),
 }
 
 impl Batch<'_> {
+    #[inline(always)]
+    pub(super) fn len(self) -> usize {
+        match self.origins {
+            Origins::Picked(_, picked) => picked.len(),
+            _ => self.rows.len(),
+        }
+    }
+
+    /// The destination row and the source row of update `n`.
+    #[inline(always)]
+    pub(super) fn get(self, n: usize) -> (usize, usize) {
+        let (at, origin) = match self.origins {
+            Origins::From(first) => (n, first + n),
+            Origins::Picked(first, picked) => (picked[n].into(), first + usize::from(picked[n])),
+            Origins::Listed(origins) => (n, origins[n]),
+        };
+        (self.rows[at] - self.first_row, origin)
+    }
+
     pub(super) fn apply<T: Element>(
         self,
         dest: &mut impl Destination<T>,
@@ -37,71 +64,118 @@ impl Batch<'_> {
         if dest.width() == 1
             && let Some(cells) = dest.as_slice()
         {
-            match (source, self.origins) {
-                (Source::Scalar(value), _) => {
-                    self.update_cells(cells, std::iter::repeat(value), combine);
+            let values = match source {
+                Source::Scalar(value) => {
+                    let cell = |n| self.get(n).0;
+                    return update_cells(cells, self.len(), cell, |_| value, combine);
                 }
-                (Source::Rows(values), Origins::From(first)) => {
-                    let values = values.range(first..first + self.rows.len());
-                    self.update_cells(cells, values.iter().map(|value| value[0]), combine);
-                }
-                (Source::Rows(values), Origins::Listed(origins)) => {
-                    let values = origins.iter().map(|&origin| values.row(origin)[0]);
-                    self.update_cells(cells, values, combine);
-                }
+                Source::Rows(values) => values.as_slice(),
+            };
+            if let Some(values) = values {
+                return self.apply_to_cells(cells, values, combine);
             }
-        } else {
-            vectorize!(self.update_rows(dest, source, combine));
+        }
+        match source {
+            Source::Scalar(value) => self.for_each_row(dest, None::<Rows<'_, T>>, |row, _| {
+                row.iter_mut().for_each(|cell| *cell = combine(*cell, value));
+            }),
+            Source::Rows(values) => vectorize!(self.for_each_row(
+                dest,
+                Some(values),
+                #[inline(always)]
+                |row, origin| update_row(row, values.row(origin), combine),
+            )),
         }
     }
 
-    #[inline(always)]
-    fn update_cells<T: Element>(
+    fn apply_to_cells<T: Element>(
         self,
         cells: &mut [T],
-        values: impl Iterator<Item = T>,
+        values: &[T],
         combine: impl Fn(T, T) -> T,
     ) {
-        for (n, (&cell, value)) in self.rows.iter().zip(values).enumerate() {
-            if let Some(&upcoming) = self.rows.get(n + CELLS_AHEAD) {
-                prefetch(cells.as_ptr().wrapping_add(upcoming));
+        let Self { rows, first_row, origins } = self;
+        let cell = |n: usize| rows[n] - first_row;
+        match origins {
+            Origins::From(first) => {
+                let values = &values[first..][..rows.len()];
+                update_cells(cells, rows.len(), cell, |n| values[n], combine);
             }
-            cells[cell] = combine(cells[cell], value);
+            Origins::Picked(first, picked) => {
+                let (values, at) = (&values[first..][..rows.len()], |n: usize| picked[n].into());
+
+                update_cells(cells, picked.len(), |n| cell(at(n)), |n| values[at(n)], combine);
+            }
+            Origins::Listed(origins) => {
+                update_cells(cells, rows.len(), cell, |n| values[origins[n]], combine);
+            }
         }
     }
 
+    /// Calls `update(row, origin)` for each update, having prefetched both rows.
     #[inline(always)]
-    fn update_rows<T: Element>(
+    fn for_each_row<T: Element>(
         self,
         dest: &mut impl Destination<T>,
-        source: Source<'_, T>,
-        combine: impl Fn(T, T) -> T + Copy,
+        values: Option<Rows<'_, T>>,
+        update: impl Fn(&mut [T], usize),
     ) {
-        let origin = |n: usize| match self.origins {
-            Origins::From(first) => first + n,
-            Origins::Listed(origins) => origins[n],
-        };
-        for n in 0..self.rows.len() + ROWS_AHEAD {
-            if let Some(&upcoming) = self.rows.get(n) {
-                prefetch_row(dest.row(upcoming));
-                if let Source::Rows(values) = source {
-                    prefetch_row(values.row(origin(n)));
+        let mut upcoming = [(0, 0); ROWS_AHEAD];
+        let narrow = dest.width() * size_of::<T>() <= LINE / 2;
+        for n in 0..self.len() + ROWS_AHEAD {
+            let due = upcoming[n % ROWS_AHEAD];
+            if n < self.len() {
+                let (row, origin) = self.get(n);
+                upcoming[n % ROWS_AHEAD] = (row, origin);
+                if narrow {
+                    prefetch(dest.row(row).as_ptr());
+                } else {
+                    prefetch_row(dest.row(row));
+                    values.inspect(|values| prefetch_row(values.row(origin)));
                 }
             }
-            let Some(due) = n.checked_sub(ROWS_AHEAD) else { continue };
-            let row = dest.row(self.rows[due]);
-            match source {
-                Source::Scalar(value) => {
-                    row.iter_mut().for_each(|cell| *cell = combine(*cell, value))
-                }
-                Source::Rows(values) => {
-                    let rest = update_chunks::<T, 16>((row, values.row(origin(due))), combine);
-                    if !rest.0.is_empty() {
-                        update_chunks::<T, 1>(update_chunks::<T, 4>(rest, combine), combine);
-                    }
-                }
+            if n >= ROWS_AHEAD {
+                update(dest.row(due.0), due.1);
             }
         }
+    }
+}
+
+/// Combines `cells[cell(n)]` with `value(n)`, for each `n` below `count` in turn.
+#[inline(always)]
+pub(super) fn update_cells<T: Element>(
+    cells: &mut [T],
+    count: usize,
+    cell: impl Fn(usize) -> usize,
+    value: impl Fn(usize) -> T,
+    combine: impl Fn(T, T) -> T,
+) {
+    let mut done = 0;
+    for n in 0..count.min(CELLS_AHEAD) {
+        prefetch(cells.as_ptr().wrapping_add(cell(n)));
+    }
+    while done + TOGETHER <= count {
+        if done + TOGETHER + CELLS_AHEAD <= count {
+            for n in 0..TOGETHER {
+                prefetch(cells.as_ptr().wrapping_add(cell(done + CELLS_AHEAD + n)));
+            }
+        }
+        let updates: [_; TOGETHER] = std::array::from_fn(|n| (cell(done + n), value(done + n)));
+        for (cell, value) in updates {
+            cells[cell] = combine(cells[cell], value);
+        }
+        done += TOGETHER;
+    }
+    for n in done..count {
+        cells[cell(n)] = combine(cells[cell(n)], value(n));
+    }
+}
+
+#[inline(always)]
+fn update_row<T: Element>(row: &mut [T], values: &[T], combine: impl Fn(T, T) -> T + Copy) {
+    let rest = update_chunks::<T, 16>((row, values), combine);
+    if !rest.0.is_empty() {
+        update_chunks::<T, 1>(update_chunks::<T, 4>(rest, combine), combine);
     }
 }
 

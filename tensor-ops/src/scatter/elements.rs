@@ -10,9 +10,10 @@ use tensor_core::{
 };
 
 use super::job::Updates;
-use super::planes::{Planes, UPDATE_COST, most_strips};
+use super::planes::{UPDATE_COST, most_strips};
 use super::reduce::{Reduce, Rule};
 use super::source::PackedSource;
+use super::tile::Planes;
 use super::views::{copied, scatter_slots};
 use crate::gather::coordinates::axis_name;
 use crate::gather::picks::{Picks, check_fit};

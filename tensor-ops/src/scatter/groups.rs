@@ -5,17 +5,21 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::simd::{LINE, prefetch, prefetch_row};
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, INDEX_BLOCK, IndexBlock, Indices, Rows, RowsMut, copy};
 use tensor_core::{Backend, Element, Result};
 
-use super::batch::{Batch, Origins};
+use super::batch::{Batch, Origins, update_cells};
 use super::owners::Owners;
+use crate::gather::slots::runs;
 
 /// An entry is an update's row, above this many bits of its position in the chunk.
 const POSITION_BITS: u32 = 14;
 /// Longer chunks give longer segments, and fall out of L2 cache while they are sorted.
 const LONGEST_CHUNK: usize = 1 << POSITION_BITS;
+/// How far ahead an owner prefetches its segments, which are too short for the hardware to follow.
+const SEGMENTS_AHEAD: usize = 2;
 /// The cost of sorting one update.
 const SORT_COST: usize = 3 * work::SCALAR_STEP;
 
@@ -67,11 +71,21 @@ impl Groups {
         let parts = Parts::even(backend, len, work::SCALAR_STEP + 2 * width * size_of::<T>());
         work::run(backend, &parts, RowsMut::new(&mut sorted, len, width), |range, mut out| {
             let entries = &self.entries[range.clone()];
-            for run in crate::gather::slots::runs(range, self.chunk_len) {
+            for run in runs(range, self.chunk_len) {
                 let (first, entries) = (run.row * self.chunk_len, &entries[run.span.clone()]);
-                copy::gather_rows(out.range(run.span), |n| {
-                    source.row(first + position(entries[n]))
-                });
+                let (origin, mut out) = (|n| first + position(entries[n]), out.range(run.span));
+                if let (1, Some(values), Some(out)) = (width, source.as_slice(), out.as_mut_slice())
+                {
+                    // Asked for in order, the chunk arrives sooner than at random.
+                    values[first..]
+                        .iter()
+                        .take(self.chunk_len)
+                        .step_by(LINE / size_of::<T>())
+                        .for_each(|value| prefetch(value));
+                    out.iter_mut().enumerate().for_each(|(n, cell)| *cell = values[origin(n)]);
+                } else {
+                    copy::gather_rows(out, |n| source.row(origin(n)));
+                }
             }
         });
         Ok(sorted)
@@ -86,22 +100,26 @@ impl Groups {
     ) {
         let first_row = self.owners.rows(owner).start;
         let (mut rows, mut origins, mut held) = ([0; INDEX_BLOCK], [0; INDEX_BLOCK], 0);
+        let mut upcoming = self.segments(owner).skip(SEGMENTS_AHEAD);
         for (first, mut segment) in self.segments(owner) {
+            if let Some((_, segment)) = upcoming.next() {
+                prefetch_row(&self.entries[segment]);
+            }
             while !segment.is_empty() {
                 let taken = segment.len().min(INDEX_BLOCK - held);
                 let entries = &self.entries[segment.start..][..taken];
                 let outputs = rows[held..].iter_mut().zip(&mut origins[held..]);
                 for (n, ((row, origin), &entry)) in outputs.zip(entries).enumerate() {
-                    *row = (entry >> POSITION_BITS) as usize - first_row;
+                    *row = (entry >> POSITION_BITS) as usize;
                     *origin = if reordered { segment.start + n } else { first + position(entry) };
                 }
                 (segment.start, held) = (segment.start + taken, (held + taken) % INDEX_BLOCK);
                 if held == 0 {
-                    visit(Batch { rows: &rows, origins: Origins::Listed(&origins) });
+                    visit(Batch { rows: &rows, first_row, origins: Origins::Listed(&origins) });
                 }
             }
         }
-        visit(Batch { rows: &rows[..held], origins: Origins::Listed(&origins[..held]) });
+        visit(Batch { rows: &rows[..held], first_row, origins: Origins::Listed(&origins[..held]) });
     }
 
     /// For each chunk, its first update and the range of entries that belong to `owner`.
@@ -119,32 +137,45 @@ fn position(entry: u64) -> usize {
     entry as usize % LONGEST_CHUNK
 }
 
-/// A stable counting sort.
+/// A stable counting sort. Its steps are loops of their own, so that no load waits to learn the
+/// address of a store that came from a table.
 fn sort_chunk(
     targets: Indices<'_>,
     owner_of: &impl Fn(usize) -> u8,
     entries: &mut [u64],
     ends: &mut [u16],
 ) {
-    let (mut owners, mut cursors) = ([0; LONGEST_CHUNK], [0u32; 1 << u8::BITS]);
+    let (mut owners, mut places) = ([0; LONGEST_CHUNK], [0; LONGEST_CHUNK]);
+    let (owners, places) = (&mut owners[..entries.len()], &mut places[..entries.len()]);
     let (blocks, mut room) = (work::blocks(0..entries.len(), INDEX_BLOCK), IndexBlock::default());
     for block in blocks.clone() {
         for (owner, &row) in owners[block.clone()].iter_mut().zip(targets.read(block, &mut room)) {
             *owner = owner_of(row);
-            cursors[usize::from(*owner)] += 1;
         }
     }
-    let mut total = 0;
-    for (cursor, end) in cursors.iter_mut().zip(ends) {
-        total += std::mem::replace(cursor, total);
+    let mut counts = [0u32; 1 << u8::BITS];
+    for (owners, places) in owners.chunks(8).zip(places.chunks_mut(8)) {
+        let mut eight = owners.try_into().map_or_else(
+            |_| owners.iter().rev().fold(0, |word, &owner| word << 8 | u64::from(owner)),
+            u64::from_le_bytes,
+        );
+        for place in places {
+            let count = &mut counts[usize::from(eight as u8)];
+            (*place, *count, eight) = (*count as u16, *count + 1, eight >> 8);
+        }
+    }
+    let (mut starts, mut total) = (counts, 0);
+    for (start, end) in starts.iter_mut().zip(ends) {
+        total += std::mem::replace(start, total);
         *end = total as u16;
     }
+    for (place, &owner) in places.iter_mut().zip(&*owners) {
+        *place += starts[usize::from(owner)] as u16;
+    }
     for block in blocks {
-        let rows = targets.read(block.clone(), &mut room);
-        for ((position, &row), &owner) in block.clone().zip(rows).zip(&owners[block]) {
-            let cursor = &mut cursors[usize::from(owner)];
-            entries[*cursor as usize] = (row as u64) << POSITION_BITS | position as u64;
-            *cursor += 1;
-        }
+        let (first, places) = (block.start, &places[block.clone()]);
+        let rows = targets.read(block, &mut room);
+        let entry = |n: usize| (rows[n] as u64) << POSITION_BITS | (first + n) as u64;
+        update_cells(entries, rows.len(), |n| places[n].into(), entry, |_, entry| entry);
     }
 }

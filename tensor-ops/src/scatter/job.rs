@@ -17,12 +17,14 @@ use super::owners::Owners;
 use super::reduce::Rule;
 use super::source::Source;
 
-/// Up to this many threads, each picks its own narrow rows out of the whole index. With more,
-/// sorting the index once is less work.
-const MOST_SCANNERS: usize = 4;
-/// One thread updates narrow rows in a destination of up to this many bytes, which stays in its
-/// cache, faster than a few threads can pick them out.
+/// Up to this many threads, each picks its own updates out of the whole index. With more, sorting
+/// the index once is less work.
+const MOST_SCANNERS: usize = 8;
+/// Where most updates are single elements within this many bytes, they stay in one thread's cache,
+/// and it applies them faster than they can be shared out...
 const CACHED_BYTES: usize = 512 << 10;
+/// ...unless there are this many threads to do that.
+const CACHED_THREADS: usize = 16;
 /// If one task would get more than this fraction of the work, sharing it out costs what it gains.
 const MOST_SHARE: f32 = 0.7;
 /// A task with up to this many bytes of rows works on a copy of them. Otherwise its neighbours
@@ -108,16 +110,21 @@ impl<T: Element> Job<T> {
         let cost = cost(targets.len(), row_bytes);
         let threads = work::useful_threads(backend, cost);
         let narrow = row_bytes < LINE;
-        let scanned = narrow && threads <= MOST_SCANNERS;
-        if threads == 1 || (scanned && rows * row_bytes <= CACHED_BYTES && cost > CACHED_BYTES) {
+        let planned = groups.filter(|_| !narrow || threads > MOST_SCANNERS);
+        let scanned = planned.is_none() && threads <= MOST_SCANNERS;
+        if threads == 1 {
             return Ok(None);
         }
-        let planned = groups.filter(|_| !scanned);
         let owners = match planned {
             Some(groups) => groups.owners.clone(),
             None if scanned => Owners::new(targets, rows, threads),
             None => Owners::new(targets, rows, work::task_count(backend, cost)),
         };
+
+        if width == 1 && threads < CACHED_THREADS && owners.busy_rows() * row_bytes <= CACHED_BYTES
+        {
+            return Ok(None);
+        }
 
         // An owner with more than one thread's share is cut between cache lines.
         let (lines, per_line) = ((row_bytes / LINE).max(1), LINE / size_of::<T>());

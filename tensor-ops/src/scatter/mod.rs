@@ -7,8 +7,8 @@
 //! | Step | Where |
 //! |---|---|
 //! | What users call, and its checks | `elements`, `rows`, `nd`, `plan` |
-//! | One element for each index: cut by the other axes | `planes` |
-//! | One row for each index: cut by rows, then by columns | `job`, `owners`, `groups`, `feed` |
+//! | One element for each index: cut by the other axes | `planes`, `tile` |
+//! | One row for each index: cut by rows, then by columns | `job`, `owners`, `feed`, `scan`, `groups` |
 //! | The loops over rows, and what they read and write | `batch`, `source`, `destination`, `views` |
 //! | The reductions, and the counts of a mean | `reduce`, `tally` |
 
@@ -24,8 +24,10 @@ mod plan;
 mod planes;
 mod reduce;
 pub(crate) mod rows;
+mod scan;
 mod source;
 mod tally;
+mod tile;
 mod views;
 
 pub use elements::{Scatter, scatter};

@@ -10,8 +10,12 @@ use super::tally::{scale, scramble};
 const MOST_OWNERS: usize = 256;
 /// More samples balance the ranges better, and take longer to sort on one thread.
 const SAMPLES_PER_OWNER: usize = 8;
-/// Enough that two ranges come out within a few percent of even.
-const LEAST_SAMPLES: usize = 256;
+/// Enough to find the hot rows of a short index.
+const LEAST_SAMPLES: usize = 128;
+/// A longer index pays for a sample with every this many updates, up to [`AMPLE_SAMPLES`].
+const UPDATES_PER_SAMPLE: usize = 512;
+/// Enough that a few ranges come out within a few percent of even.
+const AMPLE_SAMPLES: usize = 2048;
 /// The size of the table that finds a row's owner. It should stay in L1 cache.
 const BINS: usize = 4096;
 
@@ -24,20 +28,25 @@ pub(super) struct Owners {
     ends: Vec<usize>,
     /// The estimated fraction of the updates that go to each range.
     shares: Vec<f32>,
+    busy_rows: usize,
 }
 
 impl Owners {
-    /// About `wanted` ranges for `targets`, which are all below `rows`. There is at least one.
+    /// About `wanted` ranges for `targets`, which are all below `rows`. There is at least one target.
     pub(super) fn new(targets: Indices<'_>, rows: usize, wanted: usize) -> Self {
         // A hot row can cut its neighbours' range short, which doubles the count at worst.
         let wanted = wanted.min(MOST_OWNERS / 2 - 1);
-        let count = (wanted * SAMPLES_PER_OWNER).max(LEAST_SAMPLES).min(targets.len());
+        let affordable = (targets.len() / UPDATES_PER_SAMPLE).min(AMPLE_SAMPLES);
+        let count =
+            (wanted * SAMPLES_PER_OWNER).max(LEAST_SAMPLES).max(affordable).min(targets.len());
         let draw = |n| targets.get(scale(scramble(n as u64), targets.len()));
         let mut sample = Vec::from_iter((0..count).map(draw));
         sample.sort_unstable();
 
         let quota = count.div_ceil(wanted);
-        let mut owners = Self { ends: Vec::new(), shares: Vec::new() };
+        let spans = sample.iter().zip(&sample[count * 3 / 4..]).map(|(low, high)| high - low + 1);
+        let busy_rows = spans.min().unwrap_or(rows);
+        let mut owners = Self { ends: Vec::new(), shares: Vec::new(), busy_rows };
         let mut held = 0;
         let mut close = |end: usize, held: &mut usize| {
             owners.ends.push(end);
@@ -68,6 +77,11 @@ impl Owners {
 
     pub(super) fn share(&self, owner: usize) -> f32 {
         self.shares[owner]
+    }
+
+    /// The length of the shortest range of rows that gets about three quarters of the updates.
+    pub(super) fn busy_rows(&self) -> usize {
+        self.busy_rows
     }
 
     /// A function from a row to its owner.

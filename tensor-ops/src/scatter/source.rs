@@ -19,6 +19,14 @@ impl<T> Source<'_, T> {
             scalar => scalar,
         }
     }
+
+    /// The values as one column, if there are no gaps between the rows.
+    pub(super) fn flattened(self) -> Option<Self> {
+        match self {
+            Self::Rows(rows) => rows.as_slice().map(|all| Self::Rows(Rows::new(all, all.len(), 1))),
+            scalar => Some(scalar),
+        }
+    }
 }
 
 /// What keeps a [`Source`] alive: the caller's memory, or a copy if that is strided.

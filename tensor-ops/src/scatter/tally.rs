@@ -1,5 +1,7 @@
 //! Counting the updates of each cell, in memory of the order of the updates.
 
+use super::batch::update_cells;
+
 /// The words that a hashed tally has for each update: a cell and its count, in a half-empty table.
 const WORDS_PER_UPDATE: usize = 4;
 
@@ -25,18 +27,21 @@ impl<'a> Tally<'a> {
         if used == cells { Self::Dense(room) } else { Self::Hashed(room.as_chunks_mut().0) }
     }
 
+    /// Counts `cell(n)` for each `n` below `count`.
     #[inline(always)]
-    pub(super) fn add(&mut self, cell: usize) {
+    pub(super) fn add_all(&mut self, count: usize, cell: impl Fn(usize) -> usize) {
         match self {
-            Self::Dense(counts) => counts[cell] += 1,
+            Self::Dense(counts) => update_cells(counts, count, cell, |_| 1, |a, b| a + b),
             Self::Hashed(table) => {
-                // Mixed twice, since one multiplication leaves some strides in clusters.
-                let mixed = scramble(cell as u64);
-                let mut at = scale(scramble(mixed ^ mixed >> 32), table.len());
-                while table[at][1] != 0 && table[at][0] != cell {
-                    at = if at + 1 == table.len() { 0 } else { at + 1 };
+                for cell in (0..count).map(cell) {
+                    // Mixed twice, since one multiplication leaves some strides in clusters.
+                    let mixed = scramble(cell as u64);
+                    let mut at = scale(scramble(mixed ^ mixed >> 32), table.len());
+                    while table[at][1] != 0 && table[at][0] != cell {
+                        at = if at + 1 == table.len() { 0 } else { at + 1 };
+                    }
+                    table[at] = [cell, table[at][1] + 1];
                 }
-                table[at] = [cell, table[at][1] + 1];
             }
         }
     }
