@@ -125,3 +125,46 @@ fn widen_f16<S: Simd>(simd: S, halves: &[f16; 8]) -> Option<[f32; 8]> {
     let _ = (simd, halves);
     None
 }
+
+/// Swaps the rows and columns of an 8 by 8 matrix. Compilers do not find these shuffles themselves.
+#[inline(always)]
+pub fn transpose8<S: Simd, T: Element + bytemuck::Pod>(simd: S, rows: [[T; 8]; 8]) -> [[T; 8]; 8] {
+    let mut columns = rows;
+    #[cfg(target_arch = "x86_64")]
+    if size_of::<T>() == 4 && simd.level().as_avx2().is_some() {
+        use std::arch::x86_64::*;
+        let r: [__m256; 8] =
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(rows.as_flattened()));
+        let (mut quads, mut out) = (r, r);
+        // SAFETY: the token proves the AVX2 level.
+        unsafe {
+            for at in [0, 4] {
+                let low = [
+                    _mm256_unpacklo_ps(r[at], r[at + 1]),
+                    _mm256_unpacklo_ps(r[at + 2], r[at + 3]),
+                ];
+                let high = [
+                    _mm256_unpackhi_ps(r[at], r[at + 1]),
+                    _mm256_unpackhi_ps(r[at + 2], r[at + 3]),
+                ];
+                quads[at] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
+                quads[at + 1] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
+                quads[at + 2] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);
+                quads[at + 3] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
+            }
+            for at in 0..4 {
+                out[at] = _mm256_permute2f128_ps::<0x20>(quads[at], quads[at + 4]);
+                out[at + 4] = _mm256_permute2f128_ps::<0x31>(quads[at], quads[at + 4]);
+            }
+        }
+        columns.as_flattened_mut().copy_from_slice(bytemuck::cast_slice(&out));
+        return columns;
+    }
+    let _ = simd;
+    for row in 0..8 {
+        for column in 0..8 {
+            columns[column][row] = rows[row][column];
+        }
+    }
+    columns
+}

@@ -5,14 +5,16 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{IndexBlock, Indices, work};
+use tensor_core::kernel::{IndexBlock, Indices};
 use tensor_core::{Error, ErrorKind, Result};
 
 use super::rules::{OutOfRange, Rules};
 use crate::table::{Codec, Table};
 
-/// The ids in a window. Prefetches from the last window cover the time it takes to find them.
+/// The ids in a window. When it moves on, the rows that it had found ahead are found again.
 pub(super) const WINDOW: usize = 256;
+/// The most ids taken in one go. Memory idles if finding them outlasts the prefetches under way.
+const STRIDE: usize = 64;
 /// How many rows ahead to prefetch: enough to cover a trip to memory with short rows.
 pub(super) const AHEAD: usize = 16;
 
@@ -25,36 +27,61 @@ pub(super) struct Fetch<'a, C: Codec> {
     pub(super) describe: &'a (dyn Fn(usize) -> String + Sync),
 }
 
-/// The rows of up to [`WINDOW`] ids, followed by at least [`AHEAD`] to prefetch.
+/// The rows of consecutive ids, found a little ahead of their use.
 pub(super) struct Window<'a, S> {
     pub(super) rows: [&'a [S]; WINDOW + AHEAD],
     /// Whether any of the rows may belong to a skipped id.
     pub(super) has_gaps: bool,
+    /// The positions whose rows have been found. The first is in slot 0.
+    found: Range<usize>,
     ids: IndexBlock,
 }
 
 impl<S> Window<'_, S> {
     pub(super) fn new() -> Self {
-        Self { rows: [&[]; WINDOW + AHEAD], has_gaps: false, ids: IndexBlock::default() }
+        let (rows, ids) = ([&[][..]; WINDOW + AHEAD], IndexBlock::default());
+        Self { rows, has_gaps: false, found: 0..0, ids }
     }
 }
 
 impl<'a, C: Codec> Fetch<'a, C> {
-    /// Moves `window` to the start of the positions `rest`.
-    pub(super) fn load(
+    /// Takes some positions off the start of `wanted`, and returns the window's slots for them. Those
+    /// are below [`WINDOW`]. The task's ids stop at `end`.
+    #[inline(always)]
+    pub(super) fn advance(
         &self,
-        rest: Range<usize>,
+        wanted: &mut Range<usize>,
+        end: usize,
         window: &mut Window<'a, C::Stored>,
-    ) -> Result<()> {
-        let positions = rest.start..rest.end.min(rest.start + WINDOW + AHEAD);
-        let ids = self.ids.read(positions, &mut window.ids);
+    ) -> Result<Range<usize>> {
+        if !(window.found.start..window.found.end.min(window.found.start + WINDOW))
+            .contains(&wanted.start)
+        {
+            (window.found, window.has_gaps) = (wanted.start..wanted.start, false);
+        }
+        let first = window.found.start;
+        let (start, stop) =
+            (wanted.start, wanted.end.min(wanted.start + STRIDE).min(first + WINDOW));
+        if window.found.end < end.min(stop + AHEAD) {
+            let until = (stop + AHEAD).max(window.found.end + STRIDE / 2);
+            self.find(until.min(end).min(first + WINDOW + AHEAD), window)?;
+        }
+        wanted.start = stop;
+        Ok(start - first..(stop - first).min(WINDOW))
+    }
+
+    /// Finds the window's rows up to position `until`.
+    #[inline(never)]
+    fn find(&self, until: usize, window: &mut Window<'a, C::Stored>) -> Result<()> {
+        let (positions, rows) = (window.found.end..until, &mut window.rows[window.found.len()..]);
+        window.found.end = until;
+        let ids = self.ids.read(positions.clone(), &mut window.ids);
         let skip_id = self.rules.skip_id_in(self.ids);
-        let all_inside = self.table.find(ids, &mut window.rows);
-        window.has_gaps = !all_inside || skip_id.is_some();
-        if !window.has_gaps {
+        if self.table.find(ids, rows) && skip_id.is_none() {
             return Ok(());
         }
-        for ((row, &id), position) in window.rows.iter_mut().zip(ids).zip(rest) {
+        window.has_gaps = true;
+        for ((row, &id), position) in rows.iter_mut().zip(ids).zip(positions) {
             if Some(id) == skip_id {
                 *row = &[];
             } else if id >= self.table.nrows() {
@@ -70,8 +97,11 @@ impl<'a, C: Codec> Fetch<'a, C> {
 
     /// Checks the ids of a call that has nothing to write.
     pub(super) fn check(&self) -> Result<()> {
-        let (count, mut window) = (self.ids.len(), Window::new());
-        work::blocks(0..count, WINDOW).try_for_each(|ids| self.load(ids, &mut window))
+        let (mut rest, mut window) = (0..self.ids.len(), Window::new());
+        while !rest.is_empty() {
+            self.advance(&mut rest, self.ids.len(), &mut window)?;
+        }
+        Ok(())
     }
 
     #[cold]

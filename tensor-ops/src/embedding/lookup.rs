@@ -13,7 +13,7 @@ use tensor_core::{
 };
 use tensor_ragged::kernel::Splits;
 
-use super::fetch::{AHEAD, Fetch, WINDOW, Window};
+use super::fetch::{AHEAD, Fetch, Window};
 use super::rules::{OutOfRange, Rules, norm_scale};
 use crate::batch::AsBatch;
 use crate::table::{AsTable, Codec, Table};
@@ -214,16 +214,17 @@ fn write_rows<C: Codec, U: Element>(
     positions: Range<usize>,
     mut out: RowsMut<'_, U>,
 ) -> Result<()> {
-    let mut window = Window::new();
-    for block in work::blocks(0..positions.len(), WINDOW) {
-        fetch.load(positions.start + block.start..positions.end, &mut window)?;
-        let (rows, mut out) = (&window.rows, out.range(block));
-        vectorize!(simd => for (n, out) in out.iter_mut().enumerate() {
-            prefetch_row(rows[n + AHEAD]);
-            write_row::<C, _, U>(simd, rows[n], fetch.rules.max_norm, out);
-        });
-    }
-    Ok(())
+    let (mut rest, mut window) = (positions.clone(), Window::new());
+    vectorize!(simd => {
+        let mut out = out.iter_mut();
+        while !rest.is_empty() {
+            for (slot, out) in fetch.advance(&mut rest, positions.end, &mut window)?.zip(&mut out) {
+                prefetch_row(window.rows[slot + AHEAD]);
+                write_row::<C, _, U>(simd, window.rows[slot], fetch.rules.max_norm, out);
+            }
+        }
+        Ok(())
+    })
 }
 
 #[inline(always)]

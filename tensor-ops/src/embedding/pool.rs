@@ -71,8 +71,6 @@ pub(super) struct Pool<'a, C: Codec<Value: Number>> {
 struct Terms<'a, C: Codec<Value: Number>> {
     window: Window<'a, C::Stored>,
     factors: [[Wide<C>; 2]; WINDOW],
-    /// The ids that the window holds.
-    positions: Range<usize>,
 }
 
 impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
@@ -116,24 +114,23 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
         let end = self.bags.start(bags.end);
         let mut totals = [Wide::<C>::ADD_IDENTITY; PANEL];
         let factors = [[Wide::<C>::MUL_IDENTITY; 2]; WINDOW];
-        let mut terms = Terms { window: Window::new(), factors, positions: 0..0 };
+        let mut terms = Terms { window: Window::new(), factors };
         for panel in work::blocks(0..out.width(), PANEL) {
             let (totals, first) = (&mut totals[..panel.len()], first + panel.start);
             let mut out = out.columns(panel);
-            terms.positions = 0..0;
             vectorize!(simd => {
                 for (bag, out) in bags.clone().zip(out.iter_mut()) {
                     let mut ids = self.bags.start(bag)..self.bags.start(bag + 1);
                     let (mut divisor, mut fresh) = (0.0, true);
                     while !ids.is_empty() {
-                        if ids.start >= terms.positions.end {
-                            self.load(ids.start..end, &mut terms)?;
+                        let position = ids.start;
+                        let slots = self.fetch.advance(&mut ids, end, &mut terms.window)?;
+                        if self.has_factors() {
+                            self.set_factors(position, slots.clone(), &mut terms);
                         }
-                        let (offset, stop) = (terms.positions.start, ids.end.min(terms.positions.end));
-                        let slots = ids.start - offset..stop - offset;
                         divisor = self.count(&terms, slots.clone(), divisor);
                         self.add(simd, Run { terms: &terms, slots, first, fresh }, totals);
-                        (ids.start, fresh) = (stop, false);
+                        fresh = false;
                     }
                     self.finish(totals, divisor, out);
                 }
@@ -143,24 +140,27 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn has_factors(&self) -> bool {
+        self.weights.is_some() || self.fetch.rules.max_norm.is_some()
+    }
+
+    /// Sets the factors of `slots`, which hold the ids from `position` on.
     #[inline(never)]
-    fn load(&self, rest: Range<usize>, terms: &mut Terms<'a, C>) -> Result<()> {
-        terms.positions = rest.start..rest.end.min(rest.start + WINDOW);
-        self.fetch.load(rest, &mut terms.window)?;
-        let factors = &mut terms.factors[..terms.positions.len()];
+    fn set_factors(&self, position: usize, slots: Range<usize>, terms: &mut Terms<'a, C>) {
+        let factors = &mut terms.factors[slots.clone()];
         if let Some(weights) = self.weights {
-            for (factor, &weight) in factors.iter_mut().zip(&weights[terms.positions.clone()]) {
+            for (factor, &weight) in factors.iter_mut().zip(&weights[position..]) {
                 factor[1] = weight;
             }
         }
         if let Some(limit) = self.fetch.rules.max_norm {
             let (rows, width) = (&terms.window.rows, self.fetch.table.width());
-            vectorize!(simd => for (slot, factor) in factors.iter_mut().enumerate() {
+            vectorize!(simd => for (slot, factor) in slots.zip(factors) {
                 prefetch_row(rows[slot + AHEAD]);
                 factor[0] = cast(norm_scale::<C, _>(simd, rows[slot], width, limit));
             });
         }
-        Ok(())
     }
 
     /// Adds the window's `slots` to the running divisor, which for a sum or a maximum only tells
@@ -184,7 +184,7 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
     fn add<S: Simd>(&self, simd: S, run: Run<'_, 'a, C>, totals: &mut [Wide<C>]) {
         if self.combiner == Combiner::Max {
             run.fold::<S, Maximum>(simd, totals);
-        } else if self.weights.is_some() || self.fetch.rules.max_norm.is_some() {
+        } else if self.has_factors() {
             run.fold::<S, WeightedSum>(simd, totals);
         } else {
             run.fold::<S, Sum>(simd, totals);

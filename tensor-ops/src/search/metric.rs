@@ -3,13 +3,12 @@
 //! Every score that a caller sees comes from here: summed in `f64` in fixed lanes, and rounded to
 //! `f32` once. So it does not depend on the batch, the shards, the threads or the instruction set.
 
-use tensor_core::kernel::simd::Simd;
+use std::ops::{Mul, Sub};
+
+use fearless_simd::{f64x8, prelude::*};
 
 use crate::table::Codec;
 use crate::top_k::Order;
-
-/// Independent sums: enough to hide the latency of an addition.
-const LANES: usize = 16;
 
 /// How a query and an item are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,52 +54,64 @@ impl Query {
         item: &[C::Stored],
     ) -> f32 {
         let score = match metric {
-            Metric::InnerProduct => self.sum::<C, S>(simd, item, |q, x| q * x),
-            Metric::SquaredL2 => self.sum::<C, S>(simd, item, |q, x| (q - x) * (q - x)),
+            Metric::InnerProduct => self.sum::<C, S, Product>(simd, item),
+            Metric::SquaredL2 => self.sum::<C, S, SquaredDifference>(simd, item),
             Metric::Cosine => {
-                let dot = self.sum::<C, S>(simd, item, |q, x| q * x);
-                let norms = self.norm * self.sum::<C, S>(simd, item, |_, x| x * x).sqrt();
-                if norms == 0.0 { 0.0 } else { dot / norms }
+                let norms = self.norm * self.sum::<C, S, ItemSquare>(simd, item).sqrt();
+                if norms == 0.0 { 0.0 } else { self.sum::<C, S, Product>(simd, item) / norms }
             }
         };
         score as f32
     }
 
-    /// The sum of `term(query value, item value)` over the columns.
+    /// The sum of a term over the columns, in two sets of lanes to hide the latency of an addition.
     #[inline(always)]
-    fn sum<C: Codec, S: Simd>(
-        &self,
-        simd: S,
-        item: &[C::Stored],
-        term: impl Fn(f64, f64) -> f64,
-    ) -> f64 {
+    fn sum<C: Codec, S: Simd, T: Term>(&self, simd: S, item: &[C::Stored]) -> f64 {
         const FITS: &str = "an item is as wide as the query";
-        let (groups, rest) = self.values.as_chunks::<LANES>();
-        let (quads, rest) = rest.as_chunks::<4>();
-        let (mut lanes, mut column) = ([0.0; LANES], 0);
-        for query in groups {
-            let values: [f64; LANES] = C::decode(simd, item, column).expect(FITS);
-            for lane in 0..LANES {
-                lanes[lane] += term(query[lane], values[lane]);
-            }
-            column += LANES;
+        let (groups, rest) = self.values.as_chunks::<8>();
+        let (mut lanes, mut others) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for (group, query) in groups.iter().enumerate() {
+            let values: [f64; 8] = C::decode(simd, item, group * 8).expect(FITS);
+            let term = T::of(f64x8::load_array_ref(simd, query), f64x8::load_array(simd, values));
+            (lanes, others) = (others, lanes + term);
         }
-        let mut quad = [0.0; 4];
-        for lane in 0..4 {
-            quad[lane] = (lanes[lane] + lanes[lane + 4]) + (lanes[lane + 8] + lanes[lane + 12]);
-        }
-        for query in quads {
-            let values: [f64; 4] = C::decode(simd, item, column).expect(FITS);
-            for lane in 0..4 {
-                quad[lane] += term(query[lane], values[lane]);
-            }
-            column += 4;
-        }
+        let (low, high) = (lanes + others).split();
+        let quad = (low + high).to_array();
         let mut total = (quad[0] + quad[2]) + (quad[1] + quad[3]);
-        for (&query, column) in rest.iter().zip(column..) {
+        for (&query, column) in rest.iter().zip(groups.len() * 8..) {
             let [value] = C::decode(simd, item, column).expect(FITS);
-            total += term(query, value);
+            total += T::of(query, value);
         }
         total
+    }
+}
+
+/// What one column adds to a sum, for a single value or a vector of them.
+trait Term {
+    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(query: V, item: V) -> V;
+}
+
+struct Product;
+struct SquaredDifference;
+struct ItemSquare;
+
+impl Term for Product {
+    #[inline(always)]
+    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(query: V, item: V) -> V {
+        query * item
+    }
+}
+
+impl Term for SquaredDifference {
+    #[inline(always)]
+    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(query: V, item: V) -> V {
+        (query - item) * (query - item)
+    }
+}
+
+impl Term for ItemSquare {
+    #[inline(always)]
+    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(_: V, item: V) -> V {
+        item * item
     }
 }

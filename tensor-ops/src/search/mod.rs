@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `options` | What users call |
 //! | `scan` | Walks the table in tiles, for all queries |
-//! | `nominate` | Rules out most of a tile with a matrix product and its error bound |
+//! | `nominate` | Rules out most pairs with a matrix product and its error bound |
 //! | `metric` | The one way in which a score is computed |
 //! | `leaders` | Each query's best so far |
 //! | `candidates` | Scores each query against its own list |

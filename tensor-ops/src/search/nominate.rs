@@ -1,155 +1,155 @@
-//! Ruling out most of a tile of items with one matrix product.
+//! Ruling out most pairs of a query and an item with a quick matrix product.
 //!
-//! The product's bits depend on its shape, so they are never returned. They only nominate: an item is
-//! dropped when even the product plus its worst-case error could not reach the query's bar. For any
-//! order of summation that error is below `width * 2^-24 * |query| * |item|`. Where a magnitude is too
-//! extreme for the bound to hold, everything is nominated.
+//! The product's bits depend on the instruction set, so they are never returned. They only nominate:
+//! a pair is dropped when even its product plus the worst-case error could not reach the query's bar.
+//! For any order of summation that error is below `width * 2^-24 * |query| * |item|`. Where a
+//! magnitude is too extreme for the bound to hold, the pair is nominated.
+//!
+//! The product is our own and not faer's, because it packs the queries once, reads the items where
+//! they lie, and is compared while still in registers.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
+use std::ops::RangeInclusive;
+
+use fearless_simd::{f32x16, prelude::*};
 use tensor_core::Result;
-use tensor_core::kernel::Buffer;
+use tensor_core::kernel::{Buffer, Rows};
 
 use super::metric::Metric;
 
-/// Products are compared this many at a time. A tile's rows are padded to a multiple of it.
-pub(super) const STEP: usize = 32;
+/// Items multiplied at once. With two vectors of queries, their sums fill AVX2's registers.
+pub(super) const GROUP: usize = 6;
 /// Between these norms, products neither overflow nor lose anything that matters to underflow.
-const SAFE_NORMS: std::ops::RangeInclusive<f64> = 1e-15..=1e18;
+const SAFE_NORMS: RangeInclusive<f32> = 1e-15..=1e18;
 
-/// The products of a block of queries with a tile of items.
-pub(super) struct Products {
+/// A pair may be a hit unless `product * scale + shift + norm * slack < cutoff`. These are the
+/// item's terms. A NaN nominates.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Item<'a> {
+    values: &'a [f32],
+    scale: f32,
+    shift: f32,
+    norm: f32,
+}
+
+/// A block of queries, laid out for the product.
+pub(super) struct Nominator {
     metric: Metric,
     width: usize,
-    /// A row of `pitch` for each query.
-    products: Buffer<f32>,
-    pitch: usize,
-    items: usize,
-    /// For each item, what makes its products comparable: a factor for cosine, a shift for L2.
-    adjustments: Buffer<f32>,
-    /// At least the norm of every item that has no NaN.
-    largest_norm: f64,
+    count: usize,
+    /// Twice the textbook bound, which also covers the other terms and the final score's rounding.
+    error: f64,
+    /// The queries in a panel: two vectors' worth.
+    lanes: usize,
+    /// For each panel, for each column, its queries' values.
+    panels: Buffer<f32>,
+    slacks: Vec<f32>,
+    cutoffs: Vec<f32>,
 }
 
-impl Products {
-    pub(super) fn new(metric: Metric, width: usize, queries: usize, items: usize) -> Result<Self> {
-        // Half a step more, so that the rows do not compete for the same cache sets.
-        let pitch = items.next_multiple_of(STEP) + STEP / 2;
-        let (products, adjustments) = (Buffer::scratch(queries * pitch)?, Buffer::scratch(pitch)?);
-        Ok(Self { metric, width, products, pitch, items: 0, adjustments, largest_norm: 0.0 })
-    }
-
-    /// Multiplies row-major queries with a row-major tile of items.
-    #[inline(always)]
-    pub(super) fn compute(&mut self, queries: &[f32], tile: &[f32]) {
-        let (count, items) = (queries.len() / self.width, tile.len() / self.width);
-        let out = &mut self.products[..count * self.pitch];
-        matmul(
-            MatMut::from_column_major_slice_with_stride_mut(out, items, count, self.pitch),
-            Accum::Replace,
-            MatRef::from_row_major_slice(tile, items, self.width),
-            MatRef::from_column_major_slice(queries, self.width, count),
-            1.0,
-            Par::Seq,
-        );
-        let mut largest = 0.0f32;
-        for (adjustment, item) in self.adjustments.iter_mut().zip(tile.chunks_exact(self.width)) {
-            let squares = sum_of_squares(item);
-            largest = largest.max(squares);
-            *adjustment = match self.metric {
-                Metric::InnerProduct => 0.0,
-                Metric::SquaredL2 => squares / 2.0,
-                Metric::Cosine if SAFE_NORMS.contains(&f64::from(squares.sqrt())) => {
-                    squares.sqrt().recip()
-                }
-                Metric::Cosine => f32::NAN,
-            };
+impl Nominator {
+    /// For use with the instruction set `S` only.
+    pub(super) fn new<S: Simd>(_: S, metric: Metric, queries: Rows<'_, f32>) -> Result<Self> {
+        let (count, width, lanes) = (queries.count(), queries.width(), 2 * S::f32s::LEN);
+        let padded = count.next_multiple_of(lanes);
+        let mut panels = Buffer::scratch(padded * width)?;
+        panels[(padded - lanes) * width..].fill(0.0);
+        for (number, query) in queries.iter().enumerate() {
+            let cells = panels[number / lanes * lanes * width + number % lanes..].iter_mut();
+            cells.step_by(lanes).zip(query).for_each(|(cell, &value)| *cell = value);
         }
-        self.largest_norm = f64::from(largest).sqrt().max(*SAFE_NORMS.start());
-        self.items = items;
+        let error = (width + 8) as f64 * f64::from(f32::EPSILON);
+        let (slacks, cutoffs) = (vec![0.0; padded], vec![f32::INFINITY; padded]);
+        Ok(Self { metric, width, count, error, lanes, panels, slacks, cutoffs })
     }
 
-    /// The least adjusted product with which an item could match `bar`, for a query of this norm.
+    /// Notes the score that items must match for a query of this norm.
     #[inline(always)]
-    pub(super) fn cutoff(&self, norm: f64, bar: f32) -> f32 {
-        // Twice the textbook bound, which also covers the norms, the adjustments and the rounding of
-        // the final score.
-        let error = (self.width + 8) as f64 * f64::from(f32::EPSILON);
-        let (bar, item_norm, padded) =
-            (f64::from(bar), self.largest_norm, norm.max(*SAFE_NORMS.start()));
-        let (safe, cutoff) = match self.metric {
-            Metric::InnerProduct => (padded.max(item_norm), bar - error * padded * item_norm),
-            Metric::Cosine => (norm, (bar - 2.0 * error) * norm),
-            Metric::SquaredL2 => (
-                padded.max(item_norm),
-                (norm * norm - bar) / 2.0 - error * (padded + item_norm).powi(2),
-            ),
+    pub(super) fn set_bar(&mut self, query: usize, norm: f64, bar: f32) {
+        let (error, bar) = (self.error, f64::from(bar));
+        let (slack, cutoff) = match self.metric {
+            Metric::InnerProduct => (error * norm, bar),
+            Metric::Cosine => (0.0, (bar - 2.0 * error) * norm),
+            Metric::SquaredL2 => (0.0, (norm * norm - bar) / 2.0 - 2.0 * error * norm * norm),
         };
-        if SAFE_NORMS.contains(&safe) && error < 0.25 {
-            (cutoff as f32).next_down()
-        } else {
-            f32::NEG_INFINITY
-        }
+        let safe = SAFE_NORMS.contains(&(norm as f32)) && error < 0.25;
+        self.slacks[query] = slack as f32;
+        self.cutoffs[query] = if safe { (cutoff as f32).next_down() } else { f32::NEG_INFINITY };
     }
 
-    /// The first step at or after item `from` in which `query` has a nominee, with a bit for each.
+    /// The terms of an item, or `None` if it holds a NaN and so is nobody's hit.
     #[inline(always)]
-    pub(super) fn next_nominees(
+    pub(super) fn item<'a, S: Simd>(&self, simd: S, values: &'a [f32]) -> Option<Item<'a>> {
+        let (groups, rest) = values.as_chunks::<16>();
+        let mut lanes = f32x16::splat(simd, 0.0);
+        for group in groups {
+            let group = f32x16::load_array_ref(simd, group);
+            lanes = group.mul_add(group, lanes);
+        }
+        let squares = rest.iter().fold(lanes.reduce_sum(), |sum, value| sum + value * value);
+        let norm = squares.sqrt();
+        let (scale, shift) = match self.metric {
+            _ if norm.is_nan() => return None,
+            _ if norm > *SAFE_NORMS.end() => (f32::NAN, 0.0),
+            Metric::InnerProduct => (1.0, 0.0),
+            Metric::SquaredL2 => (1.0, squares * (2.0 * self.error - 0.5) as f32),
+            Metric::Cosine if norm >= *SAFE_NORMS.start() => (norm.recip(), 0.0),
+            Metric::Cosine if values.iter().all(|&value| value == 0.0) => (0.0, 0.0),
+            Metric::Cosine => (f32::NAN, 0.0),
+        };
+        Some(Item { values, scale, shift, norm: norm.max(*SAFE_NORMS.start()) })
+    }
+
+    pub(super) fn panels(&self) -> usize {
+        self.count.div_ceil(self.lanes)
+    }
+
+    /// Adds to `nominees` the pairs, as `(query, item)`, that may be hits among one panel's queries.
+    #[inline(always)]
+    pub(super) fn nominate<S: Simd>(
         &self,
-        query: usize,
-        from: usize,
-        cutoff: f32,
-    ) -> Option<(usize, u32)> {
-        let padded = self.items.next_multiple_of(STEP);
-        let products = self.products[query * self.pitch..][from..padded].as_chunks().0;
-        let steps = products.iter().zip(self.adjustments[from..padded].as_chunks().0);
-        let (step, bits) = match self.metric {
-            Metric::InnerProduct => first_reaching(steps, cutoff, |product, _| product),
-            Metric::Cosine => first_reaching(steps, cutoff, |product, factor| product * factor),
-            Metric::SquaredL2 => first_reaching(steps, cutoff, |product, shift| product - shift),
-        }?;
-        let first = from + step * STEP;
-        Some((first, bits & u32::MAX >> (STEP - (self.items - first).min(STEP))))
-    }
-}
-
-/// A NaN counts as reaching the cutoff: it may come from an overflow that the exact score avoids.
-#[inline(always)]
-#[expect(clippy::neg_cmp_op_on_partial_ord, reason = "the negation is what lets a NaN through")]
-fn first_reaching<'a>(
-    steps: impl Iterator<Item = (&'a [f32; STEP], &'a [f32; STEP])>,
-    cutoff: f32,
-    adjust: impl Fn(f32, f32) -> f32,
-) -> Option<(usize, u32)> {
-    for (step, (products, adjustments)) in steps.enumerate() {
-        let mut any = false;
-        for lane in 0..STEP {
-            any |= !(adjust(products[lane], adjustments[lane]) < cutoff);
+        simd: S,
+        panel: usize,
+        items: &[Item<'_>; GROUP],
+        nominees: &mut Vec<(usize, usize)>,
+    ) {
+        let (len, first) = (S::f32s::LEN, panel * 2 * S::f32s::LEN);
+        let columns =
+            self.panels[first * self.width..][..2 * len * self.width].chunks_exact(2 * len);
+        let mut rows: [&[f32]; GROUP] = [&[]; GROUP];
+        for (row, item) in rows.iter_mut().zip(items) {
+            *row = &item.values[..self.width];
         }
-        if any {
-            let mut bits = 0;
-            for lane in 0..STEP {
-                bits |= u32::from(!(adjust(products[lane], adjustments[lane]) < cutoff)) << lane;
+        let mut sums = [[S::f32s::splat(simd, 0.0); 2]; GROUP];
+        for (column, queries) in (0..self.width).zip(columns) {
+            let low = S::f32s::from_slice(simd, &queries[..len]);
+            let high = S::f32s::from_slice(simd, &queries[len..]);
+            for (sums, row) in sums.iter_mut().zip(rows) {
+                let value = S::f32s::splat(simd, row[column]);
+                *sums = [low.mul_add(value, sums[0]), high.mul_add(value, sums[1])];
             }
-            return Some((step, bits));
         }
-    }
-    None
-}
 
-#[inline(always)]
-fn sum_of_squares(values: &[f32]) -> f32 {
-    let (groups, rest) = values.as_chunks::<16>();
-    let mut lanes = [0.0; 16];
-    for group in groups {
-        for lane in 0..16 {
-            lanes[lane] += group[lane] * group[lane];
+        let mut losing = [[0; 2]; GROUP];
+        let mut all_losing = u64::MAX;
+        for half in 0..2 {
+            let slack = S::f32s::from_slice(simd, &self.slacks[first + half * len..][..len]);
+            let cutoff = S::f32s::from_slice(simd, &self.cutoffs[first + half * len..][..len]);
+            for (n, item) in items.iter().enumerate() {
+                let best_case =
+                    sums[n][half].mul_add(item.scale, slack.mul_add(item.norm, item.shift));
+                losing[n][half] = best_case.simd_lt(cutoff).to_bitmask();
+                all_losing &= losing[n][half];
+            }
+        }
+        if all_losing != (1 << len) - 1 {
+            for (n, [low, high]) in losing.into_iter().enumerate() {
+                let mut bits =
+                    !(low | high << len) & ((1 << (self.count - first).min(2 * len)) - 1);
+                while bits != 0 {
+                    nominees.push((first + bits.trailing_zeros() as usize, n));
+                    bits &= bits - 1;
+                }
+            }
         }
     }
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] += lanes[lane + half];
-        }
-    }
-    rest.iter().fold(lanes[0], |sum, value| sum + value * value)
 }

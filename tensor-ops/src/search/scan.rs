@@ -5,30 +5,28 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{LINE, prefetch};
+use tensor_core::kernel::simd::{LINE, Simd, prefetch};
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, Rows, RowsMut};
+use tensor_core::kernel::{Buffer, Rows};
 use tensor_core::{Backend, Result, vectorize};
 
 use super::leaders::Leaders;
 use super::metric::{Metric, Query};
-use super::nominate::{Products, STEP};
+use super::nominate::{GROUP, Item, Nominator};
 use crate::table::{Codec, Shard, Table};
 use crate::top_k::filter::Checked;
 
-/// A block's products with a tile should stay in the L2 cache, yet be enough to repay the packing.
-const BLOCK_QUERIES: usize = 256;
+/// Tasks take whole tiles, and look at the other tasks' progress once for each.
 const TILE_ITEMS: usize = 384;
-/// Wide rows make blocks and tiles shorter, so that neither holds more than this many values.
-const MOST_VALUES: usize = 1 << 18;
-/// With fewer queries, scoring every item exactly is quicker than a matrix product.
-const NOMINATE_FROM: usize = 3;
+/// A block of queries holds at most this many values, so that it stays in the L2 cache.
+const BLOCK_VALUES: usize = 1 << 16;
+/// Blocks are a multiple of this many queries, which fills the vectors of any instruction set.
+const BLOCK_STEP: usize = 32;
 /// How far ahead of an exact scan to prefetch, in bytes.
 const PREFETCH_DISTANCE: usize = 2048;
 
 pub(super) struct Scan<'a, C: Codec> {
     pub(super) table: &'a Table<'a, C>,
-    /// Contiguous.
     pub(super) queries: Rows<'a, f32>,
     pub(super) metric: Metric,
     pub(super) filter: &'a Checked<'a>,
@@ -38,13 +36,13 @@ pub(super) struct Scan<'a, C: Codec> {
 impl<C: Codec> Scan<'_, C> {
     pub(super) fn run(&self, backend: &dyn Backend) -> Result<()> {
         let (count, width) = (self.queries.count(), self.queries.width());
-        let most_rows = (MOST_VALUES / width.max(1)).max(STEP);
-        let blocks = Parts::equal(count, count.div_ceil(BLOCK_QUERIES.min(most_rows)));
-        let (tile_items, shards) = (TILE_ITEMS.min(most_rows), self.table.shards());
-        let tiles = Tiles::new(&shards, tile_items);
+        let block =
+            (BLOCK_VALUES / width.max(BLOCK_STEP)).max(BLOCK_STEP) / BLOCK_STEP * BLOCK_STEP;
+        let shards = self.table.shards();
+        let tiles = Tiles::new(&shards);
         let item_cost = self.table.row_cost() + count * (width / 2 + 4);
         let tasks = work::task_count(backend, item_cost.saturating_mul(self.table.nrows()));
-        let blocks = Vec::from_iter(blocks.ranges());
+        let blocks = Vec::from_iter(work::blocks(0..count, block));
         work::try_run(
             backend,
             &Parts::equal(blocks.len() * tiles.count(), tasks),
@@ -56,14 +54,10 @@ impl<C: Codec> Scan<'_, C> {
                     let numbers = first..tiles.count().min(first + units.end - unit);
                     unit += numbers.len();
                     let tiles = numbers.map(|number| tiles.get(number));
-                    if block.len() < NOMINATE_FROM || width == 0 {
+                    if block.len() == 1 || width == 0 {
                         self.score_all(block.clone(), tiles);
                     } else {
-                        self.score_nominees(
-                            block.clone(),
-                            tiles,
-                            tile_items.min(self.table.nrows()),
-                        )?;
+                        vectorize!(simd => self.score_nominees(simd, block.clone(), tiles))?;
                     }
                 }
                 Ok(())
@@ -90,9 +84,7 @@ impl<C: Codec> Scan<'_, C> {
             for (number, query) in &queries {
                 let bar = leaders.bar(*number);
                 vectorize!(simd => for (n, item) in tile.rows.iter().enumerate() {
-                    for line in 0..size_of_val(item).min(PREFETCH_DISTANCE).div_ceil(LINE) {
-                        prefetch(item.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE + line * LINE));
-                    }
+                    prefetch_after(item, PREFETCH_DISTANCE);
                     let (id, score) = (tile.id(n), query.score::<C, _>(simd, metric, item));
                     if let Some(hit) = leaders.contender(bar, id, score)
                         && filter.passes(*number, id)
@@ -105,74 +97,87 @@ impl<C: Codec> Scan<'_, C> {
         }
     }
 
-    fn score_nominees<'t>(
+    #[inline(always)]
+    fn score_nominees<'t, S: Simd>(
         &self,
+        simd: S,
         block: Range<usize>,
         tiles: impl Iterator<Item = Shard<'t, C::Stored>>,
-        tile_items: usize,
     ) -> Result<()> {
         let Self { metric, filter, leaders, .. } = *self;
-        let (count, width) = (block.len(), self.queries.width());
-        let matrix =
-            self.queries.range(block.clone()).as_slice().expect("the queries are contiguous");
-        let mut products = Products::new(metric, width, count, tile_items)?;
-        let mut decoded = Buffer::scratch(tile_items * width)?;
-        let (queries, mut contenders) = (self.widen(block), Vec::new());
+        let width = self.queries.width();
+        let mut nominator = Nominator::new(simd, metric, self.queries.range(block.clone()))?;
+        let mut decoded = Buffer::<f32>::scratch(GROUP * width)?;
+        let (queries, mut nominees, mut contenders) = (self.widen(block), Vec::new(), Vec::new());
         for tile in tiles {
-            let items = tile.rows.count();
-            vectorize!(simd => {
-                let values = match tile.rows.as_slice().and_then(C::as_values) {
-                    Some(values) => values,
-                    None => {
-                        let mut rows = RowsMut::new(&mut decoded[..items * width], items, width);
-                        for (item, out) in tile.rows.iter().zip(rows.iter_mut()) {
-                            C::decode_row(simd, item, out);
+            for (slot, (number, query)) in queries.iter().enumerate() {
+                nominator.set_bar(slot, query.norm, leaders.bar(*number));
+            }
+            let is_allowed = |&row: &usize| filter.allowed().is_none_or(|mask| mask[tile.id(row)]);
+            let mut rest = (0..tile.rows.count()).filter(is_allowed).peekable();
+            while rest.peek().is_some() {
+                // A group that comes up short keeps stand-ins, whose nominations are ignored.
+                let (mut items, mut rows, mut live) = ([Item::default(); GROUP], [0; GROUP], 0);
+                for (spare, row) in decoded.chunks_exact_mut(width).zip(&mut rest) {
+                    let stored = tile.rows.row(row);
+                    prefetch_after(stored, 2 * GROUP * size_of_val(stored));
+                    let values = match C::as_values(stored) {
+                        Some(values) => values,
+                        None => {
+                            C::decode_row(simd, stored, spare);
+                            spare
                         }
-                        &decoded[..items * width]
-                    }
-                };
-                products.compute(matrix, values);
-                for (row, (number, query)) in queries.iter().enumerate() {
-                    let mut from = 0;
-                    loop {
-                        let bar = leaders.bar(*number);
-                        let cutoff = products.cutoff(query.norm, bar);
-                        let Some((first, mut bits)) = products.next_nominees(row, from, cutoff) else {
-                            break;
-                        };
-                        while bits != 0 {
-                            let n = first + bits.trailing_zeros() as usize;
-                            if filter.passes(*number, tile.id(n)) {
-                                let score = query.score::<C, _>(simd, metric, tile.rows.row(n));
-                                contenders.extend(leaders.contender(bar, tile.id(n), score));
-                            }
-                            bits &= bits - 1;
-                        }
-                        leaders.offer(*number, &mut contenders);
-                        from = first + STEP;
+                    };
+                    if let Some(item) = nominator.item(simd, values) {
+                        (items[live], rows[live]) = (item, row);
+                        live += 1;
                     }
                 }
-            });
+                if live == 0 {
+                    continue;
+                }
+                let stand_in = items[0];
+                items[live..].fill(stand_in);
+                for panel in 0..nominator.panels() {
+                    nominator.nominate(simd, panel, &items, &mut nominees);
+                }
+                for (slot, n) in nominees.drain(..) {
+                    let ((number, query), id) = (&queries[slot], tile.id(rows[n]));
+                    if n < live && filter.passes(*number, id) {
+                        let score = query.score::<C, S>(simd, metric, tile.rows.row(rows[n]));
+                        contenders.extend(leaders.contender(leaders.bar(*number), id, score));
+                        leaders.offer(*number, &mut contenders);
+                        nominator.set_bar(slot, query.norm, leaders.bar(*number));
+                    }
+                }
+            }
         }
         Ok(())
+    }
+}
+
+/// Asks for as much memory as `row` takes, `distance` bytes further on.
+#[inline(always)]
+fn prefetch_after<T>(row: &[T], distance: usize) {
+    for line in 0..size_of_val(row).min(PREFETCH_DISTANCE).div_ceil(LINE) {
+        prefetch(row.as_ptr().wrapping_byte_add(distance + line * LINE));
     }
 }
 
 /// The table's shards, cut into numbered tiles.
 struct Tiles<'a, 't, S> {
     shards: &'a [Shard<'t, S>],
-    size: usize,
     /// The number of tiles before each shard, and in all.
     starts: Vec<usize>,
 }
 
 impl<'a, 't, S> Tiles<'a, 't, S> {
-    fn new(shards: &'a [Shard<'t, S>], size: usize) -> Self {
+    fn new(shards: &'a [Shard<'t, S>]) -> Self {
         let mut starts = vec![0];
         for (number, shard) in shards.iter().enumerate() {
-            starts.push(starts[number] + shard.rows.count().div_ceil(size));
+            starts.push(starts[number] + shard.rows.count().div_ceil(TILE_ITEMS));
         }
-        Self { shards, size, starts }
+        Self { shards, starts }
     }
 
     fn count(&self) -> usize {
@@ -181,8 +186,8 @@ impl<'a, 't, S> Tiles<'a, 't, S> {
 
     fn get(&self, tile: usize) -> Shard<'t, S> {
         let number = self.starts.partition_point(|&start| start <= tile) - 1;
-        let (shard, first) = (&self.shards[number], (tile - self.starts[number]) * self.size);
-        let rows = shard.rows.range(first..shard.rows.count().min(first + self.size));
+        let (shard, first) = (&self.shards[number], (tile - self.starts[number]) * TILE_ITEMS);
+        let rows = shard.rows.range(first..shard.rows.count().min(first + TILE_ITEMS));
         Shard { rows, first_id: shard.id(first), id_step: shard.id_step }
     }
 }

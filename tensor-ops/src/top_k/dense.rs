@@ -2,18 +2,20 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::prefetch;
+use tensor_core::kernel::simd::{LINE, prefetch, transpose8};
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{AroundAxis, Buffer, Rows, RowsMut, Shape};
 use tensor_core::{Backend, Element, Result, Sequential, TensorView, TensorViewMut, vectorize};
 
-use super::lanes::{LANES, Lanes, MAX_K, fill_keys, row_tile};
+use super::lanes::{LANES, Lanes, MAX_K, tile_at};
 use super::line::{Line, Selector, selection_cost};
 use super::order::{Key, Order, Ranking, is_narrow};
 use super::runs::keep_best;
 
 /// Up to this length, lanes beat a line at a time.
 const SHORT_LINE: usize = 512;
+/// The positions of short rows that are turned into keys at once.
+const STRETCH: usize = 8 * LANES;
 /// Columns that are read together, so that whole cache lines are used.
 const PANEL: usize = 4 * LANES;
 /// The most positions of a panel that are turned into rows at once, unless k calls for more.
@@ -175,27 +177,33 @@ impl<'a, K: Key> Job<'a, K> {
 
     fn short_rows<T: Element>(self, rows: Rows<'_, T>, mut out: Winners<'_, T>) {
         let (mut lanes, mut selector) = (Lanes::new(self.k), Selector::new());
-        vectorize!(for block in work::blocks(0..rows.count(), LANES) {
-            // Spare lanes repeat the last row.
-            let mut lines: [&[T]; LANES] = [&[]; LANES];
-            for (lane, line) in lines.iter_mut().enumerate() {
-                *line = rows.row((block.start + lane).min(block.end - 1));
-            }
+        let mut keys = [[K::LAST; STRETCH]; LANES];
+        vectorize!(simd => for block in work::blocks(0..rows.count(), LANES) {
             lanes.reset();
-            for first in (0..rows.width()).step_by(LANES) {
-                (0..LANES)
-                    .for_each(|lane| prefetch(rows.address(block.end + lane).wrapping_add(first)));
-                lanes.push(&row_tile(self.ranking, &lines, first), first);
+            for stretch in work::blocks(0..rows.width(), STRETCH) {
+                for (n, keys) in block.clone().zip(&mut keys) {
+                    let next = rows.address(n + 2 * LANES).wrapping_add(stretch.start);
+                    for line in 0..(stretch.len() * size_of::<T>()).div_ceil(LINE) {
+                        prefetch(next.wrapping_byte_add(line * LINE));
+                    }
+                    if stretch.len() % LANES != 0 {
+                        keys[stretch.len() / LANES * LANES..][..LANES].fill(K::LAST);
+                    }
+                    self.ranking.write_keys(&rows.row(n)[stretch.clone()], keys);
+                }
+                for tile in 0..stretch.len().div_ceil(LANES) {
+                    let first = tile * LANES;
+                    lanes.push(&transpose8(simd, tile_at(&keys, first)), stretch.start + first);
+                }
             }
             for (lane, n) in block.enumerate() {
-                let row = lines[lane];
+                let row = rows.row(n);
                 if let Some(best) = lanes.best(lane) {
                     out.write(n, best, |position| row[position]);
                 } else {
                     let best = selector.select(&Sequential, self.line(row), self.k);
-                    out.write(n, best.iter().map(|&entry| K::position(entry)), |position| {
-                        row[position]
-                    });
+                    let best = best.iter().map(|&entry| K::position(entry));
+                    out.write(n, best, |position| row[position]);
                 }
             }
         });
@@ -233,16 +241,20 @@ impl<'a, K: Key> Job<'a, K> {
 
     /// Returns whether the lanes could answer for every column.
     fn panel_in_lanes<T: Element>(self, panel: Rows<'_, T>, out: &mut Winners<'_, T>) -> bool {
-        let groups = work::blocks(0..panel.width(), LANES);
         let mut all = smallvec::SmallVec::<[_; PANEL / LANES]>::new();
-        all.extend(groups.clone().map(|_| Lanes::new(self.k)));
+        all.resize_with(panel.width().div_ceil(LANES), || Lanes::new(self.k));
+        let mut keys = [[K::LAST; PANEL]; LANES];
         vectorize!(for positions in work::blocks(0..panel.count(), LANES) {
-            for (lanes, columns) in all.iter_mut().zip(groups.clone()) {
-                let mut tile = [[K::LAST; LANES]; LANES];
-                for (keys, position) in tile.iter_mut().zip(positions.clone()) {
-                    prefetch(panel.address(position + 2 * LANES).wrapping_add(columns.start));
-                    fill_keys(self.ranking, &panel.row(position)[columns.clone()], keys);
+            keys[positions.len()..].fill([K::LAST; PANEL]);
+            for (position, keys) in positions.clone().zip(&mut keys) {
+                let later = panel.address(position + 2 * LANES);
+                for line in 0..=PANEL * size_of::<T>() / LINE {
+                    prefetch(later.wrapping_byte_add(line * LINE));
                 }
+                self.ranking.write_keys(panel.row(position), keys);
+            }
+            for (group, lanes) in all.iter_mut().enumerate() {
+                let tile = tile_at(&keys, group * LANES);
                 if lanes.wants(&tile) {
                     lanes.push(&tile, positions.start);
                 }

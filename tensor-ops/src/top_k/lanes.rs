@@ -1,9 +1,8 @@
 //! The best few of many lines at once: one line in each vector lane, and no branch on the values.
 
-use tensor_core::Element;
 use tensor_core::kernel::cast;
 
-use super::order::{Key, Ranking};
+use super::order::Key;
 
 pub(super) const LANES: usize = 8;
 /// Every value passes through all k places, so beyond this many the other strategies win.
@@ -85,35 +84,12 @@ impl<K: Key> Lanes<K> {
     }
 }
 
-/// The tile at `first` of lines that are slices.
+/// The eight keys from `first` on of each row.
 #[inline(always)]
-pub(super) fn row_tile<T: Element, K: Key>(
-    ranking: Ranking<K>,
-    rows: &[&[T]; LANES],
-    first: usize,
-) -> Tile<K> {
-    let mut by_row = [[K::LAST; LANES]; LANES];
-    for (keys, row) in by_row.iter_mut().zip(rows) {
-        fill_keys(ranking, &row[first..], keys);
-    }
+pub(super) fn tile_at<K: Key, const N: usize>(rows: &[[K; N]; LANES], first: usize) -> Tile<K> {
     let mut tile = [[K::LAST; LANES]; LANES];
-    for position in 0..LANES {
-        for lane in 0..LANES {
-            tile[position][lane] = by_row[lane][position];
-        }
+    for (keys, row) in tile.iter_mut().zip(rows) {
+        keys.copy_from_slice(&row[first..first + LANES]);
     }
     tile
-}
-
-/// Sets as many of `keys` as there are `values` for.
-#[inline(always)]
-pub(super) fn fill_keys<T: Element, K: Key>(
-    ranking: Ranking<K>,
-    values: &[T],
-    keys: &mut [K; LANES],
-) {
-    match values.first_chunk::<LANES>() {
-        Some(values) => (0..LANES).for_each(|lane| keys[lane] = ranking.key(values[lane])),
-        None => keys.iter_mut().zip(values).for_each(|(key, &value)| *key = ranking.key(value)),
-    }
 }

@@ -7,11 +7,12 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::cast;
 use tensor_core::kernel::simd::{LINE, prefetch};
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::{Backend, Element, vectorize};
+use tensor_core::{Backend, DType, Element, vectorize};
 
-use super::order::{Key, Ranking};
+use super::order::{Key, Order, Ranking};
 use super::runs::{keep_best, merge_runs};
 
 /// Values are compared this many at a time, and a group is a whole number of such steps.
@@ -205,18 +206,41 @@ impl<T: Element, K: Key> Line<'_, T, K> {
 
 #[inline(always)]
 fn best_key<T: Element, K: Key>(ranking: Ranking<K>, values: &[T]) -> K {
-    let (steps, rest) = values.as_chunks::<STEP>();
-    let mut lanes = [K::LAST; STEP];
-    for step in steps {
+    let best = match ranking.order() {
+        _ if matches!(T::DTYPE, DType::F16 | DType::BF16) => None,
+        Order::Largest => best_value(values, |value, best| value > best),
+        Order::Smallest => best_value(values, |value, best| value < best),
+    };
+    match best {
+        Some(value) => ranking.key(value),
+        None => values.iter().fold(K::LAST, |best, &value| best.min(ranking.key(value))),
+    }
+}
+
+/// The best of `values` by the CPU's own comparison, which takes a third of the instructions that
+/// keys do. `None` if there is a NaN, or less than one step.
+#[inline(always)]
+fn best_value<T: Element>(values: &[T], beats: impl Fn(T, T) -> bool) -> Option<T> {
+    let pick = |best, value| if beats(value, best) { value } else { best };
+    // The last step may overlap the one before it, which does a maximum no harm.
+    let mut lanes = *values.last_chunk::<STEP>()?;
+    let mut unordered = [T::Word::default(); STEP];
+    for step in values.as_chunks::<STEP>().0 {
         for line in 0..size_of_val(step).div_ceil(LINE) {
             prefetch(step.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE + line * LINE));
         }
         for lane in 0..STEP {
-            lanes[lane] = lanes[lane].min(ranking.key(step[lane]));
+            let either_is_nan = step[lane].partial_cmp(&lanes[lane]).is_none();
+            unordered[lane] = if either_is_nan { cast(-1i64) } else { unordered[lane] };
+            lanes[lane] = pick(lanes[lane], step[lane]);
         }
     }
-    let best = lanes.into_iter().fold(K::LAST, K::min);
-    rest.iter().fold(best, |best, &value| best.min(ranking.key(value)))
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            lanes[lane] = pick(lanes[lane], lanes[lane + half]);
+        }
+    }
+    (unordered == [T::Word::default(); STEP]).then_some(lanes[0])
 }
 
 /// A bit for each of up to 32 values whose key is at most `bound`.

@@ -26,6 +26,7 @@ pub enum Order {
 /// `i32` where that holds both the values and the positions, since it is twice as fast, else `i64`.
 pub(crate) trait Key:
     Element
+    + bytemuck::Pod
     + Ord
     + From<i32>
     + Neg<Output = Self>
@@ -98,6 +99,19 @@ pub(crate) struct Ranking<K>(K);
 impl<K: Key> Ranking<K> {
     pub(crate) fn new(order: Order) -> Self {
         Self(K::from(if order == Order::Largest { -1 } else { 0 }))
+    }
+
+    #[inline(always)]
+    pub(super) fn order(self) -> Order {
+        if self.0 == K::from(0) { Order::Smallest } else { Order::Largest }
+    }
+
+    /// Sets the first of `keys` to those of `values`.
+    #[inline(always)]
+    pub(super) fn write_keys<T: Element>(self, values: &[T], keys: &mut [K]) {
+        for (key, &value) in keys.iter_mut().zip(values) {
+            *key = self.key(value);
+        }
     }
 
     /// The key of a value that is no wider than `K`. It has no branch, so loops over it vectorise.
