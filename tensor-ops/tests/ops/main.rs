@@ -1,8 +1,10 @@
 //! The behaviour of every operation, through the public API. One binary keeps the build short.
 
+mod allocations;
 mod dense;
 mod embedding;
 mod gather;
+mod limits;
 mod ragged;
 mod scatter;
 #[cfg(feature = "matmul")]

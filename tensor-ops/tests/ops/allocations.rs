@@ -1,0 +1,127 @@
+//! What calls allocate, seen through a counting allocator.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use tensor_core::testing::most_tasks;
+use tensor_ops::*;
+
+use crate::strategies::Draw;
+
+/// Counts for each thread, so that tests running beside each other do not interfere.
+struct Counting;
+
+thread_local! {
+    static BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        BYTES.set(BYTES.get().wrapping_add(layout.size()));
+        // SAFETY: the caller's promises are the ones needed here.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        BYTES.set(BYTES.get().wrapping_add(layout.size()));
+        // SAFETY: the caller's promises are the ones needed here.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are the ones needed here.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn bytes_allocated_by(call: impl FnOnce()) -> usize {
+    let before = BYTES.get();
+    call();
+    BYTES.get().wrapping_sub(before)
+}
+
+/// The first call, which also warms the thread up, shows that no task reaches the backend.
+#[track_caller]
+fn assert_local_and_free(mut call: impl FnMut(&dyn Backend) -> Result<()>) {
+    assert_eq!(most_tasks(|backend| call(backend).unwrap()), 0, "the call left its thread");
+    assert_eq!(bytes_allocated_by(|| call(&Parallel::new()).unwrap()), 0, "a warm call allocated");
+}
+
+#[test]
+fn the_allocator_sees_an_allocating_call() {
+    let x = [1.0f32; 1000];
+    assert!(bytes_allocated_by(|| drop(sort(x, 0))) >= size_of_val(&x));
+}
+
+#[test]
+fn a_small_bag_request_allocates_nothing() {
+    let mut draw = Draw::new(5);
+    let table = draw.tensor(&[100, 64], Draw::float);
+    let (sharded, half) =
+        (Sharded::split(&table, 40, Partition::Div).unwrap(), table.cast::<f16>().unwrap());
+    let int8 = Int8Table::quantize(&table).unwrap();
+    let ids = draw.ragged(26, 60, |draw| draw.below(100) as i32);
+    let weights =
+        ids.with_flat_values(draw.tensor(ids.flat_values().shape(), Draw::float)).unwrap();
+    let mut features = Tensor::zeros([26, 100]).unwrap();
+    assert_local_and_free(|backend| {
+        let bag = EmbeddingBag::new(Combiner::Mean).skip_id(3);
+        let mut out = features.slice_mut(s![.., 10..74])?;
+        bag.run_into(backend, &table, &ids, &mut out)?;
+        bag.run_into(backend, &int8, &ids, &mut out)?;
+        bag.run_into_as(backend, &half, &ids, &mut out)?;
+        bag.weights(&weights).max_norm(1.0).run_into(backend, &sharded, &ids, &mut out)
+    });
+}
+
+#[test]
+fn a_small_top_k_allocates_nothing() {
+    for (rows, len, k) in [(26, 64, 8), (1, 1000, 100), (1, 50_257, 50)] {
+        let x = Draw::new(6).tensor(&[rows, len], Draw::float);
+        let (mut values, mut indices) = (vec![0.0; rows * k], vec![0; rows * k]);
+        assert_local_and_free(|backend| {
+            TopK::new(k).run_into(backend, &x, &mut values, &mut indices)
+        });
+    }
+}
+
+#[test]
+fn a_small_scatter_allocates_nothing() {
+    let mut draw = Draw::new(7);
+    let (mut dest, source) =
+        (Tensor::zeros([500, 16]).unwrap(), draw.tensor(&[40, 16], Draw::float));
+    let (cells, rows) = (draw.indices(&[40, 16], 16), draw.indices(&[40], 500));
+    for reduce in
+        [Reduce::Replace, Reduce::Add, Reduce::Multiply, Reduce::Mean, Reduce::Min, Reduce::Max]
+    {
+        for include_self in [true, false] {
+            assert_local_and_free(|backend| {
+                for axis in [0, 1] {
+                    let scatter = Scatter::along(axis).reduce(reduce).include_self(include_self);
+                    scatter.run(backend, &mut dest, &cells, &source)?;
+                    scatter.run(backend, &mut dest, &cells, 1.0)?;
+                }
+                let scatter = ScatterRows::new().reduce(reduce).include_self(include_self);
+                scatter.run(backend, &mut dest, &rows, &source)
+            });
+        }
+    }
+}
+
+#[cfg(feature = "matmul")]
+#[test]
+fn a_search_allocates_no_more_for_more_items() {
+    let mut draw = Draw::new(8);
+    let (items, queries) =
+        (draw.tensor(&[8000, 4], Draw::float), draw.tensor(&[8, 4], Draw::float));
+    let [_warm_up, few, many] = [1000, 1000, 8000].map(|count| {
+        let items = items.slice_rows(..count).unwrap();
+        bytes_allocated_by(|| drop(Search::new(5).run(&Sequential, &items, &queries).unwrap()))
+    });
+    assert_eq!(few, many);
+}
