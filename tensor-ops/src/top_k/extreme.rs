@@ -11,6 +11,7 @@ use super::dense;
 use super::order::Order;
 use super::ragged::{Wanted, innermost};
 use super::select::TopK;
+use super::winners::unwanted;
 
 /// The position of the first largest value along `axis`. A NaN is the largest.
 ///
@@ -174,7 +175,7 @@ impl ArgBest {
         shape[axis] = 1;
         out.with_slice(backend, |out| {
             let (values, indices) =
-                (dense::unwanted(&shape, axis)?, TensorViewMut::from_slice(out, &shape)?);
+                (unwanted(&shape, axis)?, TensorViewMut::from_slice(out, &shape)?);
             dense::select(backend, x, (axis, 1, self.order), values, indices)
         })
     }

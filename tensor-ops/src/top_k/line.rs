@@ -10,7 +10,7 @@ use std::ops::Range;
 use tensor_core::kernel::cast;
 use tensor_core::kernel::simd::{LINE, prefetch};
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::{Backend, DType, Element, vectorize};
+use tensor_core::{Backend, DType, Element, Sequential, vectorize};
 
 use super::order::{Key, Order, Ranking};
 use super::runs::{keep_best, merge_runs};
@@ -39,6 +39,17 @@ pub(super) fn selection_cost<T>(len: usize, k: usize) -> usize {
     let sorted = k.min(len).saturating_mul(k.max(2).ilog2() as usize);
     let steps = ranked.saturating_mul(2).saturating_add(sorted).saturating_add(8);
     steps.saturating_mul(work::SCALAR_STEP).saturating_add(len.saturating_mul(size_of::<T>()))
+}
+
+/// The backend for the inside of a line: `backend` if the line is too large a share of the work to
+/// be left to one thread.
+pub(super) fn inner_backend(
+    backend: &dyn Backend,
+    line_cost: usize,
+    total_cost: usize,
+) -> &dyn Backend {
+    let share = total_cost / work::useful_threads(backend, total_cost);
+    if line_cost > share / 2 { backend } else { &Sequential }
 }
 
 /// The working memory of selections, borrowed from the thread.

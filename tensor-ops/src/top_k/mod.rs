@@ -3,22 +3,27 @@
 //! | File | Job |
 //! |---|---|
 //! | `select`, `extreme`, `sort`, `merge`, `filter` | What users call |
-//! | `dense`, `ragged` | Cut the input into lines, and share them among tasks |
+//! | `dense`, `ragged` | See the input as lines |
+//! | `rows`, `columns`, `job`, `winners` | Share dense lines among tasks, and pick a strategy |
 //! | `lanes` | Many short lines at once |
 //! | `line`, `runs` | One long line, and its parts |
 //! | `order` | How values rank |
 
+mod columns;
 mod dense;
 mod extreme;
 pub(crate) mod filter;
+mod job;
 mod lanes;
 mod line;
 mod merge;
 pub(crate) mod order;
 pub(crate) mod ragged;
+mod rows;
 pub(crate) mod runs;
 mod select;
 mod sort;
+mod winners;
 
 pub use extreme::{ArgBest, argmax, argmin};
 pub use filter::Filter;

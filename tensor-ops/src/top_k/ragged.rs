@@ -6,10 +6,13 @@ use tensor_core::{Backend, Element, ErrorKind, Result, Tensor};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_from_lengths};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
-use super::dense::{inner_backend, write_winners};
 use super::filter::Checked;
-use super::line::{Line, Selector, selection_cost};
+use super::line::{Line, Selector, inner_backend, selection_cost};
 use super::order::{Key, Order, Ranking, is_narrow};
+use super::winners::write_winners;
+
+/// Shorter rows are never worth sharing among threads, so their cost is not even worked out.
+const LONG_ROW: usize = 1 << 12;
 
 /// The flat values and indices of each row's winners, and the splits that divide them.
 pub(super) struct FlatWinners<T> {
@@ -161,6 +164,3 @@ impl<T: Element> Lines<'_, T> {
         });
     }
 }
-
-/// Shorter rows are never worth sharing among threads, so their cost is not even worked out.
-const LONG_ROW: usize = 1 << 12;

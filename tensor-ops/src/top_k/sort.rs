@@ -8,6 +8,7 @@ use super::dense;
 use super::order::Order;
 use super::ragged::Wanted;
 use super::select::TopK;
+use super::winners::unwanted;
 
 /// Sorts ascending along `axis`. [`Sort`] has the options and the rules.
 ///
@@ -122,7 +123,7 @@ impl Sort {
         operation("sort", || {
             let x = x.as_view();
             let (how, out) = (self.whole_axis(&x)?, out.as_view_mut()?.into_output(x.shape())?);
-            dense::select(backend, &x, how, out, dense::unwanted(x.shape(), how.0)?)
+            dense::select(backend, &x, how, out, unwanted(x.shape(), how.0)?)
         })
     }
 
@@ -205,7 +206,7 @@ impl ArgSort {
         operation("argsort", || {
             let x = x.as_view();
             let (how, out) = (self.0.whole_axis(&x)?, out.as_view_mut()?.into_output(x.shape())?);
-            dense::select(backend, &x, how, dense::unwanted(x.shape(), how.0)?, out)
+            dense::select(backend, &x, how, unwanted(x.shape(), how.0)?, out)
         })
     }
 

@@ -25,7 +25,8 @@ impl Backend for Panicking {
 fn a_panic_in_a_task_reaches_the_caller_and_harms_no_later_call() {
     let x = Tensor::from_fn([4096, 160], |at| (at % 1009) as f32).unwrap();
     let ids = Tensor::from_fn([4096], |at| at * 7 % 4096).unwrap();
-    let calls: [&dyn Fn(&dyn Backend) -> Result<Tensor<f32>>; 5] = [
+    type Call<'a> = &'a dyn Fn(&dyn Backend) -> Result<Tensor<f32>>;
+    let calls: [Call<'_>; 5] = [
         &|backend| EmbeddingLookup::new().run(backend, &x, &ids),
         &|backend| EmbeddingBag::new(Combiner::Sum).run(backend, &x, ids.reshape([-1, 8])?),
         &|backend| Ok(TopK::new(1).run(backend, x.as_slice())?.values),
