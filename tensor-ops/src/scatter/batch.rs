@@ -10,7 +10,7 @@ use super::source::Source;
 /// How many updates ahead rows are prefetched: enough to cover a trip to memory.
 const ROWS_AHEAD: usize = 16;
 /// The same for single elements, which take far less time each.
-const CELLS_AHEAD: usize = 32;
+const CELLS_AHEAD: usize = 48;
 /// How many single elements are located before any of them is written. Taken one at a time,
 /// each load can end up waiting for the address of the store before it.
 pub(super) const TOGETHER: usize = 4;
@@ -104,7 +104,14 @@ impl Batch<'_> {
             Origins::Picked(first, picked) => {
                 let (values, at) = (&values[first..][..rows.len()], |n: usize| picked[n].into());
 
-                update_cells(cells, picked.len(), |n| cell(at(n)), |n| values[at(n)], combine);
+                // The next batch's values are fetched along the way.
+                let value = |n: usize| {
+                    if n.is_multiple_of(TOGETHER) {
+                        prefetch(values.as_ptr().wrapping_add(at(n) + rows.len()));
+                    }
+                    values[at(n)]
+                };
+                update_cells(cells, picked.len(), |n| cell(at(n)), value, combine);
             }
             Origins::Listed(origins) => {
                 update_cells(cells, rows.len(), cell, |n| values[origins[n]], combine);

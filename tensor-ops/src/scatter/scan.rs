@@ -8,10 +8,10 @@ use tensor_core::vectorize;
 
 use super::batch::{Batch, Origins};
 
-/// Prefetching starts anew in each block, so longer ones stall less, until they outgrow L1 cache.
-const BLOCK: usize = 2048;
+/// Shorter blocks overlap the reading of the index with the updates better, and cost more to start.
+const BLOCK: usize = 512;
 /// How far ahead the index is prefetched. The hardware loses track of it among the updates.
-const INDICES_AHEAD: usize = 512;
+const INDICES_AHEAD: usize = 1024;
 
 /// For each mask of eight bits, the positions of those that are set, and how many there are.
 const SET_BITS: [([u16; 8], u8); 256] = {

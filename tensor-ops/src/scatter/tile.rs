@@ -198,6 +198,14 @@ fn update_stretch<T: Element>(
         in_turn(picks, &mut update, |n| prefetch(ahead.wrapping_add(n * step)));
     } else {
         let first = stretch.column - first_column;
+        // A plane too tall to be copied out in strips is not in cache either.
+        let below = (stretch.source_row + 1) * all.shape.inner + stretch.column;
+        if all.size > STRIP_BYTES / LINE && below < all.index.len() {
+            let (upcoming, rows) = (all.index.range(below..below + picks.len()), dest.as_rows());
+            for n in 0..picks.len() {
+                prefetch(rows.address(stretch.plane_row + upcoming.get(n)).wrapping_add(first + n));
+            }
+        }
         let mut update = |n: usize, pick: usize| {
             let cell = &mut dest.row(stretch.plane_row + pick)[first + n];
             *cell = combine(*cell, value(n));
