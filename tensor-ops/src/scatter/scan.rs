@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use tensor_core::kernel::simd::{LINE, prefetch};
-use tensor_core::kernel::{Indices, work};
+use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, work};
 use tensor_core::vectorize;
 
 use super::batch::{Batch, Origins};
 
-/// Shorter blocks overlap the reading of the index with the updates better, and cost more to start.
-const BLOCK: usize = 512;
 /// How far ahead the index is prefetched. The hardware loses track of it among the updates.
 const INDICES_AHEAD: usize = 1024;
 
@@ -30,14 +28,10 @@ const SET_BITS: [([u16; 8], u8); 256] = {
 
 /// Hands `visit` the updates to the `owned` rows.
 pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn FnMut(Batch<'_>)) {
-    let (mut widened, mut masks) = ([0; BLOCK], [0; BLOCK / 8]);
-    let (mut picked, first_row) = ([0; BLOCK + 8], owned.start);
-    for block in work::blocks(0..targets.len(), BLOCK) {
-        let (first, targets) = (block.start, targets.range(block));
-        let rows = targets.as_usizes().unwrap_or_else(|| {
-            targets.widen_into(&mut widened[..targets.len()]);
-            &widened[..targets.len()]
-        });
+    let (mut room, mut masks) = (IndexBlock::default(), [0; INDEX_BLOCK / 8]);
+    let (mut picked, first_row) = ([0; INDEX_BLOCK + 8], owned.start);
+    for block in work::blocks(0..targets.len(), INDEX_BLOCK) {
+        let (first, rows) = (block.start, targets.read(block, &mut room));
         let masks = &mut masks[..rows.len().div_ceil(8)];
         vectorize!(mark(rows, owned, masks));
         // In an index that is roughly in order, a block is wholly one owner's.
@@ -75,7 +69,7 @@ fn mark(rows: &[usize], owned: &Range<usize>, masks: &mut [u8]) {
 }
 
 /// Writes the positions of the set bits, eight at a time, and returns how many there are.
-fn list(masks: &[u8], picked: &mut [u16; BLOCK + 8]) -> usize {
+fn list(masks: &[u8], picked: &mut [u16; INDEX_BLOCK + 8]) -> usize {
     let mut count = 0;
     for (n, &mask) in masks.iter().enumerate() {
         let (bits, set) = SET_BITS[usize::from(mask)];

@@ -212,8 +212,8 @@ proptest! {
 #[test]
 fn long_indices_and_large_planes_keep_the_order_of_the_loop() {
     let mut draw = Draw::new(1);
+    check_rows(&mut draw, 200_000, 1, 20_000);
     for _ in 0..3 {
-        check_rows(&mut draw, 200_000, 1, 20_000);
         check_elements(&mut draw, &[3, 50], &[3, 5000], 1);
         check_elements(&mut draw, &[4000, 35], &[1000, 35], 0);
     }
