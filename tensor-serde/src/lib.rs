@@ -31,6 +31,8 @@
 #[cfg(target_endian = "big")]
 compile_error!("tensor-serde uses little-endian data in place, so it needs a little-endian target");
 
+#[cfg(feature = "arrow-60")]
+pub mod arrow_60;
 mod data;
 mod formats;
 mod io;
@@ -46,5 +48,5 @@ pub use tensor_core::{
     AnySharded, AnyTensor, Backend, DType, Element, Error, ErrorKind, Int8Table, Parallel,
     Partition, Result, Sequential, Sharded, Tensor, TensorView, bf16, f16, tensor,
 };
-pub use tensor_ragged::{AnyRagged, RaggedTensor, RaggedView};
+pub use tensor_ragged::{AnyRagged, RaggedTensor, RaggedView, ragged};
 pub use write::{Save, Writer, save, to_bytes};

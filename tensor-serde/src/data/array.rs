@@ -31,6 +31,15 @@ impl Array {
         AnyTensor::from_bytes(bytes, dtype, shape).map(Self::dense)
     }
 
+    pub fn copy_of(rows: &Slab<'_>) -> Result<Self> {
+        let levels = rows.levels.iter().map(|&level| Self::join_splits(&[level]));
+        let values = Self::build(rows.dtype, &rows.shape, |out| {
+            out.copy_from_slice(rows.bytes);
+            Ok(())
+        })?;
+        Ok(Self { levels: levels.collect::<Result<_>>()?, ..values })
+    }
+
     pub fn slab(&self) -> Slab<'_> {
         let levels = self.levels.iter().map(|level| Splits::trusted(level.as_slice())).collect();
         let values = &self.values;

@@ -1,6 +1,6 @@
 //! A tensor of any kind and element type.
 
-use tensor_core::{AnySharded, AnyTensor, Int8Table, Result, with_dtype};
+use tensor_core::{AnySharded, AnyTensor, Element, Int8Table, Result, Sharded, Tensor, with_dtype};
 use tensor_ragged::{AnyRagged, RaggedTensor};
 
 use super::array::Array;
@@ -40,6 +40,16 @@ impl Stored {
         }
     }
 
+    /// The number of rows. A scalar counts as one.
+    pub fn nrows(&self) -> usize {
+        match self {
+            Self::Dense(tensor) => tensor.shape().first().copied().unwrap_or(1),
+            Self::Ragged(tensor) => tensor.nrows(),
+            Self::Sharded(table) => table.shape()[0],
+            Self::Int8(table) => table.shape()[0],
+        }
+    }
+
     pub(crate) fn from_array(Array { values, levels }: Array) -> Result<Self> {
         if levels.is_empty() {
             return Ok(Self::Dense(values));
@@ -48,4 +58,27 @@ impl Stored {
             RaggedTensor::from_trusted(values.downcast::<T>()?, levels)?.into()
         })))
     }
+}
+
+macro_rules! conversions {
+    ($($kind:ident: $any:ty $(, $typed:ty)?;)*) => {$(
+        impl From<$any> for Stored {
+            fn from(tensor: $any) -> Self {
+                Self::$kind(tensor)
+            }
+        }
+
+        $(impl<T: Element> From<$typed> for Stored {
+            fn from(tensor: $typed) -> Self {
+                Self::$kind(tensor.into())
+            }
+        })?
+    )*};
+}
+
+conversions! {
+    Dense: AnyTensor, Tensor<T>;
+    Ragged: AnyRagged, RaggedTensor<T>;
+    Sharded: AnySharded, Sharded<T>;
+    Int8: Int8Table;
 }

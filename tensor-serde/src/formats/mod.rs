@@ -1,5 +1,7 @@
 //! The formats. Each is a [`Source`] and a [`Sink`], and is listed in [`open`] and [`create`].
 
+#[cfg(feature = "arrow-60")]
+pub(crate) mod arrow;
 mod format;
 #[cfg(feature = "json")]
 mod json;
@@ -44,6 +46,12 @@ pub(crate) fn open(
         Format::Npz => Box::new(numpy::npz::open(input)?),
         #[cfg(feature = "safetensors")]
         Format::Safetensors => Box::new(safetensors::open(input)?),
+        #[cfg(feature = "arrow-60")]
+        Format::Arrow | Format::ArrowStream => {
+            Box::new(arrow::ipc::open(input, format == Format::ArrowStream)?)
+        }
+        #[cfg(feature = "parquet")]
+        Format::Parquet => Box::new(arrow::parquet::open(input)?),
         #[cfg(feature = "json")]
         Format::Json => {
             let (format, source) = json::open(input, named == Some(Format::JsonLines))?;
@@ -64,6 +72,12 @@ pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink>> {
         Format::Npz => Box::new(numpy::npz::create(output)),
         #[cfg(feature = "safetensors")]
         Format::Safetensors => Box::new(safetensors::create(output)),
+        #[cfg(feature = "arrow-60")]
+        Format::Arrow | Format::ArrowStream => {
+            arrow::ipc::create(output, format == Format::ArrowStream)
+        }
+        #[cfg(feature = "parquet")]
+        Format::Parquet => Box::new(arrow::parquet::create(output)),
         #[cfg(feature = "json")]
         Format::Json | Format::JsonLines => {
             Box::new(json::create(output, format == Format::JsonLines))

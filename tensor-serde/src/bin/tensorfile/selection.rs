@@ -1,0 +1,63 @@
+//! The options that say what to read.
+
+use std::ops::Range;
+
+use tensor_serde::{Load, Nulls, Reader, Result, Stored};
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The tensor, column or field; needed only when several qualify
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Only rows A up to but not including B, counted from 0; either may be left out
+    #[arg(long, value_name = "A..B", value_parser = parse_rows)]
+    pub rows: Option<Range<usize>>,
+    /// What to do with nulls
+    #[arg(long, value_enum, default_value = "error")]
+    nulls: OnNull,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum OnNull {
+    /// Stop, and name the row
+    Error,
+    /// Make a null row empty, and drop a null element
+    Skip,
+}
+
+impl Selection {
+    /// The selected rows. As in Python, a range may reach past the end.
+    pub fn range(&self, reader: &Reader) -> Result<Range<usize>> {
+        let rows = reader.entry(self.name.as_deref())?.nrows();
+        Ok(self.rows.as_ref().map_or(0..rows, |range| range.start.min(rows)..range.end.min(rows)))
+    }
+
+    pub fn load(&self, reader: &Reader) -> Result<Load> {
+        let mut load = Load::new().nulls(match self.nulls {
+            OnNull::Error => Nulls::Error,
+            OnNull::Skip => Nulls::Skip,
+        });
+        if let Some(name) = &self.name {
+            load = load.name(name);
+        }
+        Ok(if self.rows.is_some() { load.rows(self.range(reader)?) } else { load })
+    }
+}
+
+/// Int8 rows as the values that they stand for, and any others as they are.
+pub fn decoded(rows: Stored) -> Result<Stored> {
+    match rows {
+        Stored::Int8(table) => Ok(table.dequantize()?.into()),
+        other => Ok(other),
+    }
+}
+
+fn parse_rows(text: &str) -> Result<Range<usize>, String> {
+    let bound = |text: &str, default| match text.trim() {
+        "" => Ok(default),
+        number => number.parse().map_err(|_| format!("`{number}` is not a row number")),
+    };
+    let (start, end) =
+        text.split_once("..").ok_or("expected a range such as 10..20, 10.. or ..20")?;
+    Ok(bound(start, 0)?..bound(end, usize::MAX)?)
+}
