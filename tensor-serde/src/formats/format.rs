@@ -68,7 +68,10 @@ impl Format {
             [0, first, ..] | [first, ..] if is_text(first) => Self::Json,
             [] => return Err(corrupt("the file is empty")),
             [0x1f, 0x8b, ..] => return Err(corrupt("the file is gzipped: decompress it first")),
-            _ => return Err(corrupt(UNKNOWN)),
+            head => {
+                let head = head.escape_ascii();
+                return Err(corrupt(format!("the file starts with `{head}`, {UNKNOWN}")));
+            }
         })
     }
 
@@ -90,8 +93,8 @@ impl Format {
     }
 }
 
-const UNKNOWN: &str = "the file does not start as .tsr, NumPy, safetensors, Arrow, Parquet or JSON \
-                       does: it is damaged, or in another format";
+const UNKNOWN: &str = "unlike .tsr, NumPy, safetensors, Arrow, Parquet or JSON: it is damaged, \
+                       or in another format";
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

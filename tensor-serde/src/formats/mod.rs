@@ -63,7 +63,7 @@ pub(crate) fn open(
     Ok((format, source))
 }
 
-pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink>> {
+pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink + Send>> {
     Ok(match format {
         Format::Tsr => Box::new(tsr::TsrSink::create(output)?),
         #[cfg(feature = "numpy")]

@@ -20,7 +20,7 @@ pub(crate) struct Output {
 
 /// A file being written. Each tensor is an `accept`, and then either a `whole`, or a `begin`, at
 /// least one `append` and an `end`.
-pub(crate) trait Sink: Send {
+pub(crate) trait Sink {
     /// Fails, and changes nothing, if the format cannot hold this tensor after `earlier` others.
     fn accept(&self, entry: &Entry, earlier: usize) -> Result<()>;
 

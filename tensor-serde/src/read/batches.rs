@@ -45,7 +45,7 @@ impl Load {
         let cutter =
             ensure(rows > 0, ErrorKind::InvalidArgument, || "a batch needs at least 1 row".into())
                 .and_then(|()| Cutter::new(self, backend, reader, Wanted::of::<L>(), Some(rows)));
-        let cutter = cutter.map_err(|error| reader.blame("batches", error))?;
+        let cutter = cutter.map_err(|error| reader.blame("read", error))?;
         Ok(Batches { reader, cutter: Some(cutter), item: PhantomData })
     }
 
@@ -62,7 +62,7 @@ impl Load {
         reader: &'a Reader,
     ) -> Result<Batches<'a, L>> {
         let cutter = Cutter::new(self, backend, reader, Wanted::of::<L>(), None);
-        let cutter = cutter.map_err(|error| reader.blame("chunks", error))?;
+        let cutter = cutter.map_err(|error| reader.blame("read", error))?;
         Ok(Batches { reader, cutter: Some(cutter), item: PhantomData })
     }
 }

@@ -125,13 +125,15 @@ pub(super) fn pick(catalog: &Catalog, format: Format, name: Option<&str>) -> Res
         let entry = &entries[position];
         name.map_or(!only_lists || has_lists(entry), |name| entry.name == name)
     }));
-    let other = catalog.others.iter().find(|(other, _)| name.is_none_or(|name| other == name));
+    let others = catalog.others.iter().filter(|(other, _)| name.is_none_or(|name| other == name));
+    let mut reasons =
+        others.map(|(name, why)| format!("`{name}` cannot be read: {why}")).peekable();
     let listed = |positions: &mut dyn Iterator<Item = usize>| {
         Vec::from_iter(positions.map(|position| format!("`{}`", entries[position].name))).join(", ")
     };
-    match (qualifying.as_slice(), name, other) {
+    match (qualifying.as_slice(), name, reasons.peek()) {
         (&[only], ..) => Ok(only),
-        ([], _, Some((name, why))) => Err(unsupported(format!("`{name}` cannot be read: {why}"))),
+        ([], _, Some(_)) => Err(unsupported(Vec::from_iter(reasons).join("; "))),
         ([], Some(name), None) if !entries.is_empty() => {
             let known = listed(&mut (0..entries.len()));
             let message = format!("nothing is named `{name}`; the file has {known}");

@@ -106,7 +106,7 @@ impl Reader {
     /// Unless exactly one qualifies. The error lists those that there are.
     pub fn entry(&self, name: Option<&str>) -> Result<&Entry> {
         let position = pick(self.source.catalog(), self.format, name);
-        Ok(&self.entries()[position.map_err(|error| self.blame("entry", error))?])
+        Ok(&self.entries()[position.map_err(|error| self.blame("read", error))?])
     }
 
     /// The names of whatever else the file holds, such as a column of strings, each with the reason

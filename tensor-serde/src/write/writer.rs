@@ -43,7 +43,7 @@ pub struct Writer<'a> {
     format: Format,
     sync: bool,
     /// `None` after a failed write. The lock is never taken: it only makes the writer `Sync`.
-    sink: Option<Mutex<Box<dyn Sink>>>,
+    sink: Option<Mutex<Box<dyn Sink + Send>>>,
     replacement: Replacement,
     names: HashSet<String>,
     /// The tensor being appended to, and the items in its flat values.

@@ -69,7 +69,7 @@ fn main() -> ExitCode {
 fn cat(file: &Path, selection: &Selection) -> Outcome {
     let (backend, reader) = (Parallel::new(), Reader::open(file)?);
     for rows in selection.load(&reader)?.chunks(&backend, &reader)? {
-        write_json_lines(io::stdout(), selection::decoded(rows?)?)?;
+        write_json_lines(io::stdout().lock(), selection::decoded(rows?)?)?;
     }
     Ok(())
 }

@@ -42,10 +42,18 @@ pub fn open(input: Input<'static>, stream: bool) -> Result<impl Source> {
     Ok(Columns::new(ipc, &schema, rows))
 }
 
-/// `FileReader` allocates the length that the footer claims.
+/// `FileReader` allocates and zeroes whatever lengths the footer claims.
 fn check_file(input: &Input<'_>) -> Result<()> {
-    let tail = input.array_at(input.len().saturating_sub(10))?;
-    input.check_range(0, decode(|| read_footer_length(tail))? as u64)
+    let tail: [u8; 10] = input.array_at(input.len().saturating_sub(10))?;
+    let size = decode(|| read_footer_length(tail))? as u64;
+    let footer = input.bytes_at((input.len() - tail.len() as u64).saturating_sub(size), size)?;
+    let footer = decode(|| arrow_ipc::root_as_footer(footer.as_slice()))?;
+    footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten().try_for_each(
+        |block| {
+            let len = (block.bodyLength() as u64).saturating_add(block.metaDataLength() as u64);
+            input.check_range(block.offset() as u64, len)
+        },
+    )
 }
 
 /// `StreamReader` would take big-endian numbers for little-endian ones.
@@ -86,7 +94,7 @@ impl Table for Ipc {
     }
 }
 
-pub fn create(output: Output, stream: bool) -> Box<dyn Sink> {
+pub fn create(output: Output, stream: bool) -> Box<dyn Sink + Send> {
     match stream {
         true => Box::new(ColumnSink::<StreamWriter<BufWriter<File>>>::new(output)),
         false => Box::new(ColumnSink::<FileWriter<BufWriter<File>>>::new(output)),

@@ -57,6 +57,15 @@ impl Table for Parquet {
         let wanted = first
             ..self.starts[..groups.len()].partition_point(|&start| start < rows.end).max(first);
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), [column]);
+        let codecs =
+            groups[wanted.clone()].iter().flat_map(|group| group.columns().iter().enumerate());
+        let mut codecs = codecs
+            .filter(|(leaf, _)| mask.leaf_included(*leaf))
+            .map(|(_, chunk)| chunk.compression());
+        let known = codecs.all(|codec| !matches!(codec, Compression::BROTLI(_) | Compression::LZO));
+        ensure(known, ErrorKind::Unsupported, || {
+            "it is compressed with brotli or LZO; snappy, zstd, gzip and lz4 are read".into()
+        })?;
         let values_per_row = |group: &RowGroupMetaData| {
             let leaves =
                 group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));

@@ -30,9 +30,9 @@ struct Json {
 }
 
 /// A file of several values has a row in each. A lone list or object is a document that holds the
-/// rows, unless the file's name says `lines`.
+/// rows, unless the file's name says `lines` and it could be one.
 pub fn open(input: Input<'static>, lines: bool) -> Result<(Format, impl Source)> {
-    let layout = if lines { Layout::Lines } else { layout_of(&input)? };
+    let layout = layout_of(&input, lines)?;
     let (mut scanner, mut survey) = (Scanner::new(&input)?, Survey::default());
     if layout == Layout::List {
         scanner.token()?;
@@ -62,12 +62,16 @@ pub fn open(input: Input<'static>, lines: bool) -> Result<(Format, impl Source)>
     Ok((format, Json { input, layout, catalog, fields }))
 }
 
-fn layout_of(input: &Input<'static>) -> Result<Layout> {
+fn layout_of(input: &Input<'static>, lines: bool) -> Result<Layout> {
     let mut scanner = Scanner::new(input)?;
     if scanner.peek()?.is_none() {
         return Ok(Layout::Lines);
     }
     let first = scanner.token()?;
+    let lists_objects = first == Token::List && scanner.peek()? == Some(b'{');
+    if lines && !lists_objects {
+        return Ok(Layout::Lines);
+    }
     scanner.skip_rest(first)?;
     Ok(match (first, scanner.peek()?) {
         (Token::List, None) => Layout::List,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use tensor_core::kernel::{cast, ensure, operation};
-use tensor_core::{Backend, DType, Element, ErrorKind, Parallel, Result, with_dtype};
+use tensor_core::{Backend, DType, Element, ErrorKind, Parallel, Result, bf16, f16, with_dtype};
 
 use crate::data::{Entry, Kind, Saveable, Slab};
 use crate::formats::sink::{Output, Sink, nothing_written, only_one};
@@ -25,10 +25,10 @@ use crate::io::IoResult;
 /// # Errors
 ///
 /// If `out` fails, or `rows` is an int8 table.
-pub fn write_json_lines(mut out: impl Write + Send, rows: impl Saveable) -> Result<()> {
+pub fn write_json_lines(mut out: impl Write, rows: impl Saveable) -> Result<()> {
     operation("write_json_lines", || {
         let (backend, mut sink) =
-            (Parallel::new(), JsonSink::new(&mut out as &mut (dyn Write + Send), true));
+            (Parallel::new(), JsonSink::new(&mut out as &mut dyn Write, true));
         rows.lend(&backend, &mut |parts| {
             ensure(parts.entry.kind != Kind::Int8, ErrorKind::Unsupported, || {
                 "an int8 table must be dequantized first".into()
@@ -58,7 +58,7 @@ impl<W: Write> JsonSink<W> {
     }
 }
 
-impl<W: Write + Send> Sink for JsonSink<W> {
+impl<W: Write> Sink for JsonSink<W> {
     fn accept(&self, _: &Entry, earlier: usize) -> Result<()> {
         only_one(earlier)
     }
@@ -126,8 +126,8 @@ fn write_element<T: Element>(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()
     let float: f64 = match T::DTYPE {
         DType::F64 => f64::from_bits(bits),
         DType::F32 => f32::from_bits(bits as u32).into(),
-        DType::F16 => tensor_core::f16::from_bits(bits as u16).into(),
-        DType::BF16 => tensor_core::bf16::from_bits(bits as u16).into(),
+        DType::F16 => f16::from_bits(bits as u16).into(),
+        DType::BF16 => bf16::from_bits(bits as u16).into(),
         _ => return write!(out, "{}", cast::<u64, T>(bits)),
     };
     match float {

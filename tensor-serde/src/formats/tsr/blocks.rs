@@ -13,6 +13,9 @@ use crate::io::Input;
 /// and enough to make the system call's cost small.
 const STEP: usize = 256 << 10;
 
+/// A byte is read and written by the system's copy, and read again for its checksum.
+const BYTE_COST: usize = 3;
+
 impl Section {
     /// A verified copy of `range`. The blocks at its ends are verified in full.
     pub fn read(
@@ -93,7 +96,8 @@ impl Section {
 
 /// `backend`, unless so few bytes are not worth waking a thread for.
 pub fn worth(backend: &dyn Backend, bytes: usize) -> &dyn Backend {
-    if work::useful_threads(backend, bytes) > 1 { backend } else { &Sequential }
+    let threads = work::useful_threads(backend, bytes.saturating_mul(BYTE_COST));
+    if threads > 1 { backend } else { &Sequential }
 }
 
 fn mismatch(bytes: Range<u64>) -> String {

@@ -1,0 +1,102 @@
+//! The `tensorfile` command.
+
+use std::io::Read;
+use std::process::{Command, Stdio};
+
+use tensor_serde::*;
+
+use crate::samples::*;
+
+fn command(scratch: &Scratch, line: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tensorfile"));
+    command.current_dir(scratch.0.path()).args(line.split(' '));
+    command
+}
+
+/// The standard output of a success, or the standard error of a failure.
+fn run(scratch: &Scratch, line: &str) -> Result<String, String> {
+    let output = command(scratch, line).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    assert_eq!(output.status.success(), err.is_empty(), "{err}");
+    if output.status.success() { Ok(out) } else { Err(err) }
+}
+
+#[test]
+fn cat_prints_the_chosen_rows() {
+    let scratch = Scratch::new();
+    scratch.write("all", every_kind_file());
+    scratch.write("nulls", "[1,null]\nnull\n");
+    assert_eq!(run(&scratch, "cat all --name ids --rows 2..99").unwrap(), "[6]\n[]\n[7]\n");
+    assert_eq!(run(&scratch, "cat all --name mod --rows 1..2").unwrap(), "[-0.25,0.0,0.25]\n");
+    assert_eq!(run(&scratch, "cat all --name scalar").unwrap(), "1.5\n");
+    assert_eq!(run(&scratch, "cat all --name int8").unwrap().lines().count(), 5);
+    assert_eq!(run(&scratch, "cat nulls --nulls skip").unwrap(), "[1]\n[]\n");
+    assert!(run(&scratch, "cat nulls").unwrap_err().contains("row 0 holds a null; --nulls skip"));
+    assert!(run(&scratch, "cat all").unwrap_err().contains("--name: `ids`, `nested`"));
+}
+
+#[test]
+fn a_closed_pipe_ends_cat_quietly() {
+    let scratch = Scratch::new();
+    scratch.save("large.tsr", &large());
+    let mut cat = command(&scratch, "cat large.tsr")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    cat.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    let output = cat.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn inspect_shows_shapes_and_lengths_and_verify_finds_damage() {
+    let (scratch, mut file) = (Scratch::new(), every_kind_file());
+    scratch.write("all", &file);
+    let report = run(&scratch, "inspect all").unwrap();
+    for part in [
+        "ids: ragged i32 [5, ?]",
+        "min 0, median 1, mean 1.40",
+        "3 | ####",
+        "int8 [5, 3] in 2 Div shards",
+        "source = \"golden\"",
+    ] {
+        assert!(report.contains(part), "{report}");
+    }
+    assert_eq!(run(&scratch, "verify all").unwrap(), "all: ok (.tsr, 7 tensors)\n");
+    file[70] ^= 1;
+    scratch.write("bad", file);
+    assert!(run(&scratch, "verify bad").unwrap_err().contains("bad: `ids`: verify: bytes 64..92"));
+}
+
+#[test]
+fn convert_keeps_every_kind_and_passes_through_every_format() {
+    let scratch = Scratch::new();
+    scratch.write("all", every_kind_file());
+    for (name, tensor) in every_kind() {
+        run(&scratch, &format!("convert all {name}.tsr --name {name}")).unwrap();
+        assert_eq!(load::<Stored>(scratch.path(&format!("{name}.tsr"))).unwrap(), tensor);
+    }
+    let chain = ["ids.tsr", "a.npz", "a.parquet", "a.jsonl", "a.arrow", "a.safetensors", "a.tsr"];
+    for pair in chain.windows(2) {
+        run(&scratch, &format!("convert {} {} --dtype i32", pair[0], pair[1])).unwrap();
+    }
+    assert_eq!(load::<RaggedTensor<i32>>(scratch.path("a.tsr")).unwrap(), ids());
+    scratch.write("even", "[1,2]\n[3,4]");
+    run(&scratch, "convert even even.npy").unwrap();
+    assert_eq!(load::<Tensor<i64>>(scratch.path("even.npy")).unwrap(), tensor![[1, 2], [3, 4]]);
+}
+
+#[test]
+fn convert_leaves_no_partial_output_and_replaces_only_by_force() {
+    let scratch = Scratch::new();
+    scratch.write("in", "[1]\n[300]");
+    assert!(run(&scratch, "convert in out.tsr --dtype u8").unwrap_err().contains("300 (row 1)"));
+    assert!(run(&scratch, "convert in out.csv").unwrap_err().contains("must end in .tsr"));
+    assert_eq!(std::fs::read_dir(scratch.0.path()).unwrap().count(), 1);
+    let out = scratch.write("out.tsr", "mine");
+    assert!(run(&scratch, "convert in out.tsr").unwrap_err().contains("--force"));
+    assert_eq!(std::fs::read(&out).unwrap(), b"mine");
+    run(&scratch, "convert in out.tsr --force --rows 1..").unwrap();
+    assert_eq!(load::<RaggedTensor<i64>>(out).unwrap(), ragged![[300]]);
+}

@@ -1,0 +1,18 @@
+//! tensor-serde through its public API.
+
+#[cfg(feature = "parquet")]
+mod arrow;
+mod atomic;
+#[cfg(feature = "cli")]
+mod command;
+mod damage;
+#[cfg(feature = "cli")]
+mod foreign;
+mod golden;
+#[cfg(feature = "json")]
+mod json;
+#[cfg(all(feature = "numpy", feature = "safetensors"))]
+mod numpy;
+mod round_trip;
+mod samples;
+mod streaming;

@@ -1,0 +1,105 @@
+//! NumPy's and safetensors' files as their own writers make them.
+
+use std::io::{Cursor, Write};
+
+use tensor_serde::*;
+
+use crate::samples::*;
+
+fn npy(version: u8, code: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let text = format!("{{'descr': {code}, 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
+    let length = &(text.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], length, text.as_bytes(), data].concat()
+}
+
+fn deflated(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let options = zip::write::SimpleFileOptions::default()
+        .compression_method(zip::CompressionMethod::Deflated);
+    for (name, bytes) in members {
+        zip.start_file(name, options).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+fn read<L: Loadable>(bytes: Vec<u8>) -> Result<L> {
+    Load::new().read(&Sequential, &Reader::from_vec(bytes)?)
+}
+
+#[test]
+fn every_version_order_and_endianness_reads_the_same() {
+    let (rows, columns) = ([1i16, 2, 3, 4, 5, 6], [1i16, 4, 2, 5, 3, 6]);
+    for file in [
+        npy(1, "'<i2'", "False", "(2L, 3L)", rows.map(i16::to_le_bytes).as_flattened()),
+        npy(2, "'>i2'", "False", "(2, 3)", rows.map(i16::to_be_bytes).as_flattened()),
+        npy(3, "\">i2\"", "True", "(2,3,)", columns.map(i16::to_be_bytes).as_flattened()),
+    ] {
+        for file in [deflated(&[("x.npy", file.clone())]), file] {
+            assert_eq!(read::<Tensor<i16>>(file.clone()).unwrap(), tensor![[1, 2, 3], [4, 5, 6]]);
+            let last = Load::new()
+                .rows(1..)
+                .read::<Tensor<i16>>(&Sequential, &Reader::from_vec(file).unwrap());
+            assert_eq!(last.unwrap(), tensor![[4, 5, 6]]);
+        }
+    }
+}
+
+#[test]
+fn what_is_not_an_array_of_numbers_is_refused_with_its_reason() {
+    let refused = |code, shape| read::<Stored>(npy(1, code, "False", shape, &[2]));
+    assert_fails(refused("'|O'", "(2,)"), ErrorKind::Unsupported, "np.savez(path, values=");
+    assert_fails(refused("'<c8'", "(2,)"), ErrorKind::Unsupported, "`<c8`");
+    assert_fails(refused("[('a', '<i4')]", "(2,)"), ErrorKind::Unsupported, "structured");
+    assert_fails(refused("'<f8'", "(99999999999999,)"), ErrorKind::Corrupt, "but 1 follow");
+    assert_fails(refused("'<f8'", "(-1,)"), ErrorKind::Corrupt, "expected a dimension");
+    assert_fails(refused("'|b1'", "()"), ErrorKind::Corrupt, "not a bool");
+}
+
+#[test]
+fn values_and_row_splits_of_any_integer_type_make_a_ragged_tensor() {
+    let archive = |splits: &[u8]| {
+        deflated(&[
+            ("row_splits.npy", npy(1, "'|u1'", "False", "(3,)", splits)),
+            ("values.npy", npy(1, "'|u1'", "False", "(3,)", &[7, 8, 9])),
+            ("notes.npy", npy(1, "'<U1'", "False", "()", b"a\0\0\0")),
+        ])
+    };
+    assert_eq!(read::<RaggedTensor<u8>>(archive(&[0, 1, 3])).unwrap(), ragged![[7], [8, 9]]);
+    assert_fails(read::<Stored>(archive(&[0, 1, 4])), ErrorKind::Corrupt, "row 1 reaches 4");
+}
+
+#[test]
+fn several_tensors_keep_their_names() {
+    let scratch = Scratch::new();
+    for name in ["a.npz", "a.safetensors"] {
+        let mut writer = quick().create(&Sequential, scratch.path(name)).unwrap();
+        every_kind()[..4].iter().for_each(|(name, tensor)| writer.add(name, tensor).unwrap());
+        assert_fails(
+            writer.add("ids.values", matrix()),
+            ErrorKind::InvalidArgument,
+            "`ids.values`",
+        );
+        writer.finish().unwrap();
+        let reader = Reader::open(scratch.path(name)).unwrap();
+        assert_eq!(reader.entries().len(), 4);
+        every_kind()[..4]
+            .iter()
+            .for_each(|(name, tensor)| assert_eq!(&reader.get::<Stored>(name).unwrap(), tensor));
+    }
+}
+
+#[test]
+fn safetensors_are_mapped_when_aligned_and_copied_when_not() {
+    let scratch = Scratch::new();
+    for (size, in_place) in [(64, true), (65, false)] {
+        let header =
+            format!("{:size$}", r#"{"w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}}"#);
+        let file =
+            [&(size as u64).to_le_bytes()[..], header.as_bytes(), &1.5f32.to_le_bytes()].concat();
+        let reader = mapped(&scratch.write(&format!("{size}"), file));
+        let [first, second] = [(); 2].map(|()| reader.get::<Tensor<f32>>("w").unwrap());
+        assert_eq!(first, tensor![1.5]);
+        assert_eq!(first.as_slice().as_ptr() == second.as_slice().as_ptr(), in_place);
+    }
+}
