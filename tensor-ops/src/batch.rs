@@ -13,7 +13,7 @@ pub trait AsBatch: Sealed {
     /// The type of the elements.
     type Element: Element;
     /// A [`Tensor`] if this is dense, and a [`RaggedTensor`] if it is ragged.
-    type Like<U: Element>;
+    type Like<U: Element>: 'static;
 
     #[doc(hidden)]
     fn as_batch(&self) -> Batch<'_, Self::Element>;

@@ -64,7 +64,7 @@ pub fn embedding_bag<A: AsTable<Element: Number>>(
 #[derive(Clone, Debug)]
 pub struct EmbeddingBag<'a> {
     combiner: Combiner,
-    rules: Rules,
+    pub(crate) rules: Rules,
     weights: Option<Weights<'a>>,
 }
 
@@ -210,7 +210,7 @@ impl<'a> EmbeddingBag<'a> {
         })
     }
 
-    fn check_combiner<T: Element>(&self) -> Result<()> {
+    pub(crate) fn check_combiner<T: Element>(&self) -> Result<()> {
         if self.weights.is_some() {
             require_float::<T>("weighting")?;
         }

@@ -54,7 +54,7 @@ pub fn embedding_lookup<A: AsTable, B: AsBatch<Element: Index>>(
 /// ```
 #[derive(Clone, Debug)]
 pub struct EmbeddingLookup {
-    rules: Rules,
+    pub(crate) rules: Rules,
 }
 
 #[expect(clippy::new_without_default, reason = "options structs derive only Clone and Debug")]

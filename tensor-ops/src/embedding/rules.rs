@@ -20,7 +20,7 @@ pub enum OutOfRange {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Rules {
+pub(crate) struct Rules {
     pub(super) max_norm: Option<f64>,
     pub(super) out_of_range: OutOfRange,
     skip_id: Option<i128>,
@@ -31,7 +31,7 @@ impl Rules {
         Self { skip_id: Some(Indices::from(&[id][..]).value(0)), ..self }
     }
 
-    pub(super) fn check<C: Codec>(&self, table: &Table<'_, C>) -> Result<()> {
+    pub(crate) fn check<C: Codec>(&self, table: &Table<'_, C>) -> Result<()> {
         if let Some(limit) = self.max_norm {
             require_float::<C::Value>("max_norm")?;
             ensure(limit >= 0.0, ErrorKind::InvalidArgument, || {

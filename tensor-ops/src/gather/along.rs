@@ -53,8 +53,8 @@ pub fn gather<T: Element, I: Index>(
 #[derive(Clone, Debug)]
 #[doc(alias = "batch_gather")]
 pub struct Gather {
-    axis: isize,
-    batch_dims: usize,
+    pub(crate) axis: isize,
+    pub(crate) batch_dims: usize,
 }
 
 impl Gather {

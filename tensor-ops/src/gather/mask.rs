@@ -45,7 +45,7 @@ pub fn boolean_mask<T: Element>(x: impl AsView<T>, mask: impl AsView<bool>) -> R
 /// ```
 #[derive(Clone, Debug)]
 pub struct BooleanMask {
-    axis: isize,
+    pub(crate) axis: isize,
 }
 
 impl BooleanMask {

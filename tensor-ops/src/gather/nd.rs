@@ -46,7 +46,7 @@ pub fn gather_nd<T: Element, I: Index>(
 /// ```
 #[derive(Clone, Debug)]
 pub struct GatherNd {
-    batch_dims: usize,
+    pub(crate) batch_dims: usize,
 }
 
 impl Default for GatherNd {

@@ -30,7 +30,7 @@ const LEAST_BLOCK_ITEMS: usize = 64;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Cumsum {
-    axis: isize,
+    pub(crate) axis: isize,
     exclusive: bool,
     reverse: bool,
 }

@@ -71,8 +71,8 @@ pub fn scatter<T: Element, I: Index>(
 #[derive(Clone, Debug)]
 #[doc(alias = "scatter_add", alias = "scatter_reduce")]
 pub struct Scatter {
-    axis: isize,
-    rule: Rule,
+    pub(crate) axis: isize,
+    pub(crate) rule: Rule,
 }
 
 impl Scatter {

@@ -83,7 +83,7 @@ pub fn scatter_nd_into<T: Element, I: Index>(
 /// ```
 #[derive(Clone, Debug)]
 pub struct ScatterNd {
-    rule: Rule,
+    pub(crate) rule: Rule,
 }
 
 impl Default for ScatterNd {

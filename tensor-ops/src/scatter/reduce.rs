@@ -58,9 +58,9 @@ macro_rules! in_family {
 
 /// The options that every scatter has.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rule {
-    pub(super) reduce: Reduce,
-    pub(super) include_self: bool,
+pub(crate) struct Rule {
+    pub(crate) reduce: Reduce,
+    pub(crate) include_self: bool,
 }
 
 impl Rule {
@@ -69,7 +69,7 @@ impl Rule {
     }
 
     /// Fails if elements of `dtype` cannot be reduced this way.
-    pub(super) fn check(self, dtype: DType) -> Result<()> {
+    pub(crate) fn check(self, dtype: DType) -> Result<()> {
         let arithmetic = matches!(self.reduce, Reduce::Add | Reduce::Multiply | Reduce::Mean);
         ensure(!arithmetic || dtype != DType::Bool, ErrorKind::Type, || {
             format!("bool has no {:?}; it takes Replace, Min and Max", self.reduce)

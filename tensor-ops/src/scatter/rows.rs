@@ -60,7 +60,7 @@ pub fn scatter_rows<T: Element, I: Index>(
 #[derive(Clone, Debug)]
 #[doc(alias = "index_add", alias = "index_reduce", alias = "unsorted_segment_sum")]
 pub struct ScatterRows {
-    rule: Rule,
+    pub(crate) rule: Rule,
 }
 
 impl Default for ScatterRows {

@@ -152,7 +152,7 @@ impl ArgBest {
         })
     }
 
-    fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         if self.order == Order::Largest { "argmax" } else { "argmin" }
     }
 

@@ -148,6 +148,12 @@ impl<T: Element> Pad<T> {
         })
     }
 
+    /// What [`shape`](Self::shape) was given. Shared with the sibling crates, and not part of the API.
+    #[doc(hidden)]
+    pub fn requested_shape(&self) -> &[Option<usize>] {
+        &self.shape
+    }
+
     fn result_shape(&self, input: &RaggedView<'_, T>) -> Result<Shape> {
         ensure(self.shape.len() <= input.rank(), ErrorKind::Shape, || {
             format!("shape {:?} has more axes than the tensor's {}", self.shape, input.rank())
