@@ -4,6 +4,8 @@ mod batch;
 mod dense;
 mod embedding;
 mod gather;
+#[cfg(feature = "graph")]
+pub mod graph;
 pub mod ragged;
 mod scatter;
 #[cfg(feature = "matmul")]

@@ -4,6 +4,8 @@ mod allocations;
 mod dense;
 mod embedding;
 mod gather;
+#[cfg(feature = "graph")]
+mod graph;
 mod limits;
 mod ragged;
 mod scatter;

@@ -1,0 +1,235 @@
+//! Typed handles, and the one way in which a node is added to a graph.
+
+use std::any::Any;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Weak};
+
+use tensor_core::kernel::ensure;
+use tensor_core::{Element, ErrorKind, Result};
+
+use super::definition::{Contents, Definition, Draft, Registry, Role, Signature};
+use super::dims::Dims;
+use super::kind::{Dense, Kind, RAGGED_PREFIX, Ragged, TensorKind};
+use super::lent::element_name;
+use super::value::{Call, Value};
+
+/// A tensor of `T` that a [`Session`](super::Session) can compute. Cheap to clone.
+///
+/// Its methods add nodes to its graph. They never fail: a mistake is kept, and
+/// [`Session::new`](super::Session::new) reports it. Each follows the rules of the direct operation
+/// of the same name, and calls the same kernel.
+///
+/// `K` is the [kind](super::kind) of tensor, which is dense unless given.
+#[must_use = "a node does nothing unless a run fetches it, or something that reads it"]
+pub struct Node<T, K = Dense> {
+    pub(super) signature: Arc<Signature>,
+    marker: PhantomData<fn() -> (T, K)>,
+}
+
+/// A node whose value is a ragged tensor.
+pub type RaggedNode<T> = Node<T, Ragged>;
+
+impl<T, K> Node<T, K> {
+    pub(super) fn from_signature(signature: Arc<Signature>) -> Self {
+        Self { signature, marker: PhantomData }
+    }
+
+    /// The name that errors and printed graphs use. Unless one was given, it is the operation and
+    /// the node's position, such as `add#2`.
+    pub fn name(&self) -> &str {
+        &self.signature.name
+    }
+
+    /// What is known of the shape before a run.
+    pub fn dims(&self) -> &Dims {
+        &self.signature.dims
+    }
+
+    /// Gives the node a name, which no other node of the graph may have.
+    pub fn named(self, name: &str) -> Self {
+        let signature = Arc::new(Signature { name: name.into(), ..(*self.signature).clone() });
+        if let Some(graph) = signature.graph.upgrade() {
+            graph.lock().rename(&signature);
+        }
+        Self::from_signature(signature)
+    }
+
+    pub(super) fn graph(&self) -> &Weak<Registry> {
+        &self.signature.graph
+    }
+
+    pub(super) fn contents(&self) -> Option<&[Option<i64>]> {
+        self.signature.contents.as_deref()
+    }
+
+    /// Begins a node whose first input is this one.
+    pub(super) fn then(&self, operation: &'static str) -> NewNode {
+        NewNode::new(self.graph(), operation).input(self)
+    }
+}
+
+impl<T, K> Clone for Node<T, K> {
+    fn clone(&self) -> Self {
+        Self::from_signature(self.signature.clone())
+    }
+}
+
+impl<T, K> fmt::Debug for Node<T, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Node({:?}: {} {})", self.name(), self.signature.type_name(), self.dims())
+    }
+}
+
+/// A node in the making: its inputs, what is inferred about it, and last its kernel.
+#[must_use]
+pub(super) struct NewNode {
+    graph: Weak<Registry>,
+    operation: &'static str,
+    naming: Naming,
+    inputs: Vec<Arc<Signature>>,
+    dims: Result<Dims>,
+    contents: Option<Contents>,
+}
+
+/// The two results of a kernel such as `top_k`.
+type Pair = [Box<dyn Any>; 2];
+
+enum Naming {
+    ByPosition,
+    Given(String),
+    FromStem(&'static str),
+}
+
+impl NewNode {
+    pub(super) fn new(graph: &Weak<Registry>, operation: &'static str) -> Self {
+        let (graph, naming, dims) = (graph.clone(), Naming::ByPosition, Ok(Dims::unknown()));
+        Self { graph, operation, naming, inputs: Vec::new(), dims, contents: None }
+    }
+
+    pub(super) fn input<T, K>(mut self, input: &Node<T, K>) -> Self {
+        self.inputs.push(input.signature.clone());
+        self
+    }
+
+    /// Calls the node `name`, or failing that by a name made from `stem`.
+    pub(super) fn name(self, name: Option<&str>, stem: &'static str) -> Self {
+        Self {
+            naming: name.map_or(Naming::FromStem(stem), |name| Naming::Given(name.into())),
+            ..self
+        }
+    }
+
+    /// The inferred shape, or the mistake that inferring it found.
+    pub(super) fn dims(self, dims: Result<Dims>) -> Self {
+        Self { dims, ..self }
+    }
+
+    pub(super) fn contents(self, contents: Option<Contents>) -> Self {
+        Self { contents, ..self }
+    }
+
+    /// Adds a node whose kernel makes a new tensor.
+    pub(super) fn kernel<T: Element, K: Kind<T>>(
+        self,
+        kernel: impl Fn(&mut Call<'_, '_>) -> Result<K::Output> + Send + Sync + 'static,
+    ) -> Node<T, K> {
+        self.value(move |call| kernel(call).map(Value::owned))
+    }
+
+    /// Adds a node whose kernel wraps its own result, which may borrow from a feed.
+    pub(super) fn value<T: Element, K: Kind<T>>(
+        self,
+        kernel: impl for<'a> Fn(&mut Call<'_, 'a>) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Node<T, K> {
+        self.add(Role::Computed(Arc::new(kernel)))
+    }
+
+    /// Adds a node whose kernel gives two tensors of shape `dims`, and a node for each of them.
+    pub(super) fn pair<A: Element, B: Element, K: TensorKind>(
+        self,
+        dims: Result<Dims>,
+        [first, second]: [&'static str; 2],
+        kernel: impl Fn(&mut Call<'_, '_>) -> Result<Pair> + Send + Sync + 'static,
+    ) -> (Node<A, K>, Node<B, K>) {
+        fn part<T: Element, K: TensorKind>(
+            pair: &Node<(), ()>,
+            name: &'static str,
+            at: usize,
+        ) -> Node<T, K> {
+            pair.then(name).dims(Ok(pair.dims().clone())).kernel(move |call| {
+                Ok(Value::Kept(&*call.value(0).stored::<Pair>()[at])
+                    .stored::<K::Tensor<T>>()
+                    .clone())
+            })
+        }
+        let role = Role::Computed(Arc::new(move |call| kernel(call).map(Value::owned)));
+        let pair =
+            Node::from_signature(self.dims(dims).define(<K as Kind<A>>::PREFIX, "pair", |_| role));
+        (part(&pair, first, 0), part(&pair, second, 1))
+    }
+
+    pub(super) fn add<T: Element, K: Kind<T>>(self, role: Role) -> Node<T, K> {
+        Node::from_signature(self.define(K::PREFIX, element_name::<T>(), |_| role))
+    }
+
+    /// Adds the node, and notes any mistake in it. `role` is called while the graph is locked.
+    pub(super) fn define(
+        self,
+        prefix: &'static str,
+        element: &'static str,
+        role: impl FnOnce(&mut Draft) -> Role,
+    ) -> Arc<Signature> {
+        // A node made after its graph is gone goes into an empty one, which is dropped again.
+        let registry = self.graph.upgrade().unwrap_or_default();
+        let mut draft = registry.lock();
+        let role = role(&mut draft);
+        let is_late = !std::ptr::eq(self.graph.as_ptr(), &*registry);
+        let index = if is_late { usize::MAX } else { draft.nodes.len() };
+        self.push(&mut draft, index, prefix, element, role)
+    }
+
+    fn push(
+        self,
+        draft: &mut Draft,
+        index: usize,
+        prefix: &'static str,
+        element: &'static str,
+        role: Role,
+    ) -> Arc<Signature> {
+        let Self { graph, operation, naming, inputs, dims, contents } = self;
+        let name = match naming {
+            Naming::ByPosition if index == usize::MAX => operation.into(),
+            Naming::ByPosition => format!("{operation}#{index}"),
+            Naming::Given(ref name) => name.clone(),
+            Naming::FromStem(stem) => draft.unused_name(stem),
+        };
+        if !matches!(naming, Naming::ByPosition) {
+            draft.claim(index, &name);
+        }
+        let is_ragged = prefix == RAGGED_PREFIX;
+        let checked = (inputs.iter().try_for_each(|input| input.check_graph(&graph)))
+            .and(dims)
+            .and_then(|dims| check_kind(dims, is_ragged));
+        let dims = checked.unwrap_or_else(|error| {
+            draft.note_mistake(index, error);
+            Dims::unknown().ragged(is_ragged.into())
+        });
+        let own = inputs.iter().filter(|input| input.graph.ptr_eq(&graph));
+        let inputs = own.map(|input| input.index).collect();
+        let signature =
+            Arc::new(Signature { graph, index, name, operation, prefix, element, dims, contents });
+        draft.nodes.push(Definition { signature: signature.clone(), inputs, role });
+        signature
+    }
+}
+
+/// Fails unless a node that is ragged, or one that is not, can have `dims`.
+fn check_kind(dims: Dims, is_ragged: bool) -> Result<Dims> {
+    dims.check()?;
+    ensure(is_ragged == (dims.ragged_rank() > 0), ErrorKind::Type, || match is_ragged {
+        true => format!("the node is ragged, but its shape {dims} has no ragged dimension"),
+        false => format!("the node is dense, but its shape {dims} is ragged"),
+    })?;
+    Ok(dims)
+}

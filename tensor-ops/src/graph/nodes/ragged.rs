@@ -1,0 +1,114 @@
+//! A ragged tensor's components, and building one from them.
+
+use tensor_core::kernel::ensure;
+use tensor_core::{Element, ErrorKind, Index, Result, Tensor};
+use tensor_ragged::{RaggedTensor, RaggedView};
+
+use crate::graph::dims::{Dim, Dims};
+use crate::graph::node::{NewNode, Node, RaggedNode};
+use crate::graph::operand::Input;
+
+impl<T: Element> RaggedNode<T> {
+    /// Makes row `i` from `values[row_splits[i]..row_splits[i + 1]]`.
+    pub fn from_row_splits(values: &Node<T>, row_splits: impl Input<i64>) -> Self {
+        let splits = row_splits.into_node(values.graph());
+        let rows = list_len(&splits).map(|len| len?.checked_sub(1));
+        divide("from_row_splits", values, rows).input(&splits).kernel(|call| {
+            RaggedTensor::from_row_splits(call.tensor::<T>(0)?, call.tensor::<i64>(1)?)
+        })
+    }
+
+    /// Deals `values` to rows of the given lengths.
+    pub fn from_row_lengths<I: Index>(values: &Node<T>, row_lengths: impl Input<I>) -> Self {
+        let lengths = row_lengths.into_node(values.graph());
+        divide("from_row_lengths", values, list_len(&lengths))
+            .input(&lengths)
+            .kernel(|call| RaggedTensor::from_row_lengths(call.tensor::<T>(0)?, call.dense::<I>(1)))
+    }
+
+    /// Puts each of `values` in the row that its sorted id names, out of `nrows`.
+    pub fn from_value_rowids<I: Index, N: Index>(
+        values: &Node<T>,
+        value_rowids: impl Input<I>,
+        nrows: impl Input<N>,
+    ) -> Self {
+        let (ids, nrows) =
+            (value_rowids.into_node(values.graph()), nrows.into_node(values.graph()));
+        let rows = list_len(&ids).and(nrows.known_count("nrows"));
+        divide("from_value_rowids", values, rows).input(&ids).input(&nrows).kernel(|call| {
+            let nrows = call.count::<N>(2, "nrows")?;
+            RaggedTensor::from_value_rowids(call.tensor::<T>(0)?, call.dense::<I>(1), nrows)
+        })
+    }
+
+    /// The values without any ragged dimension. Nothing is copied.
+    #[doc(alias = "values")]
+    pub fn flat_values(&self) -> Node<T> {
+        let inner = self.dims().axes().map(|axes| &axes[self.dims().ragged_rank()..]);
+        let node = self.then("flat_values").dims(Ok(inner.map(Dims::from).unwrap_or_default()));
+        node.value(|call| Ok(call.value(0).flat_values::<T>()))
+    }
+
+    /// The same rows over other flat values.
+    pub fn with_flat_values<U: Element>(&self, flat_values: impl Input<U>) -> RaggedNode<U> {
+        let (values, ragged_rank) =
+            (flat_values.into_node(self.graph()), self.dims().ragged_rank());
+        let dims = nested(self.dims().dim(0), ragged_rank, values.dims());
+        let node = self.then("with_flat_values").input(&values).dims(dims);
+        node.kernel(|call| call.ragged::<T>(0).with_flat_values(call.tensor::<U>(1)?))
+    }
+
+    /// The number of rows, as a scalar.
+    pub fn nrows(&self) -> Node<i64> {
+        let known = vec![self.dims().dim(0).and_then(|rows| i64::try_from(rows).ok())];
+        let node = self.then("nrows").dims(Ok(Dims::scalar())).contents(Some(known));
+        node.kernel(|call| Ok(Tensor::scalar(call.ragged::<T>(0).nrows() as i64)))
+    }
+
+    /// Where each row starts, and where the last one ends. They start at 0, whatever was fed.
+    pub fn row_splits(&self) -> Node<i64> {
+        let len = self.dims().dim(0).and_then(|rows| rows.checked_add(1));
+        self.component("row_splits", len, |x| Ok(x.owned_levels(1)?.remove(0)))
+    }
+
+    /// The length of each row.
+    pub fn row_lengths(&self) -> Node<i64> {
+        self.component("row_lengths", self.dims().dim(0), |x| Ok(x.row_lengths().into()))
+    }
+
+    /// The row of each value.
+    pub fn value_rowids(&self) -> Node<i64> {
+        self.component("value_rowids", None, |x| x.value_rowids())
+    }
+
+    /// The smallest dense shape that holds every row.
+    pub fn bounding_shape(&self) -> Node<i64> {
+        self.component("bounding_shape", self.dims().rank(), |x| {
+            Ok(x.bounding_shape().into_iter().map(|dim| dim as i64).collect())
+        })
+    }
+
+    fn component(
+        &self,
+        operation: &'static str,
+        len: Dim,
+        read: fn(&RaggedView<'_, T>) -> Result<Tensor<i64>>,
+    ) -> Node<i64> {
+        self.then(operation).dims(Ok([len].into())).kernel(move |call| read(&call.ragged(0)))
+    }
+}
+
+pub(super) fn list_len<I>(list: &Node<I>) -> Result<Dim> {
+    Ok(list.dims().require_rank(1, "what describes the rows")?[0])
+}
+
+fn divide<T>(operation: &'static str, values: &Node<T>, rows: Result<Dim>) -> NewNode {
+    values.then(operation).dims(rows.and_then(|rows| nested(rows, 1, values.dims())))
+}
+
+/// The shape of `rows` rows with `ragged_rank` ragged dimensions over flat `values`.
+fn nested(rows: Dim, ragged_rank: usize, values: &Dims) -> Result<Dims> {
+    ensure(values.rank() != Some(0), ErrorKind::Shape, || "the values cannot be a scalar".into())?;
+    let over = |values: &[Dim]| Dims::join(&[&[rows], &vec![None; ragged_rank], &values[1..]]);
+    Ok(values.axes().map(over).unwrap_or_default().ragged(ragged_rank))
+}

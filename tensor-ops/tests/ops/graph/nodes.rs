@@ -1,0 +1,212 @@
+//! Each node against its direct form, with its inferred shape against the real one.
+
+use std::fmt::Debug;
+
+use tensor_ops::graph::kind::Kind;
+use tensor_ops::graph::{Feed, FilterNodes, Graph, Node, RaggedNode};
+use tensor_ops::{self as ops, *};
+
+use super::session;
+
+/// Also checks the inferred shape, by handing the real value to a constant.
+#[track_caller]
+fn check<T: Element, K: Kind<T>>(graph: &Graph, node: Node<T, K>, expected: Result<K::Output>)
+where
+    K::Output: PartialEq + Debug + graph::Constant<T>,
+{
+    let expected = expected.unwrap();
+    assert_eq!(session(graph.clone()).run(&node, Feed::new()).unwrap(), expected);
+    let real = Graph::new().constant(expected).dims().clone();
+    let (inferred, axes) = (node.dims().axes().unwrap(), real.axes().unwrap());
+    let agrees =
+        inferred.iter().zip(axes).all(|(inferred, real)| inferred.is_none() || inferred == real);
+    assert!(agrees && inferred.len() == axes.len(), "{node:?} is {real}");
+    assert_eq!(node.dims().ragged_rank(), real.ragged_rank());
+}
+
+fn matrix() -> Tensor<f32> {
+    tensor![[0.5, -2.0, 3.0], [4.0, 0.0, -1.5], [1.0, 1.0, 2.5], [-3.0, 2.0, 0.25]]
+}
+
+fn nested() -> RaggedTensor<f32> {
+    let values = Tensor::from_fn([5, 2], |n| n as f32).unwrap();
+    RaggedTensor::from_nested_row_splits(values, [vec![0, 2, 2, 3], vec![0, 1, 3, 5]]).unwrap()
+}
+
+#[test]
+fn dense_nodes_equal_their_direct_forms() -> Result<()> {
+    let (g, x) = (&Graph::new(), &matrix());
+    let n = g.constant(x);
+    check(g, n.minimum(1.0), minimum(x, 1.0));
+    check(g, n.equal(1.0), equal(x, 1.0));
+    check(g, n.not_equal(1.0), not_equal(x, 1.0));
+    check(g, n.less(1.0), less(x, 1.0));
+    check(g, n.less_equal(1.0), less_equal(x, 1.0));
+    check(g, n.greater_equal(1.0), greater_equal(x, 1.0));
+    check(g, n.cast::<i64>(), x.cast());
+    check(g, n.log_softmax(0), log_softmax(x, 0));
+    check(g, n.l2_normalize(1), l2_normalize(x, 1));
+    check(g, n.prod(0), prod(x, 0));
+    check(g, n.min(1), min(x, 1));
+    let keep = ReduceMax::along(0).keepdims(true);
+    check(g, keep.node(&n), keep.run(&Sequential, x));
+    check(g, n.argmax(0), argmax(x, 0));
+    check(g, n.argmin(1), argmin(x, 1));
+    check(g, n.sort(0), sort(x, 0));
+    check(g, n.slice(s![..1]).squeeze(0), Ok(tensor![0.5, -2.0, 3.0]));
+    check(g, g.range(1.0f32, 0.0, -0.25), Tensor::arange(1.0, 0.0, -0.25));
+    let smallest = TopK::new(2).axis(0).order(Order::Smallest);
+    let (nodes, direct) = (smallest.node(&n), smallest.run(&Sequential, x)?);
+    assert_eq!(session(g.clone()).run(&nodes, Feed::new())?, direct);
+    Ok(())
+}
+
+#[test]
+fn gather_and_scatter_nodes_equal_their_direct_forms() {
+    let (g, x, at) = (&Graph::new(), &matrix(), &tensor![[2i64], [0], [2], [1]]);
+    let (n, mask) = (g.constant(x), [true, false, true]);
+    let batched = Gather::along(1).batch_dims(1);
+    check(g, batched.node(&n, at), batched.run(&Sequential, x, at));
+    check(g, n.gather_nd(at), gather_nd(x, at));
+    let batched = GatherNd::new().batch_dims(1);
+    check(g, batched.node(&n, at), batched.run(&Sequential, x, at));
+    let columns = BooleanMask::along(1);
+    check(g, columns.node(&n, mask), columns.run(&Sequential, x, mask));
+    check(g, n.nonzero(), nonzero(x));
+    check(g, n.scatter(at, 9.0, 1), Scatter::along(1).run_copy(&Sequential, x, at, 9.0));
+    check(g, n.scatter_rows([3i64], 9.0), ScatterRows::new().run_copy(&Sequential, x, [3i64], 9.0));
+    check(g, g.scatter_nd(at, &n, [5, 3]), scatter_nd(at, x, [5, 3]));
+    let most = ScatterNd::new().reduce(Reduce::Max);
+    check(g, most.node(&n, at, &n), most.run_copy(&Sequential, x, at, x));
+}
+
+#[test]
+fn ragged_nodes_equal_their_direct_forms() -> Result<()> {
+    let (g, x) = (&Graph::new(), &ragged![[3.0f32, 1.0], [2.0], [4.0, 6.0, 5.0]]);
+    let (n, per_row) = (g.constant(x), tensor![[1.0], [2.0], [3.0]]);
+    check(g, &n * &n, ops::ragged::multiply(x, x));
+    check(g, g.constant(&per_row) - &n, ops::ragged::subtract(&per_row, x));
+    check(g, n.softmax(1), ops::ragged::softmax(x, 1));
+    check(g, n.map(|x| -x).cast::<i64>(), Ok(ragged![[-3, -1], [-2], [-4, -6, -5]]));
+    let backwards = Cumsum::along(1).reverse(true);
+    check(g, backwards.node(&n), backwards.run_ragged(&Sequential, x));
+    check(g, n.top_k(2).indices, Ok(ops::ragged::top_k(x, 2)?.indices));
+    check(g, n.sort(-1), ops::ragged::sort(x));
+    check(g, n.argmax(-1), Ok(tensor![0, 0, 1]));
+    check(g, n.gather_rows(tensor![[2i64], [0]]), x.gather_rows([[2i64], [0]]));
+    check(g, n.gather_within(&n.argsort(-1)), ops::ragged::sort(x));
+    check(g, n.boolean_mask(&n.greater(2.5)), Ok(ragged![[3.0], [], [4.0, 6.0, 5.0]]));
+    check(g, n.mask_rows([false, true, false]), Ok(ragged![[2.0]]));
+    Ok(())
+}
+
+#[test]
+fn a_ragged_reduction_is_inferred_to_leave_what_it_does() -> Result<()> {
+    let g = &Graph::new();
+    for x in [nested(), ragged![[1.0, 2.0], [], [3.0]]] {
+        for (axis, keepdims) in
+            (0..x.rank() as isize).flat_map(|axis| [(axis, false), (axis, true)])
+        {
+            let (sum, n) = (ReduceSum::along(axis).keepdims(keepdims), g.constant(&x));
+            match sum.run_ragged(&Sequential, &x)? {
+                DenseOrRagged::Dense(dense) => check(g, sum.node(&n), Ok(dense)),
+                ragged => check(g, sum.ragged_node(&n), ragged.into_ragged()),
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_ragged_node_comes_apart_and_together() {
+    let (g, x) = (&Graph::new(), &ragged![[1, 2], [], [3]]);
+    let n = g.constant(x);
+    let (values, same) = (n.flat_values(), || Ok(x.clone()));
+    check(g, RaggedNode::from_row_splits(&values, n.row_splits()), same());
+    check(g, RaggedNode::from_row_lengths(&values, n.row_lengths()), same());
+    check(g, RaggedNode::from_value_rowids(&values, n.value_rowids(), n.nrows()), same());
+    check(g, n.with_flat_values(&values * 2), Ok(ragged![[2, 4], [], [6]]));
+    check(g, n.bounding_shape(), Ok(tensor![3, 2]));
+    check(g, RaggedNode::from_padded(&n.to_padded(0), n.row_lengths()), same());
+    check(g, RaggedNode::from_padded_value(&n.to_padded(-1), -1), same());
+    let left = Pad::new(0).length(3).side(Side::Left);
+    check(g, n.pad(&left), left.run(&Sequential, x));
+    check(g, n.padding_mask(&left), left.run_mask(&Sequential, x));
+    check(g, n.pad(&left).unpad_value(&Unpad::new().side(Side::Left), 0), same());
+}
+
+#[test]
+fn lookups_read_plain_sharded_and_int8_tables() -> Result<()> {
+    let (g, table, ids) = (&Graph::new(), &matrix(), &ragged![[3i64, 0], [], [1]]);
+    let (sharded, int8) = (Sharded::split(table, 3, Partition::Div)?, Int8Table::quantize(table)?);
+    let (half, weights) = (table.cast::<f16>()?, ragged![[0.5f32, 2.0], [], [3.0]]);
+    let (lookup, bag) =
+        (EmbeddingLookup::new().max_norm(2.0), EmbeddingBag::new(Combiner::SqrtN).skip_id(0));
+    check(g, lookup.node(&g.constant(&sharded), ids), lookup.run(&Sequential, table, ids));
+    check(g, g.constant(&int8).embedding_lookup([1i64, 3]), embedding_lookup(&int8, [1i64, 3]));
+    check(
+        g,
+        lookup.node_as(&g.constant(&half), ids),
+        lookup.run_as::<f32, _>(&Sequential, &half, ids),
+    );
+    check(g, bag.node(&g.constant(&int8), ids), bag.run(&Sequential, &int8, ids));
+    check(g, bag.node_as(&g.constant(&half), ids), bag.run_as::<f32>(&Sequential, &half, ids));
+    let weighted = EmbeddingBag::new(Combiner::SqrtN).skip_id(0).weights(&weights).run(
+        &Sequential,
+        table,
+        ids,
+    );
+    check(
+        g,
+        bag.weighted_node(&g.constant(&sharded), &g.constant(ids), &g.constant(&weights)),
+        weighted,
+    );
+
+    let deep = RaggedTensor::from_row_splits(ids.clone(), vec![0, 1, 3])?;
+    let (n, deep_ids) = (g.constant(table), g.constant(&deep));
+    check(g, bag.ragged_node(&n, &deep_ids), bag.run_ragged(&Sequential, table, &deep));
+    let ones = g.constant([1.0f32; 3]);
+    check(
+        g,
+        bag.weighted_ragged_node(&n, &deep_ids, &ones),
+        bag.run_ragged(&Sequential, table, &deep),
+    );
+    Ok(())
+}
+
+#[test]
+fn a_filtered_top_k_takes_its_filter_from_nodes() -> Result<()> {
+    let (g, seen, allowed) = (&Graph::new(), ragged![[2u32], [], [0, 2], []], [true, false, true]);
+    let nodes = FilterNodes::new().allow(&g.constant(allowed)).exclude(&g.constant(&seen));
+    let best = TopK::new(2).filtered_node(&g.constant(matrix()), &nodes);
+    let direct = TopK::new(2).run_filtered(
+        &Sequential,
+        matrix(),
+        &Filter::new().exclude(&seen).allow(&allowed),
+    )?;
+    assert_eq!(session(g.clone()).run(&best, Feed::new())?, direct);
+    Ok(())
+}
+
+#[cfg(feature = "matmul")]
+#[test]
+fn search_nodes_equal_their_direct_forms() -> Result<()> {
+    let (g, table, lists) =
+        (&Graph::new(), Sharded::split(matrix(), 2, Partition::Mod)?, ragged![[1i64, 2], [0]]);
+    let (queries, cosine) =
+        (&tensor![[1.0, 0.0, 1.0], [0.0, -1.0, 0.5]], Search::new(2).metric(Metric::Cosine));
+    let (n, l) = (g.constant(&table), g.constant(&lists));
+    let nodes = [
+        n.search(queries, 3),
+        cosine.filtered_node(&n, queries, &FilterNodes::new().exclude(&l)),
+        cosine.node_among(&n, queries, &l),
+    ];
+    let direct = [
+        search(&table, queries, 3)?,
+        cosine.run_filtered(&Sequential, &table, queries, &Filter::new().exclude(&lists))?,
+        cosine.run_among(&Sequential, &table, queries, &lists)?,
+    ];
+    assert_eq!(session(g.clone()).run(&nodes, Feed::new())?, direct);
+    check(g, n.score(queries, &l), score(&table, queries, &lists));
+    Ok(())
+}
