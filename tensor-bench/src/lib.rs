@@ -7,7 +7,6 @@
 //! | `tensor-bench/peers/run` | The workloads beside their [`peers`] |
 //! | `cargo run --release -- report` | The latest of those two as a [`report`] with a chart |
 //! | `cargo run --release -- help` | The [`probes`], and the limits of the [`machine`] |
-#![allow(dead_code)]
 
 mod contender;
 mod error;

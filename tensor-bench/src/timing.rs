@@ -67,6 +67,6 @@ pub fn format_time(milliseconds: f64) -> String {
         ..1000.0 => (milliseconds, "ms"),
         _ => (milliseconds / 1e3, "s"),
     };
-    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
     format!("{value:.decimals$} {unit}")
 }

@@ -65,10 +65,6 @@ def gather_nd(job: Job) -> list[Peer]:
     return [Peer("gather_nd", traced(lambda x, index: tf.gather_nd(x, index), x, index))]
 
 
-def ragged_sum(job: Job) -> list[Peer]:
-    return [Peer("reduce_sum", traced(lambda rows: tf.reduce_sum(rows, 1), ragged(job, "values")))]
-
-
 def ragged_pad(job: Job) -> list[Peer]:
     shape = [None, job.count("width")]
     return [
@@ -99,7 +95,6 @@ OPERATIONS: Operations = {
     "bag_sharded": bag_sharded,
     "top_k": top_k,
     "gather_nd": gather_nd,
-    "ragged_sum": ragged_sum,
     "ragged_pad": ragged_pad,
     "ragged_gather": ragged_gather,
     "gate": gate,

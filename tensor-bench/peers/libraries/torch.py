@@ -80,13 +80,6 @@ def ragged_sum(job: Job) -> list[Peer]:
     return [Peer("segment_reduce", lambda: torch.segment_reduce(values, "sum", offsets=splits))]
 
 
-def ragged_pad(job: Job) -> list[Peer]:
-    values, splits = tensors(job, "values", "row_splits")
-    nested = torch.nested.nested_tensor_from_jagged(values, splits)
-    shape = (len(splits) - 1, job.count("width"))
-    return [Peer("to_padded_tensor", lambda: nested.to_padded_tensor(0.0, shape))]
-
-
 def search(job: Job) -> list[Peer]:
     (table, queries), k = tensors(job, "table", "queries"), job.count("k")
     return [Peer("matmul, topk", lambda: torch.topk(queries @ table.T, k))]
@@ -113,7 +106,6 @@ OPERATIONS: Operations = {
     "scatter_rows_max": scatter_rows_max,
     "gather_nd": gather_nd,
     "ragged_sum": ragged_sum,
-    "ragged_pad": ragged_pad,
     "search": search,
     "gate": gate,
 }

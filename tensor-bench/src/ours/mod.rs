@@ -4,6 +4,7 @@
 //! timed call. Everything else, the library's checks of its input included, is inside.
 
 mod dense;
+pub(crate) mod graph;
 mod ragged;
 
 pub(crate) use dense::*;

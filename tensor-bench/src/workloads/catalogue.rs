@@ -193,11 +193,39 @@ pub static WORKLOADS: &[Workload] = &[
         inputs: |size| data::search(1, [size.of(500_000), 128], 10),
     },
     Workload {
+        name: "graph_gate",
+        work: "top-k gate as a graph, 65,536 x 64, k = 8",
+        target: Some(5.0),
+        operation: &operations::GATE,
+        inputs: experts,
+    },
+    Workload {
         name: "ragged_skewed",
         work: "row sums, one row of 10M among 1M of mean 2",
         target: None,
         operation: &operations::RAGGED_SUM,
         inputs: |size| data::skewed(size.of(1_000_000), 2.0, size.of(10_000_000)),
+    },
+    Workload {
+        name: "graph_add_one",
+        work: "a run of x + 1 on two elements",
+        target: None,
+        operation: &operations::ADD_ONE,
+        inputs: |_| data::dense(&[2]),
+    },
+    Workload {
+        name: "graph_layers",
+        work: "32 layers of multiply, add and softmax on 4,096 x 64, as a graph",
+        target: None,
+        operation: &operations::LAYERS_GRAPH,
+        inputs: layers,
+    },
+    Workload {
+        name: "direct_layers",
+        work: "graph_layers as direct calls",
+        target: None,
+        operation: &operations::LAYERS_DIRECT,
+        inputs: layers,
     },
 ];
 

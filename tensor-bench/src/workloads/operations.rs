@@ -5,7 +5,7 @@ use tensor_core::f16;
 use super::agreement::{Agreement, HALF_PRECISION, REORDERED_SUM};
 use super::workload::Library::{Arrow, Awkward, Faiss, NumPy, OnnxRuntime, TensorFlow, Torch};
 use super::workload::Operation;
-use crate::loops::{embedding, indexing, ragged, selection};
+use crate::loops::{dense, embedding, indexing, ragged, selection};
 use crate::ours;
 
 pub(super) static LOOKUP_INTO: Operation = Operation {
@@ -116,7 +116,7 @@ pub(super) static RAGGED_SUM: Operation = Operation {
     reference: ragged::precise_sum,
     agreement: Agreement::Within(REORDERED_SUM),
     loops: &[("loop", ragged::sum)],
-    libraries: &[Torch, TensorFlow, Awkward],
+    libraries: &[Torch, Awkward],
 };
 
 pub(super) static RAGGED_PAD: Operation = Operation {
@@ -125,7 +125,7 @@ pub(super) static RAGGED_PAD: Operation = Operation {
     reference: ragged::pad,
     agreement: Agreement::Exact,
     loops: &[("loop", ragged::pad)],
-    libraries: &[Torch, TensorFlow],
+    libraries: &[TensorFlow],
 };
 
 pub(super) static RAGGED_GATHER: Operation = Operation {
@@ -162,4 +162,41 @@ pub(super) static SEARCH: Operation = Operation {
     agreement: Agreement::Search,
     loops: &[("loop", selection::search)],
     libraries: &[Torch, Faiss],
+};
+
+/// Its peers are the other frameworks. A loop that fuses the five steps is no graph.
+pub(super) static GATE: Operation = Operation {
+    name: "gate",
+    ours: ours::graph::gate,
+    reference: selection::gate,
+    agreement: Agreement::Within(REORDERED_SUM),
+    loops: &[],
+    libraries: &[Torch, TensorFlow],
+};
+
+pub(super) static ADD_ONE: Operation = Operation {
+    name: "add_one",
+    ours: ours::graph::add_one,
+    reference: dense::add_one,
+    agreement: Agreement::Exact,
+    loops: &[],
+    libraries: &[],
+};
+
+pub(super) static LAYERS_GRAPH: Operation = Operation {
+    name: "layers_graph",
+    ours: ours::graph::layers,
+    reference: dense::layers,
+    agreement: Agreement::Within(REORDERED_SUM),
+    loops: &[],
+    libraries: &[],
+};
+
+pub(super) static LAYERS_DIRECT: Operation = Operation {
+    name: "layers_direct",
+    ours: ours::graph::direct_layers,
+    reference: dense::layers,
+    agreement: Agreement::Within(REORDERED_SUM),
+    loops: &[],
+    libraries: &[],
 };
