@@ -20,21 +20,24 @@ const BUFFER: usize = 256 << 10;
 
 /// Where the bytes go.
 pub(crate) trait Medium: Write + Seek + Send {
-    /// Prepares for `len` bytes at `offset`.
-    fn make_room(&mut self, offset: u64, len: usize) -> io::Result<()>;
+    /// Prepares for `len` bytes at `offset`, which may be the file's `last`.
+    fn make_room(&mut self, offset: u64, len: usize, last: bool) -> io::Result<()>;
 }
 
 impl Medium for BufWriter<File> {
-    fn make_room(&mut self, offset: u64, len: usize) -> io::Result<()> {
-        if len >= BUFFER {
-            reserve(self.get_ref(), offset, len as u64);
+    /// Reserves all that is about to leave the buffer. One block that is not reserved makes ext4
+    /// start writing the whole file out when it replaces another, which takes longer than the save.
+    fn make_room(&mut self, offset: u64, len: usize, last: bool) -> io::Result<()> {
+        let held = self.buffer().len();
+        if last || held + len >= BUFFER {
+            reserve(self.get_ref(), offset - held as u64, (held + len) as u64);
         }
         Ok(())
     }
 }
 
 impl Medium for io::Cursor<&mut Vec<u8>> {
-    fn make_room(&mut self, _: u64, len: usize) -> io::Result<()> {
+    fn make_room(&mut self, _: u64, len: usize, _: bool) -> io::Result<()> {
         // With room for a footer, which would otherwise double the vector.
         Ok(self.get_mut().try_reserve(len + 1024 + len / 1024)?)
     }
@@ -93,7 +96,7 @@ impl<M: Medium> TsrSink<M> {
     /// Adds to the section. Writes to one file queue for its lock, so one task writes while another
     /// takes the checksums, which is the quicker job.
     fn push(&mut self, backend: &dyn Backend, bytes: &[u8]) -> Result<()> {
-        self.out.make_room(self.position(), bytes.len()).cannot("write")?;
+        self.out.make_room(self.position(), bytes.len(), false).cannot("write")?;
         let Self { out, section, .. } = self;
         let mut write = || out.write_all(bytes).cannot("write");
         let mut checksum = || {
@@ -175,6 +178,7 @@ impl<M: Medium> Sink for TsrSink<M> {
 
     fn finish(mut self: Box<Self>) -> Result<()> {
         let footer = layout::encode_footer(&self.footer)?;
+        self.out.make_room(self.position(), footer.len(), true).cannot("write")?;
         self.out.write_all(&footer).and_then(|()| self.out.flush()).cannot("write")
     }
 }
