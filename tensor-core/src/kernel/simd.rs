@@ -168,3 +168,41 @@ pub fn transpose8<S: Simd, T: Element + bytemuck::Pod>(simd: S, rows: [[T; 8]; 8
     }
     columns
 }
+
+/// For each mask of eight bits, the positions of those that are set, then zeros.
+pub static SET_BITS: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut n = 0;
+    while n < 256 * 8 {
+        let (mask, bit) = (n / 8, n % 8);
+        if mask >> bit & 1 == 1 {
+            table[mask][(mask & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+        }
+        n += 1;
+    }
+    table
+};
+
+/// The values whose bits are set in `mask`, in order, followed by any of the values.
+#[inline(always)]
+pub fn compress8<S: Simd, T: Element>(simd: S, values: &[T; 8], mask: u8) -> [T; 8] {
+    let (positions, mut kept) = (&SET_BITS[usize::from(mask)], *values);
+    #[cfg(target_arch = "x86_64")]
+    if size_of::<T>() == 4 && simd.level().as_avx2().is_some() {
+        use std::arch::x86_64::*;
+        // SAFETY: the token proves the AVX2 level. Both arrays of values are 32 bytes, `positions` is
+        // 8, and whole elements are moved.
+        unsafe {
+            let positions = _mm256_cvtepu8_epi32(_mm_loadl_epi64(positions.as_ptr().cast()));
+            let moved =
+                _mm256_permutevar8x32_epi32(_mm256_loadu_si256(values.as_ptr().cast()), positions);
+            _mm256_storeu_si256(kept.as_mut_ptr().cast(), moved);
+        }
+        return kept;
+    }
+    let _ = simd;
+    for (slot, &position) in kept.iter_mut().zip(positions) {
+        *slot = values[usize::from(position) % 8];
+    }
+    kept
+}

@@ -1,7 +1,7 @@
 //! The loops that combine source rows with destination rows, a batch of updates at a time.
 
+use tensor_core::kernel::Rows;
 use tensor_core::kernel::simd::{LINE, prefetch, prefetch_row};
-use tensor_core::kernel::{INDEX_BLOCK, Rows};
 use tensor_core::{Element, vectorize};
 
 use super::destination::Destination;
@@ -103,9 +103,6 @@ impl Batch<'_> {
             }
             Origins::Picked(first, picked) => {
                 let values = &values[first..][..rows.len()];
-                if let (Some(rows), Some(values)) = (rows.as_array(), values.as_array()) {
-                    return update_picked(cells, (rows, first_row), values, picked, combine);
-                }
                 let at = |n: usize| picked[n].into();
                 update_cells(cells, picked.len(), |n| cell(at(n)), |n| values[at(n)], combine);
             }
@@ -171,36 +168,6 @@ pub(super) fn update_cells<T: Element>(
     }
     for n in done..count {
         cells[cell(n)] = combine(cells[cell(n)], value(n));
-    }
-}
-
-/// [`update_cells`] for the picks of a whole block, whose fixed length spares most bounds checks.
-#[inline(always)]
-fn update_picked<T: Element>(
-    cells: &mut [T],
-    (rows, first_row): (&[usize; INDEX_BLOCK], usize),
-    values: &[T; INDEX_BLOCK],
-    picked: &[u16],
-    combine: impl Fn(T, T) -> T,
-) {
-    let at = |position: u16| usize::from(position) % INDEX_BLOCK;
-    let origin = cells.as_ptr().wrapping_sub(first_row);
-    let fetch = |&position: &u16| prefetch(origin.wrapping_add(rows[at(position)]));
-    let (chunks, rest) = picked.as_chunks::<TOGETHER>();
-    picked.iter().take(CELLS_AHEAD).for_each(fetch);
-    for (n, chunk) in chunks.iter().enumerate() {
-        if let Some(upcoming) = chunks.get(n + CELLS_AHEAD / TOGETHER) {
-            upcoming.iter().for_each(fetch);
-        }
-        // The values of a later block are fetched along the way.
-        prefetch(values.as_ptr().wrapping_add(2 * INDEX_BLOCK + at(chunk[0])));
-        for (cell, value) in chunk.map(|n| (rows[at(n)] - first_row, values[at(n)])) {
-            cells[cell] = combine(cells[cell], value);
-        }
-    }
-    for &n in rest {
-        let cell = &mut cells[rows[at(n)] - first_row];
-        *cell = combine(*cell, values[at(n)]);
     }
 }
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 use tensor_core::Element;
 use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, work};
 
-use super::batch::{Batch, Origins};
+use super::batch::{Batch, Origins, update_cells};
 use super::destination::Destination;
 use super::groups::Groups;
 use super::reduce::{Piece, divide};
-use super::scan::scan;
+use super::scan::{scan, scan_cells};
 use super::source::Source;
 use super::tally::Tally;
 
@@ -65,6 +65,16 @@ pub(super) struct RowPiece<'a, T, D> {
 
 impl<T: Element, D: Destination<T>> Piece<T> for RowPiece<'_, T, D> {
     fn update(&mut self, combine: impl Fn(T, T) -> T + Copy) {
+        if let (Feed::Within(targets, owned), Source::Rows(source)) = (&self.feed, self.source)
+            && source.width() == 1
+            && u32::try_from(owned.len()).is_ok()
+            && let (Some(values), Some(dest)) = (source.as_slice(), self.dest.as_slice())
+        {
+            return scan_cells((*targets, values), owned, &mut |cells, values| {
+                let values = &values[..cells.len()];
+                update_cells(dest, cells.len(), |n| cells[n] as usize, |n| values[n], combine);
+            });
+        }
         self.feed.for_each_batch(&mut |batch| batch.apply(self.dest, self.source, combine));
     }
 
