@@ -13,6 +13,11 @@ use crate::view::{TensorView, TensorViewMut, copy_view};
 /// `Vec`, an array (nested ones too), a scalar, or a reference to any of them. Sealed.
 pub trait AsView<T: Element>: Sealed {
     /// Borrows the elements.
+    ///
+    /// # Panics
+    ///
+    /// Only for an ndarray `ArrayD` of more than [`MAX_RANK`](crate::MAX_RANK) axes. Where a rank
+    /// comes from outside the program, `TensorView::try_from` gives an error instead.
     fn as_view(&self) -> TensorView<'_, T>;
 }
 

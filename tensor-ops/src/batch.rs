@@ -3,16 +3,17 @@
 use tensor_core::kernel::Nested;
 use tensor_core::{AsView, Element, Result, Tensor, TensorView, TensorViewMut};
 use tensor_ragged::kernel::{Levels, Splits};
-use tensor_ragged::{RaggedTensor, RaggedView};
+use tensor_ragged::{DenseOrRagged, RaggedTensor, RaggedView};
 
 /// Ids, weights or other data that may be dense or ragged: a tensor, view, slice, `Vec`, array,
-/// scalar id, ragged tensor or ragged view, or a reference to one. Sealed.
+/// scalar id, ragged tensor, ragged view or [`DenseOrRagged`], or a reference to one. Sealed.
 ///
 /// Pass an ndarray array as `array.as_view()`.
 pub trait AsBatch: Sealed {
     /// The type of the elements.
     type Element: Element;
-    /// A [`Tensor`] if this is dense, and a [`RaggedTensor`] if it is ragged.
+    /// A [`Tensor`] if this is dense, a [`RaggedTensor`] if it is ragged, and a [`DenseOrRagged`]
+    /// if it may be either.
     type Like<U: Element>: 'static;
 
     #[doc(hidden)]
@@ -105,6 +106,21 @@ impl<T: Element> AsBatch for RaggedView<'_, T> {
 
     fn like<U: Element>(&self, flat: Tensor<U>) -> Result<RaggedTensor<U>> {
         nest(flat, self.levels())
+    }
+}
+
+impl<T: Element> Sealed for DenseOrRagged<T> {}
+
+impl<T: Element> AsBatch for DenseOrRagged<T> {
+    type Element = T;
+    type Like<U: Element> = DenseOrRagged<U>;
+
+    fn as_batch(&self) -> Batch<'_, T> {
+        self.as_ragged().map_or_else(|| self.flat_values().as_batch(), AsBatch::as_batch)
+    }
+
+    fn like<U: Element>(&self, flat: Tensor<U>) -> Result<DenseOrRagged<U>> {
+        DenseOrRagged::from_trusted(flat, self.nested_row_splits().to_vec())
     }
 }
 

@@ -39,8 +39,9 @@ pub use rearrange::{
 pub use rows::{RowIter, RowIterMut};
 pub use tensor::RaggedTensor;
 pub use tensor_core::{
-    AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float, Index, Number,
-    Parallel, Position, Result, Selector, Sequential, Tensor, TensorView, TensorViewMut, bf16, f16,
-    s, tensor,
+    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
+    Index, Int8Table, Iter, Location, MAX_RANK, Number, Parallel, Partition, Position, Result,
+    Selector, Sequential, Sharded, Tensor, TensorView, TensorViewMut, bf16, f16,
+    release_cached_memory, s, tensor,
 };
 pub use view::{AsRagged, RaggedView};

@@ -1,5 +1,6 @@
 //! Reading and writing a ragged tensor row by row.
 
+use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::{Index, Range};
 
@@ -314,6 +315,12 @@ impl<T: Element> DoubleEndedIterator for RowIter<'_, T> {
 impl<T: Element> ExactSizeIterator for RowIter<'_, T> {}
 impl<T: Element> FusedIterator for RowIter<'_, T> {}
 
+impl<T> fmt::Debug for RowIter<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RowIter").field("rows", &self.rows).finish_non_exhaustive()
+    }
+}
+
 /// The elements of each row of a ragged tensor, for writing.
 pub struct RowIterMut<'a, T> {
     /// The elements of `rows`.
@@ -346,6 +353,12 @@ impl<T: Element> DoubleEndedIterator for RowIterMut<'_, T> {
 
 impl<T: Element> ExactSizeIterator for RowIterMut<'_, T> {}
 impl<T: Element> FusedIterator for RowIterMut<'_, T> {}
+
+impl<T> fmt::Debug for RowIterMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RowIterMut").field("rows", &self.rows).finish_non_exhaustive()
+    }
+}
 
 impl<'a, T: Element> IntoIterator for &'a RaggedTensor<T> {
     type Item = &'a [T];

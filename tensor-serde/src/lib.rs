@@ -25,7 +25,8 @@
 //! extension. The crate's own `.tsr` is always built in. The others are the features `numpy`,
 //! `safetensors`, `arrow-60`, `parquet` and `json`, and `cli` builds the `tensorfile` command.
 
-// The formats share plumbing that a build with only some of them leaves unused.
+// The formats share plumbing that a build with only some of them leaves unused. `cli` switches them
+// all on, so what no format uses is still reported.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(target_endian = "big")]
@@ -45,8 +46,15 @@ pub use formats::write_json_lines;
 pub use formats::{Format, Nulls};
 pub use read::{Batches, Load, Reader, from_bytes, load, map};
 pub use tensor_core::{
-    AnySharded, AnyTensor, Backend, DType, Element, Error, ErrorKind, Int8Table, Parallel,
-    Partition, Result, Sequential, Sharded, Tensor, TensorView, bf16, f16, tensor,
+    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
+    Index, Int8Table, Iter, Location, MAX_RANK, Number, Parallel, Partition, Position, Result,
+    Selector, Sequential, Sharded, Tensor, TensorView, TensorViewMut, bf16, f16,
+    release_cached_memory, s, tensor,
 };
-pub use tensor_ragged::{AnyRagged, RaggedTensor, RaggedView, ragged};
+pub use tensor_ragged::{
+    AnyRagged, AsRagged, DenseOrRagged, GroupByRowids, MapValues, NestedList, Pad, RaggedBuilder,
+    RaggedConcat, RaggedGather, RaggedMask, RaggedRange, RaggedReverse, RaggedSlice, RaggedStack,
+    RaggedTensor, RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, Unpad,
+    ragged,
+};
 pub use write::{Save, Writer, save, to_bytes};

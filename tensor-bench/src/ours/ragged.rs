@@ -27,7 +27,7 @@ pub(crate) fn ragged_pad(inputs: &Inputs, backend: SharedBackend) -> Result<Call
 pub(crate) fn ragged_gather(inputs: &Inputs, backend: SharedBackend) -> Result<Call> {
     let (rows, picks) = (inputs.ragged::<f32>("values")?, inputs.tensor::<i64>("rows")?);
     Ok(Call::new(
-        move || Ok(RaggedGather::new().run(&*backend, &rows, &picks)?),
+        move || Ok(RaggedGather::new().run_rows(&*backend, &rows, &picks)?),
         |picked| Ok(components(&picked)),
     ))
 }

@@ -1,6 +1,8 @@
 //! The two view types: a pointer and a [`Layout`].
 #![allow(unsafe_code)]
 
+use std::fmt;
+use std::iter::FusedIterator;
 use std::marker::PhantomData;
 use std::ops;
 use std::ptr::NonNull;
@@ -424,3 +426,10 @@ impl<'a, T: Element> Iterator for Iter<'a, T> {
 }
 
 impl<T: Element> ExactSizeIterator for Iter<'_, T> {}
+impl<T: Element> FusedIterator for Iter<'_, T> {}
+
+impl<T> fmt::Debug for Iter<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Iter").field("left", &self.left).finish_non_exhaustive()
+    }
+}

@@ -6,7 +6,7 @@ use crate::error::{ErrorKind, Result, ensure};
 use crate::shape::Position;
 
 /// What to take from one axis. Write a list of them with [`s!`](crate::s).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Selector {
     /// One position, which removes the axis. A negative one counts from the end.

@@ -37,4 +37,5 @@ fn public_types_cross_threads() {
     fn check<T: Send + Sync>() {}
     check::<(Tensor<u8>, TensorView<u8>, TensorViewMut<u8>, Iter<u8>, AnyTensor, AnySharded)>();
     check::<(Sharded<u8>, Int8Table, Error, Parallel, Sequential)>();
+    check::<(DType, ErrorKind, Location, Partition, Selector)>();
 }

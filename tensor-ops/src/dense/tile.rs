@@ -19,6 +19,7 @@ use super::stream::{self, Axis, Broadcast};
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Tile {
     multiples: Shape,
 }

@@ -62,6 +62,7 @@ pub fn embedding_bag<A: AsTable<Element: Number>>(
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct EmbeddingBag<'a> {
     combiner: Combiner,
     pub(crate) rules: Rules,

@@ -53,11 +53,17 @@ pub fn embedding_lookup<A: AsTable, B: AsBatch<Element: Index>>(
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct EmbeddingLookup {
     pub(crate) rules: Rules,
 }
 
-#[expect(clippy::new_without_default, reason = "options structs derive only Clone and Debug")]
+impl Default for EmbeddingLookup {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl EmbeddingLookup {
     /// A lookup in which every id must be inside the table.
     pub fn new() -> Self {

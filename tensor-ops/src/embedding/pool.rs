@@ -20,7 +20,7 @@ use crate::table::Codec;
 const PANEL: usize = 1024;
 
 /// How the rows of a bag become one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Combiner {
     /// The weighted sum.

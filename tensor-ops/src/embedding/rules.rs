@@ -7,7 +7,7 @@ use tensor_core::{Element, ErrorKind, Index, Result};
 use crate::table::{Codec, Table};
 
 /// What becomes of an id that is negative, or too large for the table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OutOfRange {
     /// The call fails, naming the first such id.

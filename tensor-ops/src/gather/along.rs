@@ -52,6 +52,7 @@ pub fn gather<T: Element, I: Index>(
 /// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "batch_gather")]
+#[must_use]
 pub struct Gather {
     pub(crate) axis: isize,
     pub(crate) batch_dims: usize,
@@ -65,7 +66,6 @@ impl Gather {
 
     /// How many leading axes `params` and `indices` share, so that each batch has its own indices.
     /// The default is 0.
-    #[must_use]
     pub fn batch_dims(self, batch_dims: usize) -> Self {
         Self { batch_dims, ..self }
     }

@@ -44,6 +44,7 @@ pub fn gather_elements<T: Element, I: Index>(
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct GatherElements {
     axis: isize,
 }

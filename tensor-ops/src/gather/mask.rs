@@ -44,6 +44,7 @@ pub fn boolean_mask<T: Element>(x: impl AsView<T>, mask: impl AsView<bool>) -> R
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct BooleanMask {
     pub(crate) axis: isize,
 }
@@ -126,6 +127,7 @@ pub fn nonzero<T: Element>(x: impl AsView<T>) -> Result<Tensor<i64>> {
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Nonzero(());
 
 impl Default for Nonzero {

@@ -45,6 +45,7 @@ pub fn gather_nd<T: Element, I: Index>(
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct GatherNd {
     pub(crate) batch_dims: usize,
 }
@@ -62,7 +63,6 @@ impl GatherNd {
     }
 
     /// How many leading axes `params` and `indices` share. The coordinates start after them.
-    #[must_use]
     pub fn batch_dims(self, batch_dims: usize) -> Self {
         Self { batch_dims }
     }

@@ -30,6 +30,7 @@ use super::node::Node;
 /// ```
 #[doc(alias = "feed_dict")]
 #[derive(Default)]
+#[must_use]
 pub struct Feed<'a> {
     pub(super) entries: SmallVec<[(Target<'a>, Box<dyn Lend + 'a>); 4]>,
 }
@@ -45,7 +46,6 @@ impl<'a> Feed<'a> {
     ///
     /// A handle fixes the value's type when the program is compiled. With a name, the run checks
     /// it, and a bare literal is an `i32` or an `f64`.
-    #[must_use]
     #[inline]
     pub fn with<T: Element, K>(
         mut self,

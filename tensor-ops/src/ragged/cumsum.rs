@@ -29,6 +29,7 @@ const LEAST_BLOCK_ITEMS: usize = 64;
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Cumsum {
     pub(crate) axis: isize,
     exclusive: bool,
@@ -42,13 +43,11 @@ impl Cumsum {
     }
 
     /// Whether each total leaves its own element out, so that the first is 0.
-    #[must_use]
     pub fn exclusive(self, exclusive: bool) -> Self {
         Self { exclusive, ..self }
     }
 
     /// Whether totals run from the row's end.
-    #[must_use]
     pub fn reverse(self, reverse: bool) -> Self {
         Self { reverse, ..self }
     }

@@ -32,4 +32,6 @@ pub use elementwise::{
 pub use reduce::{max, mean, min, prod, sum};
 pub use softmax::{l2_normalize, log_softmax, softmax};
 
-pub use crate::top_k::ragged_forms::*;
+pub use crate::top_k::extreme::{ragged_argmax as argmax, ragged_argmin as argmin};
+pub use crate::top_k::select::ragged_top_k as top_k;
+pub use crate::top_k::sort::{ragged_argsort as argsort, ragged_sort as sort};

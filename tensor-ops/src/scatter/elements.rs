@@ -70,6 +70,7 @@ pub fn scatter<T: Element, I: Index>(
 /// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "scatter_add", alias = "scatter_reduce")]
+#[must_use]
 pub struct Scatter {
     pub(crate) axis: isize,
     pub(crate) rule: Rule,
@@ -82,7 +83,6 @@ impl Scatter {
     }
 
     /// How a cell is combined with the values sent to it. The default is [`Reduce::Replace`].
-    #[must_use]
     pub fn reduce(mut self, reduce: Reduce) -> Self {
         self.rule.reduce = reduce;
         self
@@ -90,7 +90,6 @@ impl Scatter {
 
     /// Whether a cell's old value takes part in the reduction. The default is `true`. Cells that
     /// are sent nothing keep their value either way.
-    #[must_use]
     pub fn include_self(mut self, include_self: bool) -> Self {
         self.rule.include_self = include_self;
         self

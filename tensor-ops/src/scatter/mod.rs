@@ -31,7 +31,7 @@ mod tile;
 mod views;
 
 pub use elements::{Scatter, scatter};
-pub use nd::{ScatterNd, scatter_nd, scatter_nd_into};
+pub use nd::{ScatterNd, scatter_nd, scatter_nd_in_place};
 pub use plan::ScatterPlan;
 pub use reduce::Reduce;
 pub use rows::{ScatterRows, scatter_rows};

@@ -43,10 +43,10 @@ pub fn scatter_nd<T: Number, I: Index>(
 /// `_add`, `_min` and `_max`, or `torch.Tensor.index_put_`.
 ///
 /// ```
-/// use tensor_ops::{Reduce, scatter_nd_into, tensor};
+/// use tensor_ops::{Reduce, scatter_nd_in_place, tensor};
 ///
 /// let mut dest = tensor![[1, 2], [3, 4]];
-/// scatter_nd_into(&mut dest, [[1]], [[0, 9]], Reduce::Max)?;
+/// scatter_nd_in_place(&mut dest, [[1]], [[0, 9]], Reduce::Max)?;
 /// assert_eq!(dest, tensor![[1, 2], [3, 9]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
@@ -55,7 +55,7 @@ pub fn scatter_nd<T: Number, I: Index>(
 ///
 /// As for [`ScatterNd::run`].
 #[doc(alias = "tensor_scatter_nd_update", alias = "tensor_scatter_nd_add", alias = "index_put")]
-pub fn scatter_nd_into<T: Element, I: Index>(
+pub fn scatter_nd_in_place<T: Element, I: Index>(
     dest: impl AsViewMut<T>,
     indices: impl AsView<I>,
     updates: impl AsView<T>,
@@ -64,7 +64,7 @@ pub fn scatter_nd_into<T: Element, I: Index>(
     ScatterNd::new().reduce(reduce).run(&Parallel::new(), dest, indices, updates)
 }
 
-/// The options of [`scatter_nd`] and [`scatter_nd_into`].
+/// The options of [`scatter_nd`] and [`scatter_nd_in_place`].
 ///
 /// - The last axis of `indices` holds coordinates on the destination's leading axes, at least one.
 ///   Each is checked against its own axis, and a negative one is an error.
@@ -82,6 +82,7 @@ pub fn scatter_nd_into<T: Element, I: Index>(
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct ScatterNd {
     pub(crate) rule: Rule,
 }
@@ -99,7 +100,6 @@ impl ScatterNd {
     }
 
     /// How a cell is combined with the values sent to it. The default is [`Reduce::Add`].
-    #[must_use]
     pub fn reduce(mut self, reduce: Reduce) -> Self {
         self.rule.reduce = reduce;
         self
@@ -107,7 +107,6 @@ impl ScatterNd {
 
     /// Whether a cell's old value takes part in the reduction. The default is `true`. Cells that
     /// are sent nothing keep their value either way.
-    #[must_use]
     pub fn include_self(mut self, include_self: bool) -> Self {
         self.rule.include_self = include_self;
         self

@@ -47,6 +47,7 @@ const ASSUMED_ROW_BYTES: usize = 1024;
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone)]
+#[must_use]
 pub struct ScatterPlan {
     rule: Rule,
     /// The axis of a scatter of elements, or `None` if each target takes a whole row.
@@ -80,7 +81,7 @@ impl ScatterPlan {
         })
     }
 
-    /// Plans [`scatter_nd_into`](crate::scatter_nd_into) for destinations of `shape`. They may
+    /// Plans [`scatter_nd_in_place`](crate::scatter_nd_in_place) for destinations of `shape`. They may
     /// differ in the axes that the coordinates leave over.
     ///
     /// # Errors
@@ -130,7 +131,6 @@ impl ScatterPlan {
     }
 
     /// How a cell is combined with the values sent to it. The default is [`Reduce::Replace`].
-    #[must_use]
     pub fn reduce(mut self, reduce: Reduce) -> Self {
         self.rule.reduce = reduce;
         self
@@ -138,7 +138,6 @@ impl ScatterPlan {
 
     /// Whether a cell's old value takes part in the reduction. The default is `true`. Cells that
     /// are sent nothing keep their value either way.
-    #[must_use]
     pub fn include_self(mut self, include_self: bool) -> Self {
         self.rule.include_self = include_self;
         self

@@ -15,8 +15,10 @@ pub enum Reduce {
     /// The last value wins.
     Replace,
     /// The sum. PyTorch's `"sum"`.
+    #[doc(alias = "Sum")]
     Add,
     /// The product. PyTorch's `"prod"`.
+    #[doc(alias = "Prod")]
     Multiply,
     /// The sum, divided by the number of values. Integers round down.
     Mean,

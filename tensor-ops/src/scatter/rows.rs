@@ -1,6 +1,6 @@
 //! `scatter_rows`: one whole row for each index.
 
-use tensor_core::kernel::{PackedIndices, RowsMut, ensure, operation};
+use tensor_core::kernel::{PackedIndices, ensure, operation};
 use tensor_core::{
     AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Sharded, Tensor,
     TensorView,
@@ -59,6 +59,7 @@ pub fn scatter_rows<T: Element, I: Index>(
 /// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "index_add", alias = "index_reduce", alias = "unsorted_segment_sum")]
+#[must_use]
 pub struct ScatterRows {
     pub(crate) rule: Rule,
 }
@@ -76,7 +77,6 @@ impl ScatterRows {
     }
 
     /// How a cell is combined with the values sent to it. The default is [`Reduce::Replace`].
-    #[must_use]
     pub fn reduce(mut self, reduce: Reduce) -> Self {
         self.rule.reduce = reduce;
         self
@@ -84,7 +84,6 @@ impl ScatterRows {
 
     /// Whether a cell's old value takes part in the reduction. The default is `true`. Cells that
     /// are sent nothing keep their value either way.
-    #[must_use]
     pub fn include_self(mut self, include_self: bool) -> Self {
         self.rule.include_self = include_self;
         self
@@ -123,9 +122,12 @@ impl ScatterRows {
         src: impl AsView<T>,
     ) -> Result<()> {
         operation("scatter_rows", || {
-            let prepared =
-                self.prepare(backend, table.shape(), &index.as_view(), &src.as_view())?;
-            prepared.apply_sharded(backend, table)
+            let (index, src, shape) = (index.as_view(), src.as_view(), table.shape());
+            let checked = self.check(backend, shape, &index, &src)?;
+            let (rows, width) = (shape[0], shape[1..].iter().product());
+            let job = Job::new(backend, self.rule, checked.updates(), rows, width)?;
+            job.apply(backend, checked.updates(), Shards::new(table)?);
+            Ok(())
         })
     }
 
@@ -161,22 +163,6 @@ impl ScatterRows {
     ) -> Result<()> {
         operation("scatter_rows", || {
             self.run(backend, copied(backend, &dest.as_view(), out.as_view_mut()?)?, index, src)
-        })
-    }
-
-    /// Does all that can fail in a scatter into a tensor or table of `shape`, and writes nothing.
-    pub(crate) fn prepare<'a, T: Element, I: Index>(
-        &self,
-        backend: &dyn Backend,
-        shape: &[usize],
-        index: &TensorView<'a, I>,
-        src: &TensorView<'a, T>,
-    ) -> Result<PreparedRows<'a, T, I>> {
-        operation("scatter_rows", || {
-            let checked = self.check(backend, shape, index, src)?;
-            let (rows, width) = (shape[0], shape[1..].iter().product());
-            let job = Job::new(backend, self.rule, checked.updates(), rows, width)?;
-            Ok(PreparedRows { checked, job, rows, width })
         })
     }
 
@@ -221,28 +207,5 @@ struct Checked<'a, T, I> {
 impl<T: Element, I: Index> Checked<'_, T, I> {
     fn updates(&self) -> Updates<'_, T> {
         Updates { targets: self.targets.indices(), source: self.source.get(), groups: None }
-    }
-}
-
-/// A scatter of rows that has been checked and has its memory. Its destination must have the shape
-/// that it was prepared for.
-pub(crate) struct PreparedRows<'a, T, I> {
-    checked: Checked<'a, T, I>,
-    job: Job<T>,
-    rows: usize,
-    width: usize,
-}
-
-#[allow(dead_code, reason = "only graphs prepare a scatter into a plain tensor")]
-impl<T: Element, I: Index> PreparedRows<'_, T, I> {
-    /// Writes to the elements of a row-major tensor.
-    pub(crate) fn apply(self, backend: &dyn Backend, dest: &mut [T]) {
-        self.job.apply(backend, self.checked.updates(), RowsMut::new(dest, self.rows, self.width));
-    }
-
-    /// Fails, before it writes, only if a shard is shared or read-only.
-    pub(crate) fn apply_sharded(self, backend: &dyn Backend, table: &mut Sharded<T>) -> Result<()> {
-        self.job.apply(backend, self.checked.updates(), Shards::new(table)?);
-        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use crate::table::Codec;
 use crate::top_k::Order;
 
 /// How a query and an item are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Metric {
     /// The dot product. Larger is better.

@@ -81,6 +81,7 @@ pub fn score<I: Index>(
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Search {
     k: usize,
     metric: Metric,
@@ -189,11 +190,17 @@ impl Search {
 /// ```
 #[derive(Clone, Debug)]
 #[doc(alias = "rerank")]
+#[must_use]
 pub struct Score {
     metric: Metric,
 }
 
-#[expect(clippy::new_without_default, reason = "options structs derive only Clone and Debug")]
+impl Default for Score {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Score {
     /// Inner products.
     pub fn new() -> Self {

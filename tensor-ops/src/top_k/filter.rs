@@ -20,6 +20,7 @@ use tensor_ragged::kernel::{RaggedRowsMut, Splits};
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Filter<'a> {
     exclusions: Option<Exclusions<'a>>,
     allowed: Option<TensorView<'a, bool>>,
@@ -32,7 +33,12 @@ struct Exclusions<'a> {
     rank: usize,
 }
 
-#[expect(clippy::new_without_default, reason = "options structs derive only Clone and Debug")]
+impl Default for Filter<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<'a> Filter<'a> {
     /// A filter that lets everything through.
     pub fn new() -> Self {

@@ -31,6 +31,7 @@ use crate::batch::{AsBatch, Batch};
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct TopKMerge<'a, T: Element> {
     k: usize,
     order: Order,

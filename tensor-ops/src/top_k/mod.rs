@@ -11,7 +11,7 @@
 
 mod columns;
 mod dense;
-mod extreme;
+pub(crate) mod extreme;
 pub(crate) mod filter;
 mod job;
 mod lanes;
@@ -21,8 +21,8 @@ pub(crate) mod order;
 pub(crate) mod ragged;
 mod rows;
 pub(crate) mod runs;
-mod select;
-mod sort;
+pub(crate) mod select;
+pub(crate) mod sort;
 mod winners;
 
 pub use extreme::{ArgBest, argmax, argmin};
@@ -31,10 +31,3 @@ pub use merge::TopKMerge;
 pub use order::Order;
 pub use select::{RaggedSelection, Selection, TopK, top_k};
 pub use sort::{ArgSort, Sort, argsort, sort};
-
-/// The plain functions on ragged tensors, under the names that they have in `tensor_ops::ragged`.
-pub(crate) mod ragged_forms {
-    pub use super::extreme::{ragged_argmax as argmax, ragged_argmin as argmin};
-    pub use super::select::ragged_top_k as top_k;
-    pub use super::sort::{ragged_argsort as argsort, ragged_sort as sort};
-}

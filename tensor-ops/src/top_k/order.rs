@@ -12,7 +12,7 @@ use tensor_core::{DType, Element};
 
 /// Which values come first. Either way every NaN counts as larger than infinity, -0.0 ties with
 /// 0.0, and of equal values the one at the lower index comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Order {
     /// The largest first: descending.

@@ -89,6 +89,7 @@ pub fn ragged_top_k<T: Element>(x: impl AsRagged<T>, k: usize) -> Result<RaggedS
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct TopK {
     pub(crate) k: usize,
     pub(crate) axis: isize,

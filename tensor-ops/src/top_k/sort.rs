@@ -43,15 +43,15 @@ pub fn argsort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>
 /// ```
 /// use tensor_ops::ragged;
 ///
-/// assert_eq!(ragged::sort(ragged![[3, 1, 2], [], [5, 4]])?, ragged![[1, 2, 3], [], [4, 5]]);
+/// assert_eq!(ragged::sort(ragged![[3, 1, 2], [], [5, 4]], -1)?, ragged![[1, 2, 3], [], [4, 5]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
 /// # Errors
 ///
-/// If the last axis is not ragged.
-pub fn ragged_sort<T: Element>(x: impl AsRagged<T>) -> Result<RaggedTensor<T>> {
-    Sort::along(-1).run_ragged(&Parallel::new(), x)
+/// Unless `axis` is the last and ragged.
+pub fn ragged_sort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+    Sort::along(axis).run_ragged(&Parallel::new(), x)
 }
 
 /// The positions that sort each innermost row ascending, counted from the row's start.
@@ -59,15 +59,15 @@ pub fn ragged_sort<T: Element>(x: impl AsRagged<T>) -> Result<RaggedTensor<T>> {
 /// ```
 /// use tensor_ops::ragged;
 ///
-/// assert_eq!(ragged::argsort(ragged![[3, 1, 2], [5, 4]])?, ragged![[1, 2, 0], [1, 0]]);
+/// assert_eq!(ragged::argsort(ragged![[3, 1, 2], [5, 4]], -1)?, ragged![[1, 2, 0], [1, 0]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
 /// # Errors
 ///
-/// If the last axis is not ragged.
-pub fn ragged_argsort<T: Element>(x: impl AsRagged<T>) -> Result<RaggedTensor<i64>> {
-    ArgSort::along(-1).run_ragged(&Parallel::new(), x)
+/// Unless `axis` is the last and ragged.
+pub fn ragged_argsort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<i64>> {
+    ArgSort::along(axis).run_ragged(&Parallel::new(), x)
 }
 
 /// Sorts along an axis, stably and by the ranking of [`TopK`]: `torch.sort` and `tf.sort`.
@@ -82,6 +82,7 @@ pub fn ragged_argsort<T: Element>(x: impl AsRagged<T>) -> Result<RaggedTensor<i6
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Sort {
     pub(crate) axis: isize,
     order: Order,
@@ -167,6 +168,7 @@ impl Sort {
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct ArgSort(pub(crate) Sort);
 
 impl ArgSort {

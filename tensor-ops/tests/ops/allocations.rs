@@ -125,3 +125,27 @@ fn a_search_allocates_no_more_for_more_items() {
     });
     assert_eq!(few, many);
 }
+
+/// A freed intermediate's memory serves the next one, so a chain allocates only what it holds at once.
+#[cfg(feature = "graph")]
+#[test]
+fn a_graph_frees_each_intermediate_after_its_last_use() {
+    use tensor_ops::graph::{Feed, Graph, Session};
+
+    let (input, graph) = ([0i32; 4000], Graph::new());
+    let x = graph.placeholder::<i32>("x", [Some(input.len())]);
+    let mut chain = vec![&x + 1];
+    for step in 1..64 {
+        chain.push(&chain[step - 1] + 1);
+    }
+    let session = Session::new(graph, Sequential).unwrap();
+    let tensors_allocated_for = |fetches: &[_]| {
+        let bytes = bytes_allocated_by(|| {
+            let results = session.run(fetches, Feed::new().with(&x, &input[..])).unwrap();
+            assert_eq!(results.last().unwrap(), &[64; 4000]);
+        });
+        bytes / size_of_val(&input)
+    };
+    assert!(tensors_allocated_for(&chain[63..]) <= 4);
+    assert!(tensors_allocated_for(&chain) >= 56, "fetched nodes are kept");
+}

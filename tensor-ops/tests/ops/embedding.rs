@@ -264,3 +264,13 @@ fn large_calls_use_threads_even_for_one_bag_and_small_ones_do_not() {
     assert_uses_threads(|backend| drop(sum.run(backend, &table, &ids).unwrap()));
     assert_eq!(most_tasks(|backend| drop(sum.run(backend, &table, [[1; 32]; 26]).unwrap())), 0);
 }
+
+#[test]
+fn a_slice_of_ragged_ids_is_looked_up_as_whichever_kind_it_is() -> Result<()> {
+    let (table, ids) = (tensor![[1.0f32], [2.0], [4.0]], ragged![[0, 1, 2], [1]]);
+    let (recent, first) = (ids.slice(s![.., -2..])?, ids.slice(s![0])?);
+    assert_eq!(embedding_bag(&table, &recent, Combiner::Sum)?, [[6.0], [2.0]]);
+    assert_eq!(embedding_lookup(&table, &recent)?, embedding_lookup(&table, ragged![[1, 2], [1]])?);
+    assert_eq!(embedding_lookup(&table, &first)?, table);
+    Ok(())
+}

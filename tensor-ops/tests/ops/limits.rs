@@ -68,6 +68,9 @@ fn public_types_cross_threads() {
     crosses::<(Selection<f32>, RaggedSelection<f32>)>();
     crosses::<(Gather, GatherNd, GatherElements, BooleanMask, Nonzero)>();
     crosses::<(Scatter, ScatterRows, ScatterNd, ScatterPlan, Reduce)>();
+    crosses::<(Binary, Comparison, Cast<u8>, Map<fn(u8) -> u8>, Concat, Stack, Tile, Cumsum)>();
+    crosses::<(ReduceSum, ReduceProd, ReduceMean, ReduceMin, ReduceMax)>();
+    crosses::<(Softmax, LogSoftmax, L2Normalize)>();
     #[cfg(feature = "matmul")]
-    crosses::<(Search, Score, Metric, Hits)>();
+    crosses::<(Matmul, Search, Score, Metric, Hits)>();
 }

@@ -206,7 +206,7 @@ fn results_can_be_written_to_the_callers_columns() {
 fn nested_rows_keep_their_outer_levels() {
     let x = ragged![[[1, 3, 2], [5]], [], [[4, 9]]];
     assert_eq!(ragged::top_k(&x, 2).unwrap().values, ragged![[[3, 2], [5]], [], [[9, 4]]]);
-    assert_eq!(ragged::argmax(&x).unwrap().into_ragged().unwrap(), ragged![[1, 0], [], [1]]);
+    assert_eq!(ragged::argmax(&x, -1).unwrap().into_ragged().unwrap(), ragged![[1, 0], [], [1]]);
 }
 
 #[test]
@@ -217,7 +217,7 @@ fn bad_arguments_are_named() {
     assert_eq!(message(top_k([[1, 2]], 3)), "top_k: k is 3, but axis 1 has only 2 elements");
     assert_eq!(message(top_k(1, 0)), "top_k: axis -1 does not exist at rank 0");
     assert_eq!(message(argmax([[0; 0]; 2], 1)), "argmax: axis 1 of shape [2, 0] is empty");
-    assert_eq!(message(ragged::argmin(ragged![[1], [], [2]])), "argmin: row 1 is empty");
+    assert_eq!(message(ragged::argmin(ragged![[1], [], [2]], -1)), "argmin: row 1 is empty");
 
     let filtered = |filter| message(TopK::new(1).run_filtered(&Sequential, [[1, 2, 3]], &filter));
     assert!(filtered(Filter::new().allow(&[true])).contains("shape [1], but there are 3 items"));

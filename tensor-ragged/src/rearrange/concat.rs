@@ -50,6 +50,7 @@ impl<T: Element> RaggedTensor<T> {
 
 /// [`RaggedTensor::concat`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedConcat {
     axis: isize,
 }
@@ -77,6 +78,7 @@ impl RaggedConcat {
 
 /// [`RaggedTensor::stack`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedStack {
     axis: isize,
 }

@@ -26,7 +26,7 @@ on_tensor_and_view!(
     /// If `indices` is a scalar, an index is not a row, or the result cannot be allocated.
     #[doc(alias = "gather", alias = "take")]
     pub fn gather_rows<I: Index>(&self, indices: impl AsView<I>) -> Result<RaggedTensor<T>> {
-        RaggedGather::new().run(&Parallel::new(), self, indices)
+        RaggedGather::new().run_rows(&Parallel::new(), self, indices)
     }
 
     /// For each row, the positions that the same row of `indices` names. Indices with `n` ragged
@@ -52,6 +52,7 @@ on_tensor_and_view!(
 
 /// [`RaggedTensor::gather_rows`] and [`RaggedTensor::gather_within`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedGather(());
 
 impl RaggedGather {
@@ -65,7 +66,7 @@ impl RaggedGather {
     /// # Errors
     ///
     /// As for [`RaggedTensor::gather_rows`].
-    pub fn run<T: Element, I: Index>(
+    pub fn run_rows<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
         input: impl AsRagged<T>,

@@ -42,6 +42,7 @@ impl<T: Element> RaggedTensor<T> {
 
 /// [`RaggedTensor::group_by_rowids`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct GroupByRowids {
     nrows: usize,
 }

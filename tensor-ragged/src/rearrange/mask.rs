@@ -50,6 +50,7 @@ on_tensor_and_view!(
 
 /// [`RaggedTensor::boolean_mask`] and [`RaggedTensor::mask_rows`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedMask(());
 
 impl RaggedMask {

@@ -61,6 +61,7 @@ pub enum Side {
 /// # Ok::<(), tensor_ragged::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Pad<T> {
     value: T,
     shape: Vec<Option<usize>>,

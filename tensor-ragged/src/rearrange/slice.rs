@@ -54,6 +54,7 @@ on_tensor_and_view!(
 
 /// [`RaggedTensor::slice`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedSlice {
     selectors: Vec<Selector>,
 }
@@ -80,6 +81,7 @@ impl RaggedSlice {
 
 /// [`RaggedTensor::reverse`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedReverse {
     axis: isize,
 }

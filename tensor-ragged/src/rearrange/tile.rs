@@ -28,6 +28,7 @@ on_tensor_and_view!(
 
 /// [`RaggedTensor::tile`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedTile {
     multiples: Shape,
 }

@@ -48,6 +48,7 @@ impl<T: Element> RaggedTensor<T> {
 
 /// [`RaggedTensor::from_padded`] and [`RaggedTensor::from_padded_value`] with options.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Unpad {
     side: Side,
 }

@@ -29,7 +29,7 @@ on_tensor_and_view!(
         &self,
         function: impl Fn(T) -> U + Sync,
     ) -> Result<RaggedTensor<U>> {
-        MapValues::new().run(&Parallel::new(), self, function)
+        MapValues::new(function).run(&Parallel::new(), self)
     }
 
     /// Converts each element as [`Tensor::cast`] does.
@@ -44,12 +44,15 @@ on_tensor_and_view!(
 
 /// [`RaggedTensor::map_values`] on a backend.
 #[derive(Clone, Debug)]
-pub struct MapValues(());
+#[must_use]
+pub struct MapValues<F> {
+    function: F,
+}
 
-impl MapValues {
-    /// The default options.
-    pub fn new() -> Self {
-        Self(())
+impl<F> MapValues<F> {
+    /// Maps with `function`.
+    pub fn new(function: F) -> Self {
+        Self { function }
     }
 
     /// Runs [`RaggedTensor::map_values`] on `backend`.
@@ -61,8 +64,11 @@ impl MapValues {
         &self,
         backend: &dyn Backend,
         input: impl AsRagged<T>,
-        function: impl Fn(T) -> U + Sync,
-    ) -> Result<RaggedTensor<U>> {
+    ) -> Result<RaggedTensor<U>>
+    where
+        F: Fn(T) -> U + Sync,
+    {
+        let function = &self.function;
         operation("map_values", || {
             let input = input.as_ragged();
             let values = input.as_slice();
@@ -77,12 +83,6 @@ impl MapValues {
                 Ok(())
             })?)
         })
-    }
-}
-
-impl Default for MapValues {
-    fn default() -> Self {
-        Self::new()
     }
 }
 
@@ -111,6 +111,7 @@ impl<T: Number> RaggedTensor<T> {
 
 /// [`RaggedTensor::range`] on a backend.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct RaggedRange(());
 
 impl RaggedRange {

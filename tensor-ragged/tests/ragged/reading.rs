@@ -38,4 +38,6 @@ fn public_types_cross_threads() {
     fn check<T: Send + Sync>() {}
     check::<(RaggedTensor<u8>, RaggedView<u8>, AnyRagged, DenseOrRagged<u8>, RaggedBuilder<u8>)>();
     check::<(RowIter<u8>, RowIterMut<u8>, Pad<u8>, RaggedSlice, SparseCoordinates<u8>)>();
+    check::<(RaggedConcat, RaggedStack, RaggedGather, RaggedMask, RaggedReverse, RaggedTile)>();
+    check::<(GroupByRowids, MapValues<fn(u8) -> u8>, RaggedRange, Side, Unpad)>();
 }

@@ -24,7 +24,7 @@ fn gathers_and_masks_pick_from_the_lists() {
         let rows = list.items();
         let ids = Vec::from_iter((0..2 * rows.len()).map(|_| below(rows.len())));
         let expected = Items(ids.iter().map(|&id| rows[id].clone()).collect());
-        assert_holds(RaggedGather::new().run(backend, rt, &ids), &expected);
+        assert_holds(RaggedGather::new().run_rows(backend, rt, &ids), &expected);
 
         let mask = Vec::from_iter(rows.iter().map(|_| below(2) == 0));
         let kept = |items: &[List], mask: &[bool]| {
@@ -186,7 +186,7 @@ fn long_rows_survive_padding_masking_grouping_and_sparse_form() {
 fn one_long_row_uses_threads_and_a_small_call_does_not() {
     let rt = RaggedTensor::from_row_lengths(vec![0u64; 400_000], [400_000]).unwrap();
     assert_uses_threads(|backend| drop(Pad::new(0).run(backend, &rt)));
-    assert_uses_threads(|backend| drop(RaggedGather::new().run(backend, &rt, [0])));
+    assert_uses_threads(|backend| drop(RaggedGather::new().run_rows(backend, &rt, [0])));
     assert_uses_threads(|backend| drop(RaggedReverse::along(1).run(backend, &rt)));
     assert_eq!(most_tasks(|backend| drop(GroupByRowids::new(9).run(backend, [1], [3]))), 0);
 }

@@ -4,14 +4,15 @@ use tensor_core::kernel::{as_bytes, join_shapes};
 use tensor_core::{AnySharded, AnyTensor, Backend, Element, Int8Table, Partition, Result};
 use tensor_core::{Sharded, Tensor, TensorView};
 use tensor_ragged::kernel::Splits;
-use tensor_ragged::{AnyRagged, RaggedTensor, RaggedView};
+use tensor_ragged::{AnyRagged, DenseOrRagged, RaggedTensor, RaggedView};
 
 use super::entry::{Entry, Kind};
 use super::slab::Slab;
 use super::stored::Stored;
 
 /// What can be written to a file: all that is [`Loadable`](crate::Loadable), a [`TensorView`], a
-/// [`RaggedView`], a slice, a `Vec`, or a reference to any of them. Sealed.
+/// [`RaggedView`], a [`DenseOrRagged`], a slice, a `Vec`, an array, or a reference to any of them.
+/// Sealed.
 ///
 /// Only a strided view is copied first.
 pub trait Saveable: Lend {}
@@ -94,6 +95,12 @@ impl<T: Element> Lend for Vec<T> {
     }
 }
 
+impl<T: Element, const N: usize> Lend for [T; N] {
+    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
+        self.as_slice().lend(backend, to)
+    }
+}
+
 impl Lend for AnyTensor {
     fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
         to(Parts::dense(untyped(self), self.shape()))
@@ -110,6 +117,15 @@ impl<T: Element> Lend for RaggedView<'_, T> {
 impl<T: Element> Lend for RaggedTensor<T> {
     fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
         self.view().lend(backend, to)
+    }
+}
+
+impl<T: Element> Lend for DenseOrRagged<T> {
+    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
+        match self.as_ragged() {
+            Some(ragged) => ragged.lend(backend, to),
+            None => self.flat_values().lend(backend, to),
+        }
     }
 }
 

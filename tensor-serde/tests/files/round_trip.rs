@@ -8,6 +8,16 @@ use tensor_serde::*;
 use crate::samples::*;
 
 #[test]
+fn slices_of_ragged_tensors_and_arrays_are_saved_as_what_they_hold() -> Result<()> {
+    let rt = ragged![[1, 2, 3], [4]];
+    let (tails, first) = (to_bytes(rt.slice(s![.., -2..])?)?, to_bytes(rt.slice(s![0])?)?);
+    assert_eq!(from_bytes::<RaggedTensor<i32>>(&tails)?, ragged![[2, 3], [4]]);
+    assert_eq!(from_bytes::<Tensor<i32>>(&first)?, [1, 2, 3]);
+    assert_eq!(to_bytes([1, 2, 3])?, first);
+    Ok(())
+}
+
+#[test]
 fn every_kind_is_saved_loaded_and_mapped() {
     let scratch = Scratch::new();
     for (name, tensor) in every_kind() {

@@ -25,7 +25,7 @@ pub fn stack<T: Element>(backend: &dyn Backend, args: &Args<'_>) -> Outputs {
 
 pub fn gather<T: Element, I: Index>(backend: &dyn Backend, args: &Args<'_>) -> Outputs {
     let (rt, indices): (RaggedTensor<T>, Tensor<I>) = (args.get("rt")?, args.get("indices")?);
-    one(RaggedGather::new().run(backend, rt, indices)?)
+    one(RaggedGather::new().run_rows(backend, rt, indices)?)
 }
 
 pub fn gather_within<T: Element, I: Index>(backend: &dyn Backend, args: &Args<'_>) -> Outputs {

@@ -22,6 +22,7 @@ use crate::dense::stream::{self, Broadcast, Reader};
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Map<F> {
     function: F,
 }
@@ -99,13 +100,19 @@ pub fn map<T: Element, U: Element>(
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Cast<U> {
     target: PhantomData<U>,
 }
 
+impl<U: Element> Default for Cast<U> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<U: Element> Cast<U> {
     /// Casts to `U`.
-    #[expect(clippy::new_without_default, reason = "options derive only Clone and Debug")]
     pub fn new() -> Self {
         Self { target: PhantomData }
     }

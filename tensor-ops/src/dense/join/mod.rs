@@ -23,6 +23,7 @@ use interleave::Interleave;
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Concat {
     axis: isize,
 }
@@ -73,6 +74,7 @@ impl Concat {
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Stack {
     axis: isize,
 }

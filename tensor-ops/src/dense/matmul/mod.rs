@@ -31,11 +31,17 @@ use super::reduce::in_wide;
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[must_use]
 pub struct Matmul {}
+
+impl Default for Matmul {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 impl Matmul {
     /// The plain product.
-    #[expect(clippy::new_without_default, reason = "options derive only Clone and Debug")]
     pub fn new() -> Self {
         Self {}
     }

@@ -55,6 +55,7 @@ macro_rules! normalizations {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug)]
+        #[must_use]
         pub struct $name(pub(crate) Normalization);
 
         impl $name {

@@ -70,6 +70,7 @@ macro_rules! reductions {
     ($($(#[$doc:meta])* $name:ident: $fold:ident, $bound:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug)]
+        #[must_use]
         pub struct $name(pub(crate) Reduction);
 
         impl $name {
@@ -81,7 +82,6 @@ macro_rules! reductions {
             /// Whether the axis stays, with size 1, so that the result broadcasts against the
             /// input.
             #[doc(alias = "keepdim")]
-            #[must_use]
             pub fn keepdims(self, keepdims: bool) -> Self {
                 Self(Reduction { keepdims, ..self.0 })
             }

@@ -110,7 +110,7 @@ impl EmbeddingBag<'static> {
     }
 
     /// [`node`](Self::node) for nested ids, whose pooled rows are still ragged.
-    pub fn ragged_node<T: Number, K: TableKind<T>, I: Index>(
+    pub fn node_ragged<T: Number, K: TableKind<T>, I: Index>(
         &self,
         table: &Node<T, K>,
         ids: &RaggedNode<I>,
@@ -122,7 +122,7 @@ impl EmbeddingBag<'static> {
     }
 
     /// [`node_as`](Self::node_as) with [`weights`](Self::weights) that are a node.
-    pub fn weighted_node<U: Float, T: Float, K: TableKind<T>, I: Index, B: TensorKind>(
+    pub fn node_weighted<U: Float, T: Float, K: TableKind<T>, I: Index, B: TensorKind>(
         &self,
         table: &Node<T, K>,
         ids: &Node<I, B>,
@@ -133,8 +133,8 @@ impl EmbeddingBag<'static> {
         })
     }
 
-    /// [`ragged_node`](Self::ragged_node) with [`weights`](Self::weights) that are a node.
-    pub fn weighted_ragged_node<T: Float, K: TableKind<T>, I: Index>(
+    /// [`node_ragged`](Self::node_ragged) with [`weights`](Self::weights) that are a node.
+    pub fn node_weighted_ragged<T: Float, K: TableKind<T>, I: Index>(
         &self,
         table: &Node<T, K>,
         ids: &RaggedNode<I>,

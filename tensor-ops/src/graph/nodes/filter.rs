@@ -8,14 +8,20 @@ use crate::graph::dims::{Dim, Dims, agree};
 use crate::graph::node::{NewNode, Node, RaggedNode};
 use crate::graph::value::Call;
 
-/// A [`Filter`] made of nodes, for `filtered_node`. `I` is the type of the excluded ids.
+/// A [`Filter`] made of nodes, for `node_filtered`. `I` is the type of the excluded ids.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct FilterNodes<I = i64> {
     excluded: Option<RaggedNode<I>>,
     allowed: Option<Node<bool>>,
 }
 
-#[expect(clippy::new_without_default, reason = "options structs derive only Clone and Debug")]
+impl Default for FilterNodes {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl FilterNodes {
     /// A filter that passes everything.
     pub fn new() -> Self {

@@ -51,7 +51,7 @@ impl<T: Element> RaggedNode<T> {
             .input(&indices)
             .dims(gathered_rows(self.dims(), indices.dims()));
         node.kernel(|call| {
-            RaggedGather::new().run(call.backend, call.ragged::<T>(0), call.dense::<I>(1))
+            RaggedGather::new().run_rows(call.backend, call.ragged::<T>(0), call.dense::<I>(1))
         })
     }
 

@@ -45,7 +45,7 @@ impl<T: Element> RaggedNode<T> {
 
     /// The rows of `padded` without their trailing `value`s.
     pub fn from_padded_value(padded: &Node<T>, value: T) -> Self {
-        padded.unpad_value(&Unpad::new(), value)
+        padded.unpad_by_value(&Unpad::new(), value)
     }
 }
 
@@ -59,7 +59,7 @@ impl<T: Element> Node<T> {
     }
 
     /// [`RaggedNode::from_padded_value`] with options.
-    pub fn unpad_value(&self, options: &Unpad, value: T) -> RaggedNode<T> {
+    pub fn unpad_by_value(&self, options: &Unpad, value: T) -> RaggedNode<T> {
         let (options, node) = (options.clone(), self.then("from_padded_value"));
         node.dims(unpadded(self.dims(), None))
             .kernel(move |call| options.run_by_value(call.backend, call.dense::<T>(0), value))

@@ -55,7 +55,7 @@ macro_rules! reductions {
             }
 
             /// A node that reduces `x` to a result which still has a ragged axis.
-            pub fn ragged_node<T: $bound>(&self, x: &RaggedNode<T>) -> RaggedNode<T> {
+            pub fn node_ragged<T: $bound>(&self, x: &RaggedNode<T>) -> RaggedNode<T> {
                 let (options, dims) = (self.clone(), reduced(x.dims(), self.0.axis, self.0.keepdims));
                 x.then(stringify!($name)).dims(dims).kernel(move |call| {
                     options.run_ragged(call.backend, call.ragged::<T>(0))?.into_ragged()
@@ -66,7 +66,7 @@ macro_rules! reductions {
         impl<T: $bound, K: TensorKind> Node<T, K> {
             #[doc = concat!(
                 "The ", stringify!($name), " along `axis`, which must leave no ragged axis. See [`",
-                stringify!($options), "`], whose `ragged_node` may leave one."
+                stringify!($options), "`], whose `node_ragged` may leave one."
             )]
             pub fn $name(&self, axis: isize) -> Node<T> {
                 $options::along(axis).node(self)

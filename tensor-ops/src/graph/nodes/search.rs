@@ -76,11 +76,11 @@ impl Search {
         table: &Node<T, K>,
         queries: impl Input<f32>,
     ) -> HitsNodes {
-        self.filtered_node(table, queries, &FilterNodes::new())
+        self.node_filtered(table, queries, &FilterNodes::new())
     }
 
     /// The nodes for [`run_filtered`](Self::run_filtered).
-    pub fn filtered_node<T: Float, K: TableKind<T>, I: Index>(
+    pub fn node_filtered<T: Float, K: TableKind<T>, I: Index>(
         &self,
         table: &Node<T, K>,
         queries: impl Input<f32>,

@@ -104,7 +104,7 @@ impl TopK {
     }
 
     /// The nodes for [`run_filtered`](Self::run_filtered).
-    pub fn filtered_node<T: Element, I: Index>(
+    pub fn node_filtered<T: Element, I: Index>(
         &self,
         x: &Node<T>,
         filter: &FilterNodes<I>,
@@ -189,7 +189,7 @@ impl ArgBest {
     }
 
     /// A node for the best positions in a nested `x`, which are still ragged.
-    pub fn ragged_node<T: Element>(&self, x: &RaggedNode<T>) -> RaggedNode<i64> {
+    pub fn node_ragged<T: Element>(&self, x: &RaggedNode<T>) -> RaggedNode<i64> {
         let options = self.clone();
         self.begin(x).kernel(move |call| {
             options.run_ragged(call.backend, call.ragged::<T>(0))?.into_ragged()

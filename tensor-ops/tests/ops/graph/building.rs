@@ -79,7 +79,7 @@ fn what_can_never_run_is_found_before_any_run() {
         (Shape, |g| drop(g.ragged_placeholder::<f32>(None, [None, None]) + [1.0, 2.0])),
         (Shape, |g| {
             let filter = FilterNodes::new().allow(&g.constant([true; 2]));
-            drop(TopK::new(1).filtered_node(&floats(g, [2, 3]), &filter));
+            drop(TopK::new(1).node_filtered(&floats(g, [2, 3]), &filter));
         }),
         #[cfg(feature = "matmul")]
         (Shape, |g| drop(floats(g, [2, 3]).matmul(floats(g, [2, 3])))),
@@ -114,7 +114,7 @@ fn shapes_are_inferred_as_far_as_they_are_known() {
         (rows.dims(), "[4, ~, 8]"),
         (rows.flat_values().dims(), "[?, 8]"),
         (rows.mean(1).dims(), "[4, 8]"),
-        (ReduceSum::along(2).ragged_node(&rows).dims(), "[4, ~]"),
+        (ReduceSum::along(2).node_ragged(&rows).dims(), "[4, ~]"),
         (table.embedding_bag(&ids, Combiner::Sum).dims(), "[4, 8]"),
         (ids.row_splits().dims(), "[5]"),
     ] {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tensor_core::testing::assert_uses_threads;
-use tensor_ops::graph::{Dims, Feed, Graph, Node, RaggedNode, Session, Update, Variable};
+use tensor_ops::graph::*;
 use tensor_ops::{ErrorKind, Sequential, Tensor, ragged, s, tensor};
 
 use super::{assert_error, session};
@@ -12,6 +12,9 @@ fn sessions_and_handles_can_be_shared_between_threads() {
     fn handle<T: Clone + Send + Sync + 'static>() {}
     fn shared<T: Send + Sync>() {}
     handle::<(Node<f32>, RaggedNode<i64>, Variable<f32>, Update, Graph)>();
+    handle::<(Dims, FilterNodes, SelectionNodes<f32>, Node<f32, kind::Shards>)>();
+    #[cfg(feature = "matmul")]
+    handle::<HitsNodes>();
     shared::<(Session, Feed<'_>)>();
 }
 

@@ -91,10 +91,10 @@ fn ragged_nodes_equal_their_direct_forms() -> Result<()> {
     let backwards = Cumsum::along(1).reverse(true);
     check(g, backwards.node(&n), backwards.run_ragged(&Sequential, x));
     check(g, n.top_k(2).indices, Ok(ops::ragged::top_k(x, 2)?.indices));
-    check(g, n.sort(-1), ops::ragged::sort(x));
+    check(g, n.sort(-1), ops::ragged::sort(x, -1));
     check(g, n.argmax(-1), Ok(tensor![0, 0, 1]));
     check(g, n.gather_rows(tensor![[2i64], [0]]), x.gather_rows([[2i64], [0]]));
-    check(g, n.gather_within(&n.argsort(-1)), ops::ragged::sort(x));
+    check(g, n.gather_within(&n.argsort(-1)), ops::ragged::sort(x, -1));
     check(g, n.boolean_mask(&n.greater(2.5)), Ok(ragged![[3.0], [], [4.0, 6.0, 5.0]]));
     check(g, n.mask_rows([false, true, false]), Ok(ragged![[2.0]]));
     Ok(())
@@ -110,7 +110,7 @@ fn a_ragged_reduction_is_inferred_to_leave_what_it_does() -> Result<()> {
             let (sum, n) = (ReduceSum::along(axis).keepdims(keepdims), g.constant(&x));
             match sum.run_ragged(&Sequential, &x)? {
                 DenseOrRagged::Dense(dense) => check(g, sum.node(&n), Ok(dense)),
-                ragged => check(g, sum.ragged_node(&n), ragged.into_ragged()),
+                ragged => check(g, sum.node_ragged(&n), ragged.into_ragged()),
             }
         }
     }
@@ -132,7 +132,7 @@ fn a_ragged_node_comes_apart_and_together() {
     let left = Pad::new(0).length(3).side(Side::Left);
     check(g, n.pad(&left), left.run(&Sequential, x));
     check(g, n.padding_mask(&left), left.run_mask(&Sequential, x));
-    check(g, n.pad(&left).unpad_value(&Unpad::new().side(Side::Left), 0), same());
+    check(g, n.pad(&left).unpad_by_value(&Unpad::new().side(Side::Left), 0), same());
 }
 
 #[test]
@@ -158,17 +158,17 @@ fn lookups_read_plain_sharded_and_int8_tables() -> Result<()> {
     );
     check(
         g,
-        bag.weighted_node(&g.constant(&sharded), &g.constant(ids), &g.constant(&weights)),
+        bag.node_weighted(&g.constant(&sharded), &g.constant(ids), &g.constant(&weights)),
         weighted,
     );
 
     let deep = RaggedTensor::from_row_splits(ids.clone(), vec![0, 1, 3])?;
     let (n, deep_ids) = (g.constant(table), g.constant(&deep));
-    check(g, bag.ragged_node(&n, &deep_ids), bag.run_ragged(&Sequential, table, &deep));
+    check(g, bag.node_ragged(&n, &deep_ids), bag.run_ragged(&Sequential, table, &deep));
     let ones = g.constant([1.0f32; 3]);
     check(
         g,
-        bag.weighted_ragged_node(&n, &deep_ids, &ones),
+        bag.node_weighted_ragged(&n, &deep_ids, &ones),
         bag.run_ragged(&Sequential, table, &deep),
     );
     Ok(())
@@ -178,7 +178,7 @@ fn lookups_read_plain_sharded_and_int8_tables() -> Result<()> {
 fn a_filtered_top_k_takes_its_filter_from_nodes() -> Result<()> {
     let (g, seen, allowed) = (&Graph::new(), ragged![[2u32], [], [0, 2], []], [true, false, true]);
     let nodes = FilterNodes::new().allow(&g.constant(allowed)).exclude(&g.constant(&seen));
-    let best = TopK::new(2).filtered_node(&g.constant(matrix()), &nodes);
+    let best = TopK::new(2).node_filtered(&g.constant(matrix()), &nodes);
     let direct = TopK::new(2).run_filtered(
         &Sequential,
         matrix(),
@@ -198,7 +198,7 @@ fn search_nodes_equal_their_direct_forms() -> Result<()> {
     let (n, l) = (g.constant(&table), g.constant(&lists));
     let nodes = [
         n.search(queries, 3),
-        cosine.filtered_node(&n, queries, &FilterNodes::new().exclude(&l)),
+        cosine.node_filtered(&n, queries, &FilterNodes::new().exclude(&l)),
         cosine.node_among(&n, queries, &l),
     ];
     let direct = [

@@ -3,8 +3,8 @@
 use tensor_core::testing::{assert_same_bits, on_every_backend};
 use tensor_ops::{
     Element, ErrorKind, Partition, Reduce, Result, Scatter, ScatterNd, ScatterPlan, ScatterRows,
-    Sequential, Sharded, Tensor, bf16, f16, s, scatter, scatter_nd, scatter_nd_into, scatter_rows,
-    tensor,
+    Sequential, Sharded, Tensor, bf16, f16, s, scatter, scatter_nd, scatter_nd_in_place,
+    scatter_rows, tensor,
 };
 
 fn counting(shape: [usize; 2]) -> Tensor<i32> {
@@ -230,6 +230,6 @@ fn bool_is_replaced_and_compared_but_has_no_arithmetic() {
     assert!(!reduced(Reduce::Replace, Some(true), &[true, false]));
     assert!(!reduced(Reduce::Max, None, &[false]) && reduced(Reduce::Max, None, &[true, false]));
     assert!(reduced(Reduce::Min, None, &[true]) && !reduced(Reduce::Min, None, &[false, true]));
-    let refusal = scatter_nd_into(&mut [true], [[0]], true, Reduce::Add).unwrap_err();
+    let refusal = scatter_nd_in_place(&mut [true], [[0]], true, Reduce::Add).unwrap_err();
     assert_eq!(refusal.kind(), ErrorKind::Type);
 }
