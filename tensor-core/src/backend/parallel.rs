@@ -3,11 +3,16 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 use super::Backend;
 use crate::error::{Error, ErrorKind, Result, ensure, operation};
+
+/// How long a caller stays awake for the last tasks. Waking it again can take a good part of that,
+/// and by then the pool's threads have gone to sleep too, just before its next call.
+const LINGER: Duration = Duration::from_micros(500);
 
 /// Runs tasks on a rayon pool. Cheap to clone.
 ///
@@ -72,17 +77,32 @@ impl Backend for Parallel {
             std::iter::from_fn(claim).for_each(task);
         };
         let helpers = self.threads().get().min(tasks).saturating_sub(1);
+        let busy = AtomicUsize::new(helpers);
         match &self.pool {
-            Some(pool) => pool.in_place_scope(|scope| share(scope, helpers, &take_tasks)),
-            None => rayon::in_place_scope(|scope| share(scope, helpers, &take_tasks)),
+            Some(pool) => pool.in_place_scope(|scope| share(scope, &busy, &take_tasks)),
+            None => rayon::in_place_scope(|scope| share(scope, &busy, &take_tasks)),
         }
     }
 }
 
-/// Runs `work` on this thread and on `helpers` of the pool's.
-fn share<'scope>(scope: &Scope<'scope>, helpers: usize, work: &'scope (dyn Fn() + Sync)) {
-    for _ in 0..helpers {
-        scope.spawn(move |_| work());
+/// Runs `work` on this thread and on as many of the pool's as `busy` counts.
+fn share<'scope>(
+    scope: &Scope<'scope>,
+    busy: &'scope AtomicUsize,
+    work: &'scope (dyn Fn() + Sync),
+) {
+    for _ in 0..busy.load(Ordering::Relaxed) {
+        scope.spawn(move |_| {
+            work();
+            busy.fetch_sub(1, Ordering::Relaxed);
+        });
     }
     work();
+    // The scope does the real waiting. A pool's thread finds other work there, but any other sleeps.
+    if rayon::current_thread_index().is_none() {
+        let start = Instant::now();
+        while busy.load(Ordering::Relaxed) > 0 && start.elapsed() < LINGER {
+            std::thread::yield_now();
+        }
+    }
 }

@@ -12,7 +12,8 @@ pub(crate) struct Tuning {
 
 /// A grain is about 50 microseconds of work, which is what waking a thread can take. A smaller one
 /// would make mid-sized calls slower on threads than without.
-const DEFAULT: Tuning = Tuning { grain: 1 << 20, level: None };
+pub(crate) const DEFAULT_GRAIN: usize = 1 << 20;
+const DEFAULT: Tuning = Tuning { grain: DEFAULT_GRAIN, level: None };
 
 #[cfg(not(feature = "__testing"))]
 #[inline(always)]

@@ -13,7 +13,7 @@ use std::sync::{Mutex, PoisonError};
 
 use smallvec::SmallVec;
 
-use super::tuning;
+use super::tuning::{self, DEFAULT_GRAIN};
 use crate::backend::Backend;
 use crate::error::Result;
 
@@ -22,7 +22,9 @@ pub const RANDOM_ACCESS: usize = 128;
 /// The cost of a step of scalar code: about a nanosecond.
 pub const SCALAR_STEP: usize = 16;
 /// More tasks than threads let a fast thread make up for a slow or late one.
-const TASKS_PER_THREAD: usize = 8;
+const LEAST_TASKS_PER_THREAD: usize = 8;
+/// Threads idle for half a task at the end, so large work is cut finer, up to this.
+const MOST_TASKS_PER_THREAD: usize = 32;
 
 /// How many threads work of this total cost can keep busy. For small work it is 1, and the backend
 /// is not asked.
@@ -39,7 +41,10 @@ pub fn useful_threads(backend: &dyn Backend, cost: usize) -> usize {
 pub fn task_count(backend: &dyn Backend, cost: usize) -> usize {
     match useful_threads(backend, cost) {
         1 => 1,
-        threads => threads.saturating_mul(TASKS_PER_THREAD),
+        threads => {
+            let each = cost / threads / DEFAULT_GRAIN;
+            threads.saturating_mul(each.clamp(LEAST_TASKS_PER_THREAD, MOST_TASKS_PER_THREAD))
+        }
     }
 }
 
