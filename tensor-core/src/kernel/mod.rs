@@ -13,6 +13,7 @@
 //! | Choose vector instructions, and prefetch | [`simd`] |
 
 pub(crate) mod buffer;
+mod cache;
 pub mod copy;
 mod indices;
 pub(crate) mod rows;

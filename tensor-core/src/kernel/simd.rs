@@ -9,10 +9,8 @@
 pub use fearless_simd::{Level, Simd};
 use half::f16;
 
-use crate::element::{Element, bits::same_type, convert::cast};
-
-/// The size of a cache line.
-pub const LINE: usize = 64;
+pub use super::cache::{LINE, Streaming, prefetch, prefetch_row, streaming};
+use crate::element::{Element, bits::same_type, bits::same_type_mut, convert::cast};
 
 /// The best instruction set of this CPU.
 #[inline(always)]
@@ -64,40 +62,8 @@ macro_rules! vectorize {
 #[cfg(not(target_arch = "x86_64"))]
 pub use fearless_simd::dispatch;
 
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor accesses memory.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch neither faults nor accesses memory.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(),
-            options(nomem, nostack, preserves_flags));
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let _ = address;
-}
-
-/// Asks for the start of `row`. The hardware follows a longer row by itself.
-#[inline(always)]
-pub fn prefetch_row<T>(row: &[T]) {
-    const MOST: usize = 8 * LINE;
-    let (start, bytes) = (row.as_ptr().cast::<u8>(), size_of_val(row).min(MOST));
-    let mut offset = 0;
-    while offset < bytes {
-        prefetch(start.wrapping_add(offset));
-        offset += LINE;
-    }
-    // A row that does not start on a line reaches into one more.
-    prefetch(start.wrapping_add(bytes.saturating_sub(1)));
-}
-
-/// [`cast`] on eight values. From `f16` it uses the CPU's own instruction where there is one.
+/// [`cast`] on eight values. From `f16`, and from `f32` to `f16`, it uses the CPU's own instruction
+/// where there is one.
 #[inline(always)]
 pub fn cast8<S: Simd, T: Element, U: Element>(simd: S, values: &[T; 8]) -> [U; 8] {
     let mut converted = [U::default(); 8];
@@ -106,6 +72,11 @@ pub fn cast8<S: Simd, T: Element, U: Element>(simd: S, values: &[T; 8]) -> [U; 8
         for lane in 0..8 {
             converted[lane] = cast(singles[lane]);
         }
+    } else if let Some(out) = same_type_mut::<U, f16>(&mut converted)
+        && let Some(singles) = same_type::<T, f32>(values).and_then(|singles| singles.as_array())
+        && let Some(halves) = narrow_f16(simd, singles)
+    {
+        out.copy_from_slice(&halves);
     } else {
         for lane in 0..8 {
             converted[lane] = cast(values[lane]);
@@ -123,6 +94,20 @@ fn widen_f16<S: Simd>(simd: S, halves: &[f16; 8]) -> Option<[f32; 8]> {
         return Some(bytemuck::cast(singles));
     }
     let _ = (simd, halves);
+    None
+}
+
+#[inline(always)]
+fn narrow_f16<S: Simd>(simd: S, singles: &[f32; 8]) -> Option<[f16; 8]> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_some() {
+        use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
+        // SAFETY: the token proves the AVX2 level, which includes F16C.
+        let halves =
+            unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(*singles)) };
+        return Some(bytemuck::cast(halves));
+    }
+    let _ = (simd, singles);
     None
 }
 

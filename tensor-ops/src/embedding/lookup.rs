@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{Simd, prefetch_row};
+use tensor_core::kernel::simd::{LINE, Simd, prefetch_row, streaming};
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{
     Indices, PackedIndices, RowsMut, Shape, cast, copy, join_shapes, operation, unravel,
@@ -17,6 +17,9 @@ use super::fetch::{AHEAD, Fetch, Window};
 use super::rules::{OutOfRange, Rules, norm_scale};
 use crate::batch::AsBatch;
 use crate::table::{AsTable, Codec, Table};
+
+/// An output of this many bytes would leave the last-level cache before anyone reads it.
+const STREAMED_FROM: usize = 32 << 20;
 
 /// The row of `table` for each id. [`EmbeddingLookup`] has the options and the rules.
 ///
@@ -200,7 +203,12 @@ impl<C: Codec> Call<'_, C> {
         out.into_output(&self.shape())?.with_rows(backend, self.ids_shape.len(), |out| {
             let cost = table.row_cost().saturating_add(out.width() * size_of::<U>());
             let parts = Parts::even(backend, ids.len(), cost);
-            work::try_run(backend, &parts, out, |positions, out| write_rows(&fetch, positions, out))
+            let past_cache = out.count() * out.width() * size_of::<U>() >= STREAMED_FROM
+                && (out.width() * size_of::<U>()).is_multiple_of(LINE)
+                && rules.max_norm.is_none()
+                && C::as_values::<U>(&[]).is_some();
+            let write = if past_cache { stream_rows } else { write_rows };
+            work::try_run(backend, &parts, out, |positions, out| write(&fetch, positions, out))
         })
     }
 
@@ -227,6 +235,27 @@ fn write_rows<C: Codec, U: Element>(
             for (slot, out) in fetch.advance(&mut rest, positions.end, &mut window)?.zip(&mut out) {
                 prefetch_row(window.rows[slot + AHEAD]);
                 write_row::<C, _, U>(simd, window.rows[slot], fetch.rules.max_norm, out);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// [`write_rows`] for rows that are copied as they are, to an output too large for the cache.
+fn stream_rows<C: Codec, U: Element>(
+    fetch: &Fetch<'_, C>,
+    positions: Range<usize>,
+    mut out: RowsMut<'_, U>,
+) -> Result<()> {
+    let (mut rest, mut window, mut out) = (positions.clone(), Window::new(), out.iter_mut());
+    streaming(|writer| {
+        while !rest.is_empty() {
+            for (slot, out) in fetch.advance(&mut rest, positions.end, &mut window)?.zip(&mut out) {
+                prefetch_row(window.rows[slot + AHEAD]);
+                match C::as_values(window.rows[slot]) {
+                    None | Some([]) => out.fill(U::default()),
+                    Some(values) => writer.copy(out, values),
+                }
             }
         }
         Ok(())

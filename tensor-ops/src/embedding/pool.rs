@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{LINE, Simd, prefetch_row};
+use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row};
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{Arithmetic, RowsMut, cast};
 use tensor_core::{Backend, Element, Number, Result, vectorize};
@@ -132,7 +132,7 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
                         self.add(simd, Run { terms: &terms, slots, first, fresh }, totals);
                         fresh = false;
                     }
-                    self.finish(totals, divisor, out);
+                    self.finish(simd, totals, divisor, out);
                 }
                 Ok(())
             })?;
@@ -192,19 +192,31 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
     }
 
     #[inline(always)]
-    fn finish<U: Element>(&self, totals: &[Wide<C>], divisor: f64, out: &mut [U]) {
+    fn finish<S: Simd, U: Element>(
+        &self,
+        simd: S,
+        totals: &mut [Wide<C>],
+        divisor: f64,
+        out: &mut [U],
+    ) {
         if divisor == 0.0 {
             return out.fill(U::default());
         }
-        let cells = out.iter_mut().zip(totals);
         let divisor = match self.combiner {
-            Combiner::Sum | Combiner::Max => {
-                return cells.for_each(|(out, &total)| *out = cast(total));
-            }
-            Combiner::Mean => cast(divisor),
-            Combiner::SqrtN => cast(divisor.sqrt()),
+            Combiner::Sum | Combiner::Max => None,
+            Combiner::Mean => Some(cast(divisor)),
+            Combiner::SqrtN => Some(cast(divisor.sqrt())),
         };
-        cells.for_each(|(out, &total)| *out = cast(total.over(divisor)));
+        if let Some(divisor) = divisor {
+            totals.iter_mut().for_each(|total| *total = total.over(divisor));
+        }
+        let ((groups, rest), (totals, totals_rest)) = (out.as_chunks_mut(), totals.as_chunks());
+        for (out, totals) in groups.iter_mut().zip(totals) {
+            *out = cast8(simd, totals);
+            // Keeps the compiler from vectorising across groups, with a shuffle for every element.
+            std::hint::black_box(());
+        }
+        rest.iter_mut().zip(totals_rest).for_each(|(out, &total)| *out = cast(total));
     }
 }
 
@@ -278,7 +290,7 @@ impl<C: Codec<Value: Number>> Run<'_, '_, C> {
         totals: &mut [Wide<C>],
         done: &mut usize,
     ) {
-        let Terms { window, factors, .. } = self.terms;
+        let Terms { window, factors } = self.terms;
         for totals in totals[*done..].as_chunks_mut::<N>().0 {
             let column = self.first + *done;
             let mut tile = if self.fresh { [F::identity(); N] } else { *totals };

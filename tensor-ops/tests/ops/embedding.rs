@@ -274,3 +274,13 @@ fn a_slice_of_ragged_ids_is_looked_up_as_whichever_kind_it_is() -> Result<()> {
     assert_eq!(embedding_lookup(&table, &first)?, table);
     Ok(())
 }
+
+#[test]
+fn an_output_larger_than_the_cache_gets_the_same_rows() {
+    let table = Draw::new(9).tensor(&[5, 4096], Draw::float);
+    let ids = Vec::from_iter((0..2100).map(|n| n * 7 % 6));
+    let rows = EmbeddingLookup::new().skip_id(5).run(&Parallel::new(), &table, &ids).unwrap();
+    for (row, id) in rows.rows().zip(ids) {
+        assert!(row == table.row(id).unwrap_or(&[0.0; 4096]), "a row of id {id} differs");
+    }
+}

@@ -1,0 +1,84 @@
+//! Working with the CPU's caches: prefetching, and writing past them.
+#![allow(unsafe_code)]
+
+use crate::element::Element;
+
+/// The size of a cache line.
+pub const LINE: usize = 64;
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor accesses memory.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch neither faults nor accesses memory.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(),
+            options(nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}
+
+/// Asks for the start of `row`. The hardware follows a longer row by itself.
+#[inline(always)]
+pub fn prefetch_row<T>(row: &[T]) {
+    const MOST: usize = 8 * LINE;
+    let (start, bytes) = (row.as_ptr().cast::<u8>(), size_of_val(row).min(MOST));
+    let mut offset = 0;
+    while offset < bytes {
+        prefetch(start.wrapping_add(offset));
+        offset += LINE;
+    }
+    // A row that does not start on a line reaches into one more.
+    prefetch(start.wrapping_add(bytes.saturating_sub(1)));
+}
+
+/// Writes rows without reading them into the cache first, which spares an output that is too large
+/// for the cache a third of its memory traffic. See [`streaming`].
+pub struct Streaming<'a>(std::marker::PhantomData<fn(&'a ()) -> &'a ()>);
+
+/// Lends `body` a [`Streaming`] writer. What it is given stays borrowed until the writes have landed.
+#[inline(always)]
+pub fn streaming<'a, R>(body: impl FnOnce(&Streaming<'a>) -> R) -> R {
+    body(&Streaming(std::marker::PhantomData))
+}
+
+impl<'a> Streaming<'a> {
+    /// `out.copy_from_slice(row)`, past the cache if `out` is whole cache lines.
+    #[inline(always)]
+    pub fn copy<T: Element>(&self, out: &'a mut [T], row: &[T]) {
+        #[cfg(target_arch = "x86_64")]
+        if (out.as_ptr().addr() | size_of_val(out)).is_multiple_of(LINE) && out.len() == row.len() {
+            use std::arch::x86_64::{__m128i, _mm_stream_si128};
+            let (to, from) =
+                (out.as_mut_ptr().cast::<[__m128i; 4]>(), row.as_ptr().cast::<[__m128i; 4]>());
+            for line in 0..size_of_val(out) / LINE {
+                // SAFETY: both slices hold this line, and `out` is aligned. Nothing else can touch
+                // `out` during `'a`, which outlasts the fence in `drop`.
+                unsafe {
+                    for (n, part) in from.add(line).read_unaligned().into_iter().enumerate() {
+                        _mm_stream_si128(to.add(line).cast::<__m128i>().add(n), part);
+                    }
+                }
+            }
+            return;
+        }
+        out.copy_from_slice(row);
+    }
+}
+
+impl Drop for Streaming<'_> {
+    fn drop(&mut self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: SSE is part of x86-64.
+        unsafe {
+            std::arch::x86_64::_mm_sfence();
+        }
+    }
+}
