@@ -20,7 +20,12 @@ pub(super) enum Feed<'a> {
     /// Every update.
     All(Indices<'a>),
     /// The updates to a range of rows, picked out of the whole index.
-    Within(Indices<'a>, Range<usize>),
+    Within {
+        targets: Indices<'a>,
+        owned: Range<usize>,
+        /// The number of rows in the whole destination.
+        rows: usize,
+    },
     Group {
         groups: &'a Groups,
         owner: usize,
@@ -48,7 +53,7 @@ impl Feed<'_> {
                 }
             },
             Self::Computed(batches) => batches(visit),
-            Self::Within(targets, ref owned) => scan(targets, owned, visit),
+            Self::Within { targets, ref owned, .. } => scan(targets, owned, visit),
             Self::Group { groups, owner, reordered } => {
                 groups.for_each_batch(owner, reordered, visit);
             }
@@ -65,9 +70,10 @@ pub(super) struct RowPiece<'a, T, D> {
 
 impl<T: Element, D: Destination<T>> Piece<T> for RowPiece<'_, T, D> {
     fn update(&mut self, combine: impl Fn(T, T) -> T + Copy) {
-        if let (Feed::Within(targets, owned), Source::Rows(source)) = (&self.feed, self.source)
+        if let (Feed::Within { targets, owned, rows }, Source::Rows(source)) =
+            (&self.feed, self.source)
             && source.width() == 1
-            && u32::try_from(owned.len()).is_ok()
+            && u32::try_from(*rows).is_ok()
             && let (Some(values), Some(dest)) = (source.as_slice(), self.dest.as_slice())
         {
             return scan_cells((*targets, values), owned, &mut |cells, values| {

@@ -191,7 +191,7 @@ impl<T: Element> Job<T> {
         work::for_each(backend, pieces, |(task, mut dest, room)| {
             let feed = match &route {
                 Route::Direct => Feed::All(targets),
-                Route::Scanned => Feed::Within(targets, task.rows.clone()),
+                Route::Scanned => Feed::Within { targets, owned: task.rows.clone(), rows },
                 Route::Grouped { groups, reordered } => {
                     Feed::Group { groups, owner: task.owner, reordered: reordered.is_some() }
                 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fearless_simd::{prelude::*, u32x8};
 use tensor_core::kernel::simd::{LINE, SET_BITS, compress8, prefetch};
 use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, work};
 use tensor_core::{Element, vectorize};
@@ -10,23 +11,29 @@ use super::batch::{Batch, Origins};
 
 /// How far ahead the index is prefetched. The hardware loses track of it among the updates.
 const INDICES_AHEAD: usize = 1024;
+/// The same where the values are read along with it, and the two share the cache.
+const CELLS_AHEAD: usize = 256;
 
 /// Hands `visit` the updates to the `owned` rows.
 pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn FnMut(Batch<'_>)) {
+    let (mut room, mut masks) = (IndexBlock::default(), [0; INDEX_BLOCK / 8]);
     let (mut picked, first_row) = ([0; INDEX_BLOCK + 8], owned.start);
-    for_each_marked(targets, owned, &mut |first, rows, masks| {
-        let origins = match masks.iter().fold(u8::MAX, |all, mask| all & mask) {
-            u8::MAX => Origins::From(first),
-            _ => {
-                let count = vectorize!(list(masks, &mut picked));
-                Origins::Picked(first, &picked[..count])
-            }
-        };
-        visit(Batch { rows, first_row, origins });
-    });
+    for block in work::blocks(0..targets.len(), INDEX_BLOCK) {
+        let (first, rows) = (block.start, targets.read(block, &mut room));
+        let masks = &mut masks[..rows.len().div_ceil(8)];
+        vectorize!(mark(rows, owned, masks));
+        // In an index that is roughly in order, a block is wholly one owner's.
+        let (any, all) = masks.iter().fold((0, !0), |(any, all), mask| (any | mask, all & mask));
+        if all == u8::MAX {
+            visit(Batch { rows, first_row, origins: Origins::From(first) });
+        } else if any != 0 {
+            let count = vectorize!(list(masks, &mut picked));
+            visit(Batch { rows, first_row, origins: Origins::Picked(first, &picked[..count]) });
+        }
+    }
 }
 
-/// [`scan`] for rows of one element, of which fewer than 2^32 are owned. These take so little time
+/// [`scan`] for rows of one element, of which there are fewer than 2^32. These take so little time
 /// each that it pays to move them together: `visit` gets their cells, counted from the first owned
 /// one, and their values.
 pub(super) fn scan_cells<T: Element>(
@@ -35,43 +42,29 @@ pub(super) fn scan_cells<T: Element>(
     visit: &mut dyn FnMut(&[u32], &[T]),
 ) {
     let (mut cells, mut picked) = ([0; INDEX_BLOCK + 8], [T::default(); INDEX_BLOCK + 8]);
-    for_each_marked(targets, owned, &mut |first, rows, masks| {
-        let (rows, rest) = rows.as_chunks::<8>();
-        let (values, mut count) = (&values[first..], 0);
-        vectorize!(simd => for ((rows, values), &mask) in rows.iter().zip(values.as_chunks().0).zip(masks) {
-            prefetch(values.as_ptr().wrapping_add(INDICES_AHEAD));
-            let mut own = [0; 8];
-            for lane in 0..8 {
-                own[lane] = (rows[lane] as u32).wrapping_sub(owned.start as u32);
+    let (mut room, span) = (IndexBlock::default(), owned.len() as u32);
+    for block in work::blocks(0..targets.len(), INDEX_BLOCK) {
+        let (rows, rest) = targets.read(block.clone(), &mut room).as_chunks::<8>();
+        let (values, values_rest) = values[block].as_chunks::<8>();
+        let mut count = vectorize!(simd => {
+            let (first, span) = (u32x8::splat(simd, owned.start as u32), u32x8::splat(simd, span));
+            let mut count = 0;
+            for (rows, values) in rows.iter().zip(values) {
+                prefetch(rows.as_ptr().wrapping_add(CELLS_AHEAD));
+                prefetch(values.as_ptr().wrapping_add(CELLS_AHEAD));
+                let own = u32x8::from_fn(simd, |lane| rows[lane] as u32) - first;
+                let (mask, at) = (own.simd_lt(span).to_bitmask() as u8, count % INDEX_BLOCK);
+                cells[at..at + 8].copy_from_slice(&compress8(simd, own.as_array(), mask));
+                picked[at..at + 8].copy_from_slice(&compress8(simd, values, mask));
+                count += mask.count_ones() as usize;
             }
-            let at = count % INDEX_BLOCK;
-            cells[at..at + 8].copy_from_slice(&compress8(simd, &own, mask));
-            picked[at..at + 8].copy_from_slice(&compress8(simd, values, mask));
-            count += mask.count_ones() as usize;
+            count
         });
-        for (row, &value) in
-            rest.iter().zip(&values[rows.len() * 8..]).filter(|(row, _)| owned.contains(row))
-        {
+        for (row, &value) in rest.iter().zip(values_rest).filter(|(row, _)| owned.contains(row)) {
             (cells[count], picked[count]) = ((row - owned.start) as u32, value);
             count += 1;
         }
         visit(&cells[..count], &picked[..count]);
-    });
-}
-
-/// What is done with a block of the index: its first position, its rows, and a bit for each owned one.
-type Marked<'a> = &'a mut dyn FnMut(usize, &[usize], &[u8]);
-
-/// Visits the blocks that hold an owned row. In an index that is roughly in order, few do.
-fn for_each_marked(targets: Indices<'_>, owned: &Range<usize>, visit: Marked<'_>) {
-    let (mut room, mut masks) = (IndexBlock::default(), [0; INDEX_BLOCK / 8]);
-    for block in work::blocks(0..targets.len(), INDEX_BLOCK) {
-        let (first, rows) = (block.start, targets.read(block, &mut room));
-        let masks = &mut masks[..rows.len().div_ceil(8)];
-        vectorize!(mark(rows, owned, masks));
-        if masks.iter().fold(0, |any, mask| any | mask) != 0 {
-            visit(first, rows, masks);
-        }
     }
 }
 
