@@ -3,7 +3,6 @@
 //! The best k of a set do not depend on the order in which its members arrive, so tasks need not keep
 //! lists of their own, and each gains from the bar that the others have raised.
 
-use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -14,6 +13,7 @@ use tensor_ragged::kernel::{RaggedRowsMut, Splits};
 
 use crate::top_k::order::{Order, Ranking};
 use crate::top_k::ragged::splits_of;
+use crate::top_k::runs::keep_best;
 
 /// What a search found: a row for each query, best first. A row is shorter than `k` if fewer items
 /// qualify.
@@ -41,14 +41,14 @@ pub(super) struct Leaders {
 }
 
 struct Board {
-    /// The worst is on top.
-    hits: Mutex<BinaryHeap<Hit>>,
-    /// The bits of the k-th best score, or of the worst possible one until there are k.
+    /// The best k so far and up to k more, in no order. Cutting back in bulk keeps the lock short.
+    hits: Mutex<Vec<Hit>>,
+    /// The bits of the k-th best score at the last cut, or of the worst possible one before it.
     bar: AtomicU32,
 }
 
 impl Board {
-    fn lock(&self) -> MutexGuard<'_, BinaryHeap<Hit>> {
+    fn lock(&self) -> MutexGuard<'_, Vec<Hit>> {
         self.hits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -68,14 +68,14 @@ impl Leaders {
                 format!("cannot allocate {k} hits for {queries} queries"),
             )
         };
+        let room = |query| most(query).min(k.saturating_mul(2));
         let mut boards = Vec::new();
         boards.try_reserve_exact(queries).map_err(too_large)?;
         // Many small reservations would all be granted, so the whole is asked for once.
-        let total =
-            (0..queries).fold(0usize, |total, query| total.saturating_add(most(query).min(k)));
+        let total = (0..queries).fold(0usize, |total, query| total.saturating_add(room(query)));
         std::hint::black_box(&mut Vec::<Hit>::new()).try_reserve_exact(total).map_err(too_large)?;
         boards.extend((0..queries).map(|query| Board {
-            hits: Mutex::new(BinaryHeap::with_capacity(most(query).min(k))),
+            hits: Mutex::new(Vec::with_capacity(room(query))),
             bar: AtomicU32::new(worst.to_bits()),
         }));
         Ok(Self { boards, k, ranking: Ranking::new(order) })
@@ -112,20 +112,19 @@ impl Leaders {
         }
         let mut hits = board.lock();
         for &hit in &contenders[..count] {
-            if hits.len() < self.k {
-                hits.push(hit);
-            } else if let Some(mut worst) = hits.peek_mut().filter(|worst| hit < **worst) {
-                *worst = hit;
+            hits.push(hit);
+            if hits.len() / 2 == self.k {
+                let last = *hits.select_nth_unstable(self.k - 1).1;
+                hits.truncate(self.k);
+                board.bar.store(last.score_bits, Ordering::Relaxed);
             }
-        }
-        if let Some(worst) = hits.peek().filter(|_| hits.len() == self.k) {
-            board.bar.store(worst.score_bits, Ordering::Relaxed);
         }
     }
 
     pub(super) fn into_hits(self, backend: &dyn Backend) -> Result<Hits> {
-        let splits =
-            splits_of(backend, self.boards.len(), &|query| self.boards[query].lock().len())?;
+        let splits = splits_of(backend, self.boards.len(), &|query| {
+            self.boards[query].lock().len().min(self.k)
+        })?;
         let rows = Splits::trusted(splits.as_slice());
         let (mut ids, mut scores) =
             (Buffer::scratch(rows.items())?, Buffer::scratch(rows.items())?);
@@ -136,8 +135,8 @@ impl Leaders {
         let parts = rows.parts(backend, work::SCALAR_STEP, 16 * work::SCALAR_STEP);
         work::run(backend, &parts, out, |queries, (mut ids, mut scores)| {
             for (n, board) in self.boards[queries].iter().enumerate() {
-                let mut hits = std::mem::take(&mut *board.lock()).into_vec();
-                hits.sort_unstable();
+                let mut hits = std::mem::take(&mut *board.lock());
+                keep_best(&mut hits, self.k);
                 for ((id, score), hit) in ids.row(n).iter_mut().zip(scores.row(n)).zip(hits) {
                     (*id, *score) = (hit.id as i64, f32::from_bits(hit.score_bits));
                 }

@@ -14,11 +14,14 @@ use tensor_core::{Backend, DType, Element, Sequential, vectorize};
 
 use super::order::{Key, Order, Ranking};
 use super::runs::{keep_best, merge_runs};
+use super::sample::{likely_bound, push_within, sort_by_digits};
 
 /// Values are compared this many at a time, and a group is a whole number of such steps.
 const STEP: usize = 16;
 /// Ranking a group takes about as long as reading this many values again. Group sizes balance the two.
 const GROUP_COST: usize = 16;
+/// Beyond this many threads, larger groups would add more reading than they save ranking.
+const MOST_GROUP_GAIN: usize = 8;
 /// How far ahead of the first pass to prefetch, in bytes. The hardware stops at each 4 KiB page.
 const PREFETCH_DISTANCE: usize = 2048;
 /// A list larger than this many entries is freed after use, not kept for the thread's next call.
@@ -84,12 +87,31 @@ impl<K: Key> Selector<K> {
     fn rank_all<T: Element>(&mut self, backend: &dyn Backend, line: Line<'_, T, K>, k: usize) {
         let len = line.values.len();
         let parts = Parts::equal(len, work::useful_threads(backend, selection_cost::<T>(len, k)));
-        self.gather(backend, &parts, k, |positions, best| line.push_all(positions, best));
+        let Line { values, allowed, ranking } = line;
+        let guess = allowed.is_none().then(|| likely_bound(ranking, values, k, &mut self.groups));
+        for bound in [guess.flatten(), None] {
+            self.best.clear();
+            self.gather(backend, &parts, k, |positions, best, room| {
+                match bound {
+                    Some(bound) => push_within(ranking, (values, positions), bound, best),
+                    None => line.push_all(positions, best),
+                }
+                if best.len() / 2 > k || !sort_by_digits::<K>(best, room) {
+                    keep_best(best, k);
+                }
+                best.truncate(k);
+            });
+            if bound.is_none() || self.best.len() == k {
+                return;
+            }
+        }
     }
 
     fn rank_groups<T: Element>(&mut self, backend: &dyn Backend, line: Line<'_, T, K>, k: usize) {
         let len = line.values.len();
-        let size = (len / k * GROUP_COST).isqrt() / STEP * STEP;
+        // Groups are ranked on one thread, so the more threads read them, the fewer there should be.
+        let threads = work::useful_threads(backend, size_of_val(line.values)).min(MOST_GROUP_GAIN);
+        let size = ((len / k * GROUP_COST * threads).isqrt().min(len / k) / STEP).max(1) * STEP;
         let mut groups = std::mem::take(&mut self.groups);
         groups.resize(len.div_ceil(size), K::NO_ENTRY);
         let parts = Parts::even(backend, groups.len(), size * size_of::<T>());
@@ -102,30 +124,30 @@ impl<K: Key> Selector<K> {
         let limit = K::of(groups[k - 1]).at(len);
         let cost = k * (size * size_of::<T>() + 8 * work::RANDOM_ACCESS);
         let parts = Parts::equal(k, work::useful_threads(backend, cost));
-        self.gather(backend, &parts, k, |range, best| {
-            line.revisit(&groups[range], size, limit, k, best)
+        self.gather(backend, &parts, k, |range, best, _| {
+            line.revisit(&groups[range], size, limit, k, best);
+            keep_best(best, k);
         });
         self.groups = groups;
     }
 
-    /// Keeps the best `k` of what `collect` finds in each part.
+    /// Keeps the best `k` of the sorted runs that `collect` makes of the parts, with a list for scratch.
     fn gather(
         &mut self,
         backend: &dyn Backend,
         parts: &Parts,
         k: usize,
-        collect: impl Fn(Range<usize>, &mut Vec<K::Entry>) + Sync,
+        collect: impl Fn(Range<usize>, &mut Vec<K::Entry>, &mut Vec<K::Entry>) + Sync,
     ) {
-        let sorted_run = |range, run: &mut Vec<_>| {
-            collect(range, run);
-            keep_best(run, k);
-        };
+        let collect: &(dyn Fn(_, &mut _, &mut _) + Sync) = &collect;
         if parts.count() == 1 {
-            return parts.ranges().for_each(|range| sorted_run(range, &mut self.best));
+            return parts
+                .ranges()
+                .for_each(|range| collect(range, &mut self.best, &mut self.groups));
         }
         let runs = work::map(backend, parts.ranges(), |range| {
             let mut run = Vec::new();
-            sorted_run(range, &mut run);
+            collect(range, &mut run, &mut Vec::new());
             run
         });
         merge_runs(backend, &runs, k, &mut self.best);
@@ -264,4 +286,26 @@ fn hits<T: Element, K: Key>(ranking: Ranking<K>, values: &[T], bound: K) -> u32 
         None => values.iter().enumerate().for_each(|(lane, &value)| mark(lane, value)),
     }
     bits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::sample::sampled_positions;
+    use super::*;
+
+    /// No input is sure to mislead the sample unless it knows where that looks.
+    #[test]
+    fn a_sample_that_sees_only_the_best_values_loses_none_of_the_rest() {
+        let (mut values, k) = (vec![0; 2000], 400);
+        sampled_positions(values.len()).for_each(|position| values[position] = 1);
+        let mut expected = Vec::from_iter(0..values.len());
+        expected.sort_by_key(|&position| -values[position]);
+
+        let ranking = Ranking::<i32>::new(Order::Largest);
+        assert_eq!(likely_bound(ranking, &values, k, &mut Vec::new()), Some(ranking.key(1)));
+        let mut selector = Selector::new();
+        let best =
+            selector.select(&Sequential, Line { values: &values, allowed: None, ranking }, k);
+        assert!(best.iter().map(|&entry| i32::position(entry)).eq(expected[..k].iter().copied()));
+    }
 }

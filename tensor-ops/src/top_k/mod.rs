@@ -6,7 +6,7 @@
 //! | `dense`, `ragged` | See the input as lines |
 //! | `rows`, `columns`, `job`, `winners` | Share dense lines among tasks, and pick a strategy |
 //! | `lanes` | Many short lines at once |
-//! | `line`, `runs` | One long line, and its parts |
+//! | `line`, `sample`, `runs` | One long line, and its parts |
 //! | `order` | How values rank |
 
 mod columns;
@@ -21,6 +21,7 @@ pub(crate) mod order;
 pub(crate) mod ragged;
 mod rows;
 pub(crate) mod runs;
+mod sample;
 pub(crate) mod select;
 pub(crate) mod sort;
 mod winners;

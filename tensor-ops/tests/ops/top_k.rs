@@ -251,3 +251,14 @@ fn one_long_line_uses_threads() {
     let ragged = RaggedTensor::from_row_splits(x, vec![0, 600_000]).unwrap();
     assert_uses_threads(|backend| drop(TopK::new(5).run_ragged(backend, &ragged).unwrap()));
 }
+
+#[test]
+fn a_large_k_is_exact_for_keys_of_any_span() {
+    let mut draw = Draw::new(10);
+    for k in [130, 700, 1500, 3001] {
+        let x = values(&mut draw, &[1, 3001, 1]);
+        check_middle_axis(&mut draw, &x, k);
+        let wide = draw.tensor(&[1, 3001, 1], |draw| draw.bits() as i64 >> (k % 64));
+        check_middle_axis(&mut draw, &wide, k);
+    }
+}
