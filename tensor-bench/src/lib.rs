@@ -28,3 +28,7 @@ pub mod workloads;
 pub use contender::{Answer, Call, Contender, Prepare, SharedBackend};
 pub use error::Result;
 pub use inputs::Inputs;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

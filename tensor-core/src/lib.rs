@@ -48,3 +48,7 @@ pub use shape::{MAX_RANK, Position};
 pub use table::{Int8Table, Location, Partition, Sharded};
 pub use tensor::Tensor;
 pub use view::{Iter, Selector, TensorView, TensorViewMut};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,4 +1,39 @@
 //! Embedding lookup, top-k, scatter, gather, exact search and placeholder graphs on CPUs.
+//!
+//! An operation has two forms. A plain function takes the defaults and runs on [`Parallel`]. The
+//! type beside it holds the options and the rules, and runs on any [`Backend`] with the same bits.
+//!
+//! ```
+//! use tensor_ops::{Order, Sequential, TopK, top_k};
+//!
+//! let scores = [[0.1, 0.7, 0.2], [0.5, 0.1, 0.4]];
+//! assert_eq!(top_k(scores, 1)?.indices, [[1], [0]]);
+//!
+//! let worst = TopK::new(1).order(Order::Smallest).run(&Sequential, scores)?;
+//! assert_eq!(worst.indices, [[0], [1]]);
+//! # Ok::<(), tensor_ops::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Look up or pool rows of a table | [`embedding_lookup`], [`embedding_bag`] |
+//! | Read by index | [`gather()`], [`gather_nd`], [`gather_elements`], [`boolean_mask`] |
+//! | Write by index | [`scatter()`], [`scatter_rows`], [`scatter_nd`], [`ScatterPlan`] |
+//! | Select or sort | [`top_k()`], [`argmax`], [`sort`], [`TopKMerge`] |
+//! | Find the nearest rows | [`search()`], [`score`], [`Filter`] |
+//! | Compute on dense tensors | [`add`], [`sum`], [`softmax`], [`matmul`], [`concat()`] and their kin |
+//! | Compute on ragged tensors | [`mod@ragged`] |
+//! | Define a computation once and feed it often | [`graph`] |
+//!
+//! Arguments are borrowed, and may be tensors, views, slices, arrays or scalars: see [`AsView`].
+//! [`TensorView::from_slice`] gives your own slice a shape, and `run_into` writes to your own memory.
+//! Bad input is an [`Error`] that says what and where, and a failed scatter changes nothing.
+
+// The table above names what the default features add.
+#![cfg_attr(
+    not(all(feature = "matmul", feature = "graph")),
+    allow(rustdoc::broken_intra_doc_links)
+)]
 
 mod batch;
 mod dense;
@@ -53,3 +88,7 @@ pub use top_k::{
     ArgBest, ArgSort, Filter, Order, RaggedSelection, Selection, Sort, TopK, TopKMerge, argmax,
     argmin, argsort, sort, top_k,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

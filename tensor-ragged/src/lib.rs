@@ -1,7 +1,19 @@
 //! Ragged tensors: rows of different lengths, held as flat values and row splits.
 //!
-//! Start at [`RaggedTensor`]. Its methods run on [`Parallel`]. Those that move values also have an
-//! options struct, such as [`Pad`] or [`RaggedGather`], that runs on any [`Backend`].
+//! ```
+//! use tensor_ragged::ragged;
+//!
+//! let rt = ragged![[1, 2], [3, 4, 5], [6], [], [7]];
+//! assert_eq!(rt.flat_values(), &[1, 2, 3, 4, 5, 6, 7]);
+//! assert_eq!(rt.row_splits(), [0, 2, 5, 6, 6, 7]);
+//! assert_eq!(rt[1], [3, 4, 5]);
+//! assert_eq!(rt.gather_rows([4, 0])?, ragged![[7], [1, 2]]);
+//! # Ok::<(), tensor_ragged::Error>(())
+//! ```
+//!
+//! Start at [`RaggedTensor`], or at [`RaggedView`] to borrow your own slices. Their methods run on
+//! [`Parallel`]. Those that move values also have an options struct, such as [`Pad`] or
+//! [`RaggedGather`], that runs on any [`Backend`]. Arithmetic is in the crate `tensor-ops`.
 //!
 //! The `serde` feature adds `Serialize` and `Deserialize`, and `ndarray-0_17` adds conversions.
 
@@ -45,3 +57,7 @@ pub use tensor_core::{
     release_cached_memory, s, tensor,
 };
 pub use view::{AsRagged, RaggedView};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -58,3 +58,7 @@ pub use tensor_ragged::{
     ragged,
 };
 pub use write::{Save, Writer, save, to_bytes};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
