@@ -16,7 +16,9 @@ pub(super) const WINDOW: usize = 256;
 /// The most ids taken in one go. Memory idles if finding them outlasts the prefetches under way.
 const STRIDE: usize = 64;
 /// How many rows ahead to prefetch: enough to cover a trip to memory with short rows.
-pub(super) const AHEAD: usize = 16;
+pub(super) const AHEAD: usize = 24;
+/// How far ahead the ids themselves are prefetched. The hardware loses track of them among the rows.
+const IDS_AHEAD: usize = 128;
 
 /// A call's ids, with the table that they point into.
 pub(super) struct Fetch<'a, C: Codec> {
@@ -75,6 +77,8 @@ impl<'a, C: Codec> Fetch<'a, C> {
     fn find(&self, until: usize, window: &mut Window<'a, C::Stored>) -> Result<()> {
         let (positions, rows) = (window.found.end..until, &mut window.rows[window.found.len()..]);
         window.found.end = until;
+        let later = |position: usize| (position + IDS_AHEAD).min(self.ids.len());
+        self.ids.range(later(positions.start)..later(until)).prefetch();
         let ids = self.ids.read(positions.clone(), &mut window.ids);
         let skip_id = self.rules.skip_id_in(self.ids);
         if self.table.find(ids, rows) && skip_id.is_none() {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row};
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{Arithmetic, RowsMut, cast};
-use tensor_core::{Backend, Element, Number, Result, vectorize};
+use tensor_core::{Backend, DType, Element, Number, Result, vectorize};
 use tensor_ragged::kernel::Splits;
 
 use super::fetch::{AHEAD, Fetch, WINDOW, Window};
@@ -122,6 +122,7 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
                 for (bag, out) in bags.clone().zip(out.iter_mut()) {
                     let mut ids = self.bags.start(bag)..self.bags.start(bag + 1);
                     let (mut divisor, mut fresh) = (0.0, true);
+                    prefetch_row(out);
                     while !ids.is_empty() {
                         let position = ids.start;
                         let slots = self.fetch.advance(&mut ids, end, &mut terms.window)?;
@@ -222,6 +223,9 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
 
 /// How a value joins a column's total.
 trait Fold {
+    /// Whether a step is one instruction that reads memory.
+    const IN_PLACE: bool = false;
+
     fn identity<W: Number>() -> W {
         W::ADD_IDENTITY
     }
@@ -234,6 +238,8 @@ struct WeightedSum;
 struct Maximum;
 
 impl Fold for Sum {
+    const IN_PLACE: bool = true;
+
     #[inline(always)]
     fn step<W: Number>(total: W, value: W, _: [W; 2]) -> W {
         total.plus(value)
@@ -272,6 +278,10 @@ impl<C: Codec<Value: Number>> Run<'_, '_, C> {
     #[inline(always)]
     fn fold<S: Simd, F: Fold>(&self, simd: S, totals: &mut [Wide<C>]) {
         let mut done = 0;
+        // Sixteen registers hold this many sums only if a step needs none of its own.
+        if const { F::IN_PLACE && matches!(C::Stored::DTYPE, DType::F32) } {
+            self.fold_tiles::<S, F, 128>(simd, totals, &mut done);
+        }
         self.fold_tiles::<S, F, 64>(simd, totals, &mut done);
         if done < totals.len() {
             self.fold_tiles::<S, F, 32>(simd, totals, &mut done);
