@@ -23,7 +23,7 @@ const GROUP_COST: usize = 16;
 /// Beyond this many threads, larger groups would add more reading than they save ranking.
 const MOST_GROUP_GAIN: usize = 8;
 /// How far ahead of the first pass to prefetch, in bytes. The hardware stops at each 4 KiB page.
-const PREFETCH_DISTANCE: usize = 2048;
+const PREFETCH_DISTANCE: usize = 8192;
 /// A list larger than this many entries is freed after use, not kept for the thread's next call.
 const SPARE_ENTRIES: usize = 1 << 15;
 
