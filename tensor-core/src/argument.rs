@@ -1,5 +1,7 @@
 //! What operations accept wherever they take a dense tensor.
 
+use std::sync::Arc;
+
 use half::{bf16, f16};
 
 use crate::backend::Parallel;
@@ -10,7 +12,12 @@ use crate::tensor::Tensor;
 use crate::view::{TensorView, TensorViewMut, copy_view};
 
 /// Anything that can be read as a dense tensor, without a copy: a [`Tensor`], a view, a slice, a
-/// `Vec`, an array (nested ones too), a scalar, or a reference to any of them. Sealed.
+/// `Vec`, an array (nested ones too), a scalar, or a reference, `Box` or `Arc` of any of them. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a dense tensor of `{T}`",
+    note = "for rows in `Vec`s, collect a `RaggedTensor`; for a ragged tensor, call the operation's \
+            ragged form; for a scalar of a generic type, pass `Tensor::scalar(value)`"
+)]
 pub trait AsView<T: Element>: Sealed {
     /// Borrows the elements.
     ///
@@ -25,6 +32,10 @@ pub trait AsView<T: Element>: Sealed {
 /// one, to a [`Tensor`], a slice, a `Vec` or an array. Sealed.
 ///
 /// Owned values are left out on purpose: what was written to them would be dropped with them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written to as a dense tensor of `{T}`",
+    note = "pass a mutable reference, such as `&mut tensor`"
+)]
 pub trait AsViewMut<T: Element>: Sealed {
     /// Borrows the elements for writing.
     ///
@@ -163,15 +174,20 @@ fn equal<T: Element>(a: &TensorView<'_, T>, b: &TensorView<'_, T>) -> bool {
         }
 }
 
-impl<A: Sealed + ?Sized> Sealed for &A {}
-impl<A: Sealed + ?Sized> Sealed for &mut A {}
+macro_rules! pointers {
+    ($($pointer:ty),*) => {$(
+        impl<A: Sealed + ?Sized> Sealed for $pointer {}
 
-impl<T: Element, A: AsView<T> + ?Sized> AsView<T> for &A {
-    #[inline]
-    fn as_view(&self) -> TensorView<'_, T> {
-        (**self).as_view()
-    }
+        impl<T: Element, A: AsView<T> + ?Sized> AsView<T> for $pointer {
+            #[inline]
+            fn as_view(&self) -> TensorView<'_, T> {
+                (**self).as_view()
+            }
+        }
+    )*};
 }
+
+pointers!(&A, &mut A, Box<A>, Arc<A>);
 
 impl<T: Element> AsViewMut<T> for &mut Tensor<T> {
     #[inline]

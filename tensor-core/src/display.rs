@@ -223,3 +223,9 @@ impl fmt::Display for AnyTensor {
         })
     }
 }
+
+/// Whether the shortest digits of `value` give it back to a reader that parses to `f64` first, as
+/// most do. For a rare one the two roundings differ, and it needs the digits of its `f64`.
+pub fn survives_as_text(value: f32) -> bool {
+    format!("{value:e}").parse().is_ok_and(|read: f64| read as f32 == value)
+}

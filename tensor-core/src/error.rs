@@ -1,6 +1,6 @@
 //! The one error type of the workspace.
 
-use std::fmt;
+use std::{fmt, io};
 
 /// The result of a fallible call in any of the tensor crates.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,9 +25,10 @@ pub enum ErrorKind {
     OutOfMemory,
     /// An in-place call met storage that is shared or read-only.
     SharedStorage,
-    /// Nothing goes by the given name, or a placeholder was not fed.
-    NotFound,
-    /// The operating system refused a read or a write. The source is a [`std::io::Error`].
+    /// No tensor or placeholder goes by the given name, or a placeholder was not fed.
+    Missing,
+    /// The operating system refused a read or a write, as when a file does not exist.
+    /// [`Error::io_kind`] says why.
     Io,
     /// A file or byte string is damaged, or is not in the expected format.
     Corrupt,
@@ -58,6 +59,11 @@ impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The operating system's reason, for an error of kind [`Io`](ErrorKind::Io).
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.source.as_ref()?.downcast_ref().map(io::Error::kind)
     }
 }
 
@@ -125,5 +131,16 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+/// Lets `?` pass the error on from a function that returns [`io::Result`].
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error.kind() {
+            ErrorKind::Corrupt => io::ErrorKind::InvalidData,
+            _ => error.io_kind().unwrap_or(io::ErrorKind::Other),
+        };
+        Self::new(kind, error)
     }
 }

@@ -47,7 +47,7 @@ pub use kernel::buffer::release_cached_memory;
 pub use shape::{MAX_RANK, Position};
 pub use table::{Int8Table, Location, Partition, Sharded};
 pub use tensor::Tensor;
-pub use view::{Iter, Selector, TensorView, TensorViewMut};
+pub use view::{Selector, TensorView, TensorViewMut, ViewIter};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 use crate::any::AnyTensor;
 use crate::backend::Parallel;
+use crate::display::survives_as_text;
 use crate::element::{DType, Element, bits::as_bytes, convert::cast};
 use crate::table::{Int8Table, Partition, Sharded};
 use crate::tensor::Tensor;
@@ -62,16 +63,12 @@ struct Readable<T>(T);
 impl<T: Element> Serialize for Readable<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (value, real) = (self.0, cast::<T, f64>(self.0));
-        // Readers parse to f64 first, and that rounds the shortest digits of a rare f32 wrongly.
-        let survives = |single: f32| {
-            format!("{single:e}").parse().is_ok_and(|read: f64| read as f32 == single)
-        };
         match T::DTYPE {
             DType::Bool => serializer.serialize_bool(cast(value)),
             dtype if !dtype.is_signed() => serializer.serialize_u64(cast(value)),
             dtype if !dtype.is_float() => serializer.serialize_i64(cast(value)),
             _ if !real.is_finite() => serializer.serialize_str(&real.to_string().to_lowercase()),
-            dtype if dtype != DType::F64 && survives(real as f32) => {
+            dtype if dtype != DType::F64 && survives_as_text(real as f32) => {
                 serializer.serialize_f32(real as f32)
             }
             _ => serializer.serialize_f64(real),

@@ -143,6 +143,11 @@ impl<T: Element> Tensor<T> {
         Ok(rows.row(row))
     }
 
+    /// The elements in row-major order.
+    pub fn iter(&self) -> std::slice::Iter<'_, T> {
+        self.as_slice().iter()
+    }
+
     /// The elements of each position on the first axis. A scalar is one row.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[T]> + Clone {
         self.as_rows().iter()
@@ -244,6 +249,15 @@ impl<T: Element> Tensor<T> {
 
     /// [`slice`](Self::slice) for writing, such as a column range for an operation's `run_into`.
     ///
+    /// ```
+    /// use tensor_core::{s, tensor};
+    ///
+    /// let mut x = tensor![[1, 2], [3, 4]];
+    /// x.slice_mut(s![.., 1])?.assign(0)?;
+    /// assert_eq!(x, [[1, 0], [3, 0]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As for [`view_mut`](Self::view_mut) and [`TensorView::slice`].
@@ -338,5 +352,14 @@ impl<T: Element, const N: usize> ops::Index<[usize; N]> for Tensor<T> {
 impl<T: Element> AsRef<[T]> for Tensor<T> {
     fn as_ref(&self) -> &[T] {
         self.as_slice()
+    }
+}
+
+impl<'a, T: Element> IntoIterator for &'a Tensor<T> {
+    type Item = &'a T;
+    type IntoIter = std::slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }

@@ -33,6 +33,13 @@ pub struct Batch<'a, T: Element> {
     pub(crate) levels: Levels<'a>,
 }
 
+impl<'a, T: Element> From<TensorView<'a, T>> for Batch<'a, T> {
+    #[inline]
+    fn from(flat: TensorView<'a, T>) -> Self {
+        Self { flat, levels: Levels::from_iter([]) }
+    }
+}
+
 impl<'a, T: Element> From<RaggedView<'a, T>> for Batch<'a, T> {
     fn from(view: RaggedView<'a, T>) -> Self {
         Self { flat: view.flat_values(), levels: view.levels().iter().copied().collect() }
@@ -55,7 +62,7 @@ macro_rules! dense {
 
             #[inline]
             fn as_batch(&self) -> Batch<'_, $element> {
-                Batch { flat: self.as_view(), levels: Levels::from_iter([]) }
+                self.as_view().into()
             }
 
             fn like<U: Element>(&self, flat: Tensor<U>) -> Result<Tensor<U>> {

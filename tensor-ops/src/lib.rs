@@ -74,8 +74,8 @@ pub use search::{Hits, Metric, Score, Search, score, search};
 pub use table::AsTable;
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
-    Index, Int8Table, Iter, Location, MAX_RANK, Number, Parallel, Partition, Position, Result,
-    Selector, Sequential, Sharded, Tensor, TensorView, TensorViewMut, bf16, f16,
+    Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
+    Sequential, Sharded, Tensor, TensorView, TensorViewMut, ViewIter, bf16, f16,
     release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{

@@ -6,9 +6,9 @@ use std::ops::RangeBounds;
 use tensor_core::kernel::{operation, resolve_rows};
 use tensor_core::{AnyTensor, DType, Element, Result, Tensor, with_dtype};
 
+use crate::checks::check_levels;
 use crate::splits::Splits;
 use crate::tensor::RaggedTensor;
-use crate::view::check_levels;
 
 /// A [`RaggedTensor`] of any element type, as read from a file. Converting either way copies nothing.
 ///

@@ -1,7 +1,7 @@
 //! Reading a ragged tensor's parts, and putting other values under its rows.
 
 use tensor_core::kernel::{ensure, operation};
-use tensor_core::{Element, ErrorKind, Parallel, Result, Tensor};
+use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor};
 
 use crate::dense_or_ragged::DenseOrRagged;
 use crate::scan::{ROW_COST, fill_pieces};
@@ -63,7 +63,7 @@ on_tensor_and_view!(
     ///
     /// If the ids cannot be allocated: they can be far larger than the values.
     pub fn value_rowids(&self) -> Result<Tensor<i64>> {
-        operation("value_rowids", || rowids(self.as_ragged().levels()[0]))
+        operation("value_rowids", || rowids(&Parallel::new(), self.as_ragged().levels()[0]))
     }
 
     /// The smallest dense shape that holds the tensor.
@@ -161,11 +161,11 @@ fn lengths(splits: Splits<'_>) -> Vec<i64> {
     splits.iter().map(|row| row.len() as i64).collect()
 }
 
-fn rowids(splits: Splits<'_>) -> Result<Tensor<i64>> {
-    let ids =
-        fill_pieces(&Parallel::new(), splits, 1, [ROW_COST, size_of::<i64>()], &|piece, out| {
-            piece.rows(out, 1).for_each(|(row, _, out)| out.fill(row as i64));
-            Ok(())
-        })?;
+/// The row of each item.
+pub fn rowids(backend: &dyn Backend, splits: Splits<'_>) -> Result<Tensor<i64>> {
+    let ids = fill_pieces(backend, splits, 1, [ROW_COST, size_of::<i64>()], &|piece, out| {
+        piece.rows(out, 1).for_each(|(row, _, out)| out.fill(row as i64));
+        Ok(())
+    })?;
     Tensor::from_buffer(ids, &[splits.items()])
 }

@@ -100,7 +100,7 @@ impl<T: Element> DenseOrRagged<T> {
     /// The size of the first axis.
     pub(crate) fn nrows(&self) -> Result<usize> {
         match self {
-            Self::Dense(dense) => crate::view::item_count(dense.shape()),
+            Self::Dense(dense) => crate::checks::item_count(dense.shape()),
             Self::Ragged(ragged) => Ok(ragged.nrows()),
         }
     }

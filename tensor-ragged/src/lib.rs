@@ -19,6 +19,7 @@
 
 mod any;
 mod build;
+mod checks;
 mod components;
 mod dense_or_ragged;
 mod display;
@@ -37,7 +38,9 @@ mod view;
 #[doc(hidden)]
 pub mod kernel {
     pub use crate::build::Literal;
-    pub use crate::scan::{Piece, fill_pieces, splits_from_lengths};
+    pub use crate::checks::check_same_rows;
+    pub use crate::components::rowids;
+    pub use crate::scan::{Piece, fill_pieces, splits_from_lengths, splits_of};
     pub use crate::splits::{Levels, RaggedRowsMut, Splits};
 }
 
@@ -52,8 +55,8 @@ pub use rows::{RowIter, RowIterMut};
 pub use tensor::RaggedTensor;
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
-    Index, Int8Table, Iter, Location, MAX_RANK, Number, Parallel, Partition, Position, Result,
-    Selector, Sequential, Sharded, Tensor, TensorView, TensorViewMut, bf16, f16,
+    Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
+    Sequential, Sharded, Tensor, TensorView, TensorViewMut, ViewIter, bf16, f16,
     release_cached_memory, s, tensor,
 };
 pub use view::{AsRagged, RaggedView};

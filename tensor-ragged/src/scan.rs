@@ -47,6 +47,18 @@ pub fn splits_from_lengths<O: Split>(
     })
 }
 
+/// The row splits of `rows` rows of these lengths.
+pub fn splits_of(
+    backend: &dyn Backend,
+    rows: usize,
+    len: &(dyn Fn(usize) -> usize + Sync),
+) -> Result<Tensor<i64>> {
+    splits_from_lengths(backend, rows, 2 * work::SCALAR_STEP, (), |rows, lengths, ()| {
+        lengths.iter_mut().zip(rows).for_each(|(slot, row)| *slot = len(row) as i64);
+        Ok(())
+    })
+}
+
 /// The splits of `rows` rows of one length, whose product must not overflow.
 pub(crate) fn uniform_splits(rows: usize, len: usize) -> Result<Tensor<i64>> {
     Tensor::from_fn([rows.saturating_add(1)], |row| (row * len) as i64)

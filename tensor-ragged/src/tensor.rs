@@ -5,7 +5,8 @@ use std::ops::RangeBounds;
 use tensor_core::kernel::{check_rank, operation};
 use tensor_core::{Element, Result, Tensor};
 
-use crate::view::{AsRagged, RaggedView, Sealed, check_levels};
+use crate::checks::check_levels;
+use crate::view::{AsRagged, RaggedView, Sealed};
 
 /// A tensor whose rows have different lengths. Cheap to clone.
 ///
@@ -159,9 +160,12 @@ impl<T: Element> RaggedTensor<T> {
         &self.levels
     }
 
-    /// The flat values and the nested row splits, as
-    /// [`from_nested_row_splits`](Self::from_nested_row_splits) takes them.
-    pub fn into_parts(self) -> (Tensor<T>, Vec<Tensor<i64>>) {
+    /// The flat values, which are writable if nothing else shares them.
+    pub fn into_flat_values(self) -> Tensor<T> {
+        self.flat_values
+    }
+
+    pub(crate) fn into_parts(self) -> (Tensor<T>, Vec<Tensor<i64>>) {
         (self.flat_values, self.levels)
     }
 

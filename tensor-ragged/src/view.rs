@@ -2,9 +2,10 @@
 
 use std::ops::{Range, RangeBounds};
 
-use tensor_core::kernel::{Rows, Shape, check_rank, ensure, join_shapes, operation, resolve_rows};
+use tensor_core::kernel::{Rows, Shape, join_shapes, operation, resolve_rows};
 use tensor_core::{Element, Error, ErrorKind, Result, Tensor, TensorView, s};
 
+use crate::checks::check_nesting;
 use crate::splits::{Levels, Splits};
 
 /// A borrowed ragged tensor: a whole one, a range of its rows, or your own slices.
@@ -211,7 +212,7 @@ impl<'a, T: Element> RaggedView<'a, T> {
     }
 
     /// Level `depth`, moved to start at 0. It is shared if it is all of a tensor's level.
-    pub(crate) fn owned_level(&self, depth: usize) -> Result<Tensor<i64>> {
+    pub fn owned_level(&self, depth: usize) -> Result<Tensor<i64>> {
         let splits = self.levels[depth].as_slice();
         let owned = self.owner.map_or(&[][..], |(_, levels)| levels);
         match owned.iter().find(|level| std::ptr::eq(level.as_slice(), splits)) {
@@ -251,43 +252,4 @@ impl<'a, T: Element> RaggedView<'a, T> {
         }
         join_shapes(&[&[item], &inner])
     }
-}
-
-/// Checks that `levels`, outermost first, divide the first axis of values of `flat_shape`.
-pub(crate) fn check_levels(levels: &[Tensor<i64>], flat_shape: &[usize]) -> Result<()> {
-    levels.iter().try_for_each(|level| check_list("row splits", level.shape()))?;
-    let levels = Vec::from_iter(levels.iter().map(Tensor::as_slice));
-    check_nesting(&levels, flat_shape, Splits::covering).map(drop)
-}
-
-/// Fails unless `shape` is of rank 1. `what` is a plural.
-pub(crate) fn check_list(what: &str, shape: &[usize]) -> Result<()> {
-    ensure(shape.len() == 1, ErrorKind::Shape, || {
-        format!("{what} are a list, but these have shape {shape:?}")
-    })
-}
-
-/// The number of items in values of this shape.
-pub(crate) fn item_count(flat_shape: &[usize]) -> Result<usize> {
-    let count = flat_shape.first().copied();
-    count.ok_or_else(|| Error::new(ErrorKind::Shape, "the values cannot be a scalar"))
-}
-
-/// Has `check` hold each level to the number of items below it.
-fn check_nesting<'a>(
-    levels: &[&'a [i64]],
-    flat_shape: &[usize],
-    check: fn(&'a [i64], usize) -> Result<Splits<'a>>,
-) -> Result<Levels<'a>> {
-    let flat_items = item_count(flat_shape)?;
-    ensure(!levels.is_empty(), ErrorKind::Splits, || "there must be a level of row splits".into())?;
-    check_rank(levels.len() + flat_shape.len())?;
-    let checked = levels.iter().enumerate().map(|(depth, level)| {
-        let items = levels.get(depth + 1).map_or(flat_items, |next| next.len().saturating_sub(1));
-        check(level, items).map_err(|error| match levels.len() {
-            1 => error,
-            _ => error.context(format_args!("ragged dimension {}", depth + 1)),
-        })
-    });
-    checked.collect()
 }

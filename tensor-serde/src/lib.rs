@@ -23,7 +23,8 @@
 //!
 //! The same calls serve every [`Format`]. A file is read by its content and written by its
 //! extension. The crate's own `.tsr` is always built in. The others are the features `numpy`,
-//! `safetensors`, `arrow-60`, `parquet` and `json`, and `cli` builds the `tensorfile` command.
+//! `safetensors`, `arrow`, `parquet` and `json`. `arrow-60` adds conversions of arrays in memory,
+//! and `cli` builds the `tensorfile` command.
 
 // The formats share plumbing that a build with only some of them leaves unused. `cli` switches them
 // all on, so what no format uses is still reported.
@@ -43,12 +44,12 @@ mod write;
 pub use data::{Entry, Kind, Loadable, Saveable, Stored};
 #[cfg(feature = "json")]
 pub use formats::write_json_lines;
-pub use formats::{Format, Nulls};
+pub use formats::{Format, Nulls, Unreadable};
 pub use read::{Batches, Load, Reader, from_bytes, load, map};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
-    Index, Int8Table, Iter, Location, MAX_RANK, Number, Parallel, Partition, Position, Result,
-    Selector, Sequential, Sharded, Tensor, TensorView, TensorViewMut, bf16, f16,
+    Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
+    Sequential, Sharded, Tensor, TensorView, TensorViewMut, ViewIter, bf16, f16,
     release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{

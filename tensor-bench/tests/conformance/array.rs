@@ -54,7 +54,8 @@ impl<T: Element> From<Tensor<T>> for Array {
 
 impl<T: Element> From<RaggedTensor<T>> for Array {
     fn from(tensor: RaggedTensor<T>) -> Self {
-        let (flat_values, splits) = tensor.into_parts();
+        let (splits, flat_values) =
+            (tensor.nested_row_splits().to_vec(), tensor.into_flat_values());
         Self { flat_values: flat_values.into(), splits }
     }
 }

@@ -8,7 +8,7 @@ use half::{bf16, f16};
 /// The conversions behind [`cast`].
 pub trait Convert: Sized {
     #[doc(hidden)]
-    fn convert<U: Convert>(self) -> U;
+    fn convert_into<U: Convert>(self) -> U;
     #[doc(hidden)]
     fn convert_i64(value: i64) -> Self;
     #[doc(hidden)]
@@ -22,14 +22,14 @@ pub trait Convert: Sized {
 /// `value as U`, for any two element types. Whatever is not zero is `true`, NaN included.
 #[inline(always)]
 pub fn cast<T: Convert, U: Convert>(value: T) -> U {
-    value.convert()
+    value.convert_into()
 }
 
 macro_rules! convert {
     ($type:ty, |$value:ident| out: $out:expr, int: $int:expr, f32: $f32:expr, f64: $f64:expr) => {
         impl Convert for $type {
             #[inline(always)]
-            fn convert<U: Convert>(self) -> U {
+            fn convert_into<U: Convert>(self) -> U {
                 let $value = self;
                 $out
             }

@@ -21,6 +21,18 @@ pub trait Element:
 {
     /// The type's run-time name. `usize` goes by the unsigned type of its width.
     const DTYPE: DType;
+
+    /// `self as U`, for code that is generic over the type. Whatever is not zero is `true`.
+    ///
+    /// ```
+    /// use tensor_core::Element;
+    ///
+    /// assert_eq!((7i64.cast::<usize>(), 300.5f32.cast::<u8>()), (7, 255));
+    /// ```
+    #[inline(always)]
+    fn cast<U: Element>(self) -> U {
+        self.convert_into()
+    }
 }
 
 /// A type that ids and indices come in: `i32`, `u32`, `i64`, `u64` or `usize`. Sealed.

@@ -5,7 +5,6 @@ use super::simd::prefetch_row;
 use super::work::{self, Parts};
 use crate::backend::Backend;
 use crate::element::{Element, convert::cast};
-pub use crate::view::copy_view;
 
 /// How many rows ahead [`gather_rows`] prefetches: enough to cover a trip to memory.
 const ROWS_AHEAD: usize = 16;
@@ -68,13 +67,6 @@ pub fn gather_rows<'a, T: Copy + 'a>(mut out: RowsMut<'_, T>, source: impl Fn(us
 pub fn fill<T: Element>(backend: &dyn Backend, out: &mut [T], value: T) {
     let parts = Parts::even(backend, out.len(), size_of::<T>());
     work::run(backend, &parts, out, |_, out| out.fill(value));
-}
-
-/// Copies `values` to `out`, which is as long.
-pub fn copy_slice<T: Element>(backend: &dyn Backend, values: &[T], out: &mut [T]) {
-    assert_eq!(values.len(), out.len(), "slices must have one length");
-    let parts = Parts::even(backend, out.len(), 2 * size_of::<T>());
-    work::run(backend, &parts, out, |range, out| out.copy_from_slice(&values[range]));
 }
 
 /// Casts `values` into `out`, which is as long.

@@ -11,7 +11,6 @@ use crate::backend::Backend;
 use crate::element::{Index, bits::as_words};
 use crate::error::{Error, ErrorKind, Result};
 use crate::shape::unravel;
-use crate::view::{Contiguous, TensorView};
 
 /// The most indices that one [`Indices::read`] returns. Larger blocks spread the cost of starting
 /// one, and take more stack and L1 cache.
@@ -179,20 +178,5 @@ impl<'a> Indices<'a> {
     pub fn outside(self, position: usize, shape: &[usize], target: &str) -> Error {
         let (index, at) = (self.value(position), unravel(position, shape));
         Error::new(ErrorKind::OutOfRange, format!("index {index} (at {at:?}) is outside {target}"))
-    }
-}
-
-/// The indices of a view in row-major order, copied only if the view is strided.
-pub struct PackedIndices<'a, I>(Contiguous<'a, I>);
-
-impl<'a, I: Index> PackedIndices<'a, I> {
-    #[inline]
-    pub fn new(backend: &dyn Backend, view: &TensorView<'a, I>) -> Result<Self> {
-        view.contiguous(backend).map(Self)
-    }
-
-    #[inline]
-    pub fn indices(&self) -> Indices<'_> {
-        Indices::from(&*self.0)
     }
 }

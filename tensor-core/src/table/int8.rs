@@ -3,7 +3,7 @@
 use super::partition::Partition;
 use super::sharded::Sharded;
 use crate::argument::AsView;
-use crate::backend::Parallel;
+use crate::backend::{Backend, Parallel};
 use crate::element::number::Arithmetic;
 use crate::error::{ErrorKind, Result, ensure, operation};
 use crate::kernel::work::{self, Parts};
@@ -43,16 +43,35 @@ impl Int8Table {
     ///
     /// If `table` is not of rank 2, or a row's range is not finite. The error names the row.
     pub fn quantize(table: impl AsView<f32>) -> Result<Self> {
+        Self::quantize_on(&Parallel::new(), table)
+    }
+
+    /// [`quantize`](Self::quantize) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`quantize`](Self::quantize).
+    pub fn quantize_on(backend: &dyn Backend, table: impl AsView<f32>) -> Result<Self> {
         operation("quantize", || {
-            let (backend, table) = (Parallel::new(), table.as_view());
+            let table = table.as_view();
             ensure(table.rank() == 2, ErrorKind::Shape, || {
                 format!("the table has shape {:?}, but must be a matrix", table.shape())
             })?;
-            Self::from_packed(quantize_rows(table.packed(&backend, 1)?.rows())?)
+            Self::from_packed(quantize_rows(backend, table.packed(backend, 1)?.rows())?)
         })
     }
 
     /// Takes rows that are already quantized, as a matrix of shape `[rows, width + 8]`.
+    ///
+    /// ```
+    /// use tensor_core::{Int8Table, Tensor};
+    ///
+    /// let (codes, scale, bias) = ([0, 4], 0.5f32, -1.0f32);
+    /// let row = [&codes[..], &scale.to_le_bytes(), &bias.to_le_bytes()].concat();
+    /// let table = Int8Table::from_packed(Tensor::from_vec(row, [1, 10])?)?;
+    /// assert_eq!(table.dequantize()?, [[-1.0, 1.0]]);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -83,7 +102,21 @@ impl Int8Table {
     ///
     /// If `shards` is 0, or the copy cannot be allocated.
     pub fn reshard(&self, shards: usize, partition: Partition) -> Result<Self> {
-        Ok(Self { packed: self.packed.reshard(shards, partition)?, shape: self.shape })
+        self.reshard_on(&Parallel::new(), shards, partition)
+    }
+
+    /// [`reshard`](Self::reshard) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`reshard`](Self::reshard).
+    pub fn reshard_on(
+        &self,
+        backend: &dyn Backend,
+        shards: usize,
+        partition: Partition,
+    ) -> Result<Self> {
+        Ok(Self { packed: self.packed.reshard_on(backend, shards, partition)?, shape: self.shape })
     }
 
     /// The number of rows, and of values in each.
@@ -102,11 +135,20 @@ impl Int8Table {
     ///
     /// If the result cannot be allocated.
     pub fn dequantize(&self) -> Result<Tensor<f32>> {
-        let (backend, [count, width]) = (Parallel::new(), self.shape);
+        self.dequantize_on(&Parallel::new())
+    }
+
+    /// [`dequantize`](Self::dequantize) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`dequantize`](Self::dequantize).
+    pub fn dequantize_on(&self, backend: &dyn Backend) -> Result<Tensor<f32>> {
+        let [count, width] = self.shape;
         let (locator, shards) = (self.packed.locator(), self.packed.shards());
         let decode = |out: &mut [f32]| {
-            let parts = Parts::even(&backend, count, width.saturating_mul(5));
-            work::run(&backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
+            let parts = Parts::even(backend, count, width.saturating_mul(5));
+            work::run(backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
                 vectorize!(for (id, out) in ids.zip(out.iter_mut()) {
                     let at = locator.locate(id);
                     Int8Row::new(shards[at.shard].as_rows().row(at.row)).decode_into(out);
@@ -152,11 +194,11 @@ impl<'a> Int8Row<'a> {
     }
 }
 
-fn quantize_rows(rows: Rows<'_, f32>) -> Result<Tensor<u8>> {
-    let (backend, count, width) = (Parallel::new(), rows.count(), rows.width() + Int8Row::TRAILER);
+fn quantize_rows(backend: &dyn Backend, rows: Rows<'_, f32>) -> Result<Tensor<u8>> {
+    let (count, width) = (rows.count(), rows.width() + Int8Row::TRAILER);
     Tensor::build(&[count, width], |out| {
-        let parts = Parts::even(&backend, count, width.saturating_mul(work::SCALAR_STEP));
-        work::try_run(&backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
+        let parts = Parts::even(backend, count, width.saturating_mul(work::SCALAR_STEP));
+        work::try_run(backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
             vectorize!({
                 for (id, out) in ids.zip(out.iter_mut()) {
                     quantize_row(id, rows.row(id), out)?;

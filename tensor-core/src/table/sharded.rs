@@ -2,7 +2,7 @@
 
 use super::partition::{Location, Locator, Partition};
 use crate::argument::AsView;
-use crate::backend::Parallel;
+use crate::backend::{Backend, Parallel};
 use crate::element::Element;
 use crate::error::{Error, ErrorKind, Result, ensure, operation};
 use crate::kernel::work::{self, Parts};
@@ -54,12 +54,26 @@ impl<T: Element> Sharded<T> {
     ///
     /// If `table` is a scalar, `shards` is 0, or the copy cannot be allocated.
     pub fn split(table: impl AsView<T>, shards: usize, partition: Partition) -> Result<Self> {
+        Self::split_on(&Parallel::new(), table, shards, partition)
+    }
+
+    /// [`split`](Self::split) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`split`](Self::split).
+    pub fn split_on(
+        backend: &dyn Backend,
+        table: impl AsView<T>,
+        shards: usize,
+        partition: Partition,
+    ) -> Result<Self> {
         operation("split", || {
             let table = table.as_view();
             ensure(table.rank() > 0, ErrorKind::Shape, || "a scalar has no rows".into())?;
-            let packed = table.packed(&Parallel::new(), 1)?;
+            let packed = table.packed(backend, 1)?;
             let rows = packed.rows();
-            Self::deal(table.shape(), shards, partition, &|id| rows.row(id))
+            Self::deal(backend, table.shape(), shards, partition, &|id| rows.row(id))
         })
     }
 
@@ -69,10 +83,24 @@ impl<T: Element> Sharded<T> {
     ///
     /// If `shards` is 0, or the copy cannot be allocated.
     pub fn reshard(&self, shards: usize, partition: Partition) -> Result<Self> {
+        self.reshard_on(&Parallel::new(), shards, partition)
+    }
+
+    /// [`reshard`](Self::reshard) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`reshard`](Self::reshard).
+    pub fn reshard_on(
+        &self,
+        backend: &dyn Backend,
+        shards: usize,
+        partition: Partition,
+    ) -> Result<Self> {
         let locator = self.locator();
         let old = Vec::from_iter(self.shards.iter().map(Tensor::as_rows));
         operation("reshard", || {
-            Self::deal(&self.shape, shards, partition, &|id| {
+            Self::deal(backend, &self.shape, shards, partition, &|id| {
                 let Location { shard, row } = locator.locate(id);
                 old[shard].row(row)
             })
@@ -85,9 +113,20 @@ impl<T: Element> Sharded<T> {
     ///
     /// If the copy cannot be allocated.
     pub fn join(&self) -> Result<Tensor<T>> {
+        self.join_on(&Parallel::new())
+    }
+
+    /// [`join`](Self::join) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`join`](Self::join).
+    pub fn join_on(&self, backend: &dyn Backend) -> Result<Tensor<T>> {
         match self.shards.as_slice() {
             [only] => Ok(only.clone()),
-            _ => operation("join", || Ok(self.reshard(1, self.partition)?.shards.remove(0))),
+            _ => operation("join", || {
+                Ok(self.reshard_on(backend, 1, self.partition)?.shards.remove(0))
+            }),
         }
     }
 
@@ -161,6 +200,7 @@ impl<T: Element> Sharded<T> {
 
     /// A table of `shape` whose rows `row` gives by id.
     fn deal<'a>(
+        backend: &dyn Backend,
         shape: &[usize],
         count: usize,
         partition: Partition,
@@ -171,14 +211,14 @@ impl<T: Element> Sharded<T> {
         shards.try_reserve_exact(count).map_err(|_| {
             Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {count} shards"))
         })?;
-        let (backend, locator) = (Parallel::new(), Locator::new(shape[0], count, partition));
+        let locator = Locator::new(shape[0], count, partition);
         let width: usize = shape[1..].iter().product();
         for shard in 0..count {
             let rows = locator.shard_rows(shard);
             shards.push(Tensor::build(&join_shapes(&[&[rows], &shape[1..]]), |out| {
                 if !out.is_empty() {
-                    let parts = Parts::even(&backend, rows, 2 * width * size_of::<T>());
-                    work::run(&backend, &parts, RowsMut::new(out, rows, width), |range, out| {
+                    let parts = Parts::even(backend, rows, 2 * width * size_of::<T>());
+                    work::run(backend, &parts, RowsMut::new(out, rows, width), |range, out| {
                         copy::gather_rows(out, |n| row(locator.id(shard, range.start + n)));
                     });
                 }

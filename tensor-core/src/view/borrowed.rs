@@ -152,9 +152,9 @@ impl<'a, T: Element> TensorView<'a, T> {
     }
 
     /// The elements in row-major order.
-    pub fn iter(&self) -> Iter<'a, T> {
+    pub fn iter(&self) -> ViewIter<'a, T> {
         let next = Shape::from_elem(0, self.rank());
-        Iter { view: self.clone(), next, offset: 0, left: self.len() }
+        ViewIter { view: self.clone(), next, offset: 0, left: self.len() }
     }
 
     /// Copies the elements, in row-major order.
@@ -392,7 +392,7 @@ impl<T: Element, const N: usize> ops::Index<[usize; N]> for TensorView<'_, T> {
 
 /// The elements of a [`TensorView`], in row-major order.
 #[derive(Clone)]
-pub struct Iter<'a, T> {
+pub struct ViewIter<'a, T> {
     view: TensorView<'a, T>,
     /// The coordinates of the next element, which lies at `offset`.
     next: Shape,
@@ -400,7 +400,7 @@ pub struct Iter<'a, T> {
     left: usize,
 }
 
-impl<'a, T: Element> Iterator for Iter<'a, T> {
+impl<'a, T: Element> Iterator for ViewIter<'a, T> {
     type Item = &'a T;
 
     #[inline]
@@ -425,11 +425,11 @@ impl<'a, T: Element> Iterator for Iter<'a, T> {
     }
 }
 
-impl<T: Element> ExactSizeIterator for Iter<'_, T> {}
-impl<T: Element> FusedIterator for Iter<'_, T> {}
+impl<T: Element> ExactSizeIterator for ViewIter<'_, T> {}
+impl<T: Element> FusedIterator for ViewIter<'_, T> {}
 
-impl<T> fmt::Debug for Iter<'_, T> {
+impl<T> fmt::Debug for ViewIter<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Iter").field("left", &self.left).finish_non_exhaustive()
+        f.debug_struct("ViewIter").field("left", &self.left).finish_non_exhaustive()
     }
 }

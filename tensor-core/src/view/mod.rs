@@ -6,7 +6,7 @@ mod packed;
 mod selector;
 mod strided_copy;
 
-pub use borrowed::{Iter, TensorView, TensorViewMut};
-pub use packed::{Contiguous, Packed};
+pub use borrowed::{TensorView, TensorViewMut, ViewIter};
+pub use packed::{Contiguous, Packed, PackedIndices};
 pub use selector::{Selector, Steps, stepped};
 pub use strided_copy::copy_view;

@@ -5,9 +5,10 @@ use std::ops::Deref;
 use super::borrowed::{TensorView, TensorViewMut};
 use super::strided_copy::copy_view;
 use crate::backend::Backend;
-use crate::element::Element;
+use crate::element::{Element, Index};
 use crate::error::{ErrorKind, Result, ensure};
 use crate::kernel::buffer::Buffer;
+use crate::kernel::indices::Indices;
 use crate::kernel::rows::{Rows, RowsMut};
 
 /// A view's elements in row-major order: its own memory, or a copy if it is strided.
@@ -129,4 +130,20 @@ impl<T: Element> TensorViewMut<'_, T> {
 #[inline]
 fn matrix_shape(shape: &[usize], axis: usize) -> (usize, usize) {
     (shape[..axis].iter().product(), shape[axis..].iter().product())
+}
+
+/// The indices of a view in row-major order, copied only if the view is strided.
+#[doc(hidden)]
+pub struct PackedIndices<'a, I>(Contiguous<'a, I>);
+
+impl<'a, I: Index> PackedIndices<'a, I> {
+    #[inline]
+    pub fn new(backend: &dyn Backend, view: &TensorView<'a, I>) -> Result<Self> {
+        view.contiguous(backend).map(Self)
+    }
+
+    #[inline]
+    pub fn indices(&self) -> Indices<'_> {
+        Indices::from(&*self.0)
+    }
 }

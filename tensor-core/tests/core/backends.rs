@@ -35,7 +35,7 @@ fn a_hidden_panic_is_noticed() {
 #[test]
 fn public_types_cross_threads() {
     fn check<T: Send + Sync>() {}
-    check::<(Tensor<u8>, TensorView<u8>, TensorViewMut<u8>, Iter<u8>, AnyTensor, AnySharded)>();
+    check::<(Tensor<u8>, TensorView<u8>, TensorViewMut<u8>, ViewIter<u8>, AnyTensor, AnySharded)>();
     check::<(Sharded<u8>, Int8Table, Error, Parallel, Sequential)>();
     check::<(DType, ErrorKind, Location, Partition, Selector)>();
 }

@@ -1,5 +1,8 @@
+use std::fmt::Debug;
+
+use serde::{Serialize, de::DeserializeOwned};
 use tensor_core::testing::assert_same_bits;
-use tensor_core::{Element, Int8Table, Tensor, tensor};
+use tensor_core::{Element, Int8Table, Partition, Sharded, Tensor, tensor};
 
 fn decode<T: Element>(bytes: &[u8]) -> Option<Tensor<T>> {
     Some(bincode::serde::decode_from_slice(bytes, bincode::config::standard()).ok()?.0)
@@ -14,6 +17,22 @@ fn the_binary_form_is_fixed_and_checked() {
     assert!((0..bytes.len()).all(|len| decode::<i16>(&bytes[..len]).is_none()));
     assert!(decode::<bool>(b"\x04bool\x00\x01\x02").is_none());
     assert!(decode::<u8>(b"\x02u8\x00\xfd\0\0\0\0\0\0\0\x10").is_none());
+}
+
+#[test]
+fn the_binary_form_of_tables_is_fixed() {
+    #[track_caller]
+    fn check<T: Serialize + DeserializeOwned + PartialEq + Debug>(table: T, bytes: &[u8]) {
+        let config = bincode::config::standard();
+        assert_eq!(bincode::serde::encode_to_vec(&table, config).unwrap(), bytes);
+        assert_eq!(bincode::serde::decode_from_slice::<T, _>(bytes, config).unwrap().0, table);
+    }
+    check(
+        Sharded::split([7u8, 8, 9], 2, Partition::Div).unwrap(),
+        b"\x01\x02\x02u8\x01\x02\x02\x07\x08\x02u8\x01\x01\x01\x09",
+    );
+    let bytes = b"\x00\x01\x02u8\x02\x01\x0b\x0b\x00\x64\xff\x0a\xd7\x23\x3c\x00\x00\x80\xbf";
+    check(Int8Table::quantize([[-1.0, 0.0, 1.55]]).unwrap(), bytes);
 }
 
 #[test]

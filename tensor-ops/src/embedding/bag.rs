@@ -118,6 +118,15 @@ impl<'a> EmbeddingBag<'a> {
 
     /// [`run`](Self::run) with a result of another float type, such as `f32` from an `f16` table.
     ///
+    /// ```
+    /// use tensor_ops::{Combiner, EmbeddingBag, Sequential, f16, tensor};
+    ///
+    /// let table = tensor![[2048.0], [1.0]].cast::<f16>()?;
+    /// let sums = EmbeddingBag::new(Combiner::Sum).run_as::<f32>(&Sequential, &table, [[0, 1]])?;
+    /// assert_eq!(sums, [[2049.0]]); // which f16 cannot hold
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As for [`run`](Self::run).

@@ -2,6 +2,7 @@
 
 use tensor_core::kernel::{Buffer, Contiguous, copy, ensure};
 use tensor_core::{Backend, Element, ErrorKind, Float, Result, TensorView, bf16, f16};
+use tensor_ragged::kernel::check_same_rows;
 use tensor_ragged::kernel::{Levels, Splits};
 
 use crate::batch::Batch;
@@ -52,17 +53,7 @@ fn check_rows(weights: &[Splits<'_>], ids: &[Splits<'_>]) -> Result<()> {
     ensure(weights.len() == ids.len(), ErrorKind::Shape, || {
         format!("the weights have {} ragged dimensions, but the ids {}", weights.len(), ids.len())
     })?;
-    for (weights, ids) in weights.iter().zip(ids) {
-        ensure(weights.nrows() == ids.nrows(), ErrorKind::Shape, || {
-            format!("the weights have {} rows, but the ids {}", weights.nrows(), ids.nrows())
-        })?;
-        for (row, (weights, ids)) in weights.iter().zip(ids.iter()).enumerate() {
-            ensure(weights == ids, ErrorKind::Shape, || {
-                format!("row {row} has {} weights, but {} ids", weights.len(), ids.len())
-            })?;
-        }
-    }
-    Ok(())
+    check_same_rows(ids, weights, ids.len(), "the weight tensor")
 }
 
 fn flatten<'a, T: Element, W: Element>(

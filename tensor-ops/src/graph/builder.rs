@@ -74,6 +74,19 @@ impl Graph {
 
     /// An input that is `default`, a value or a node, unless it is fed:
     /// `tf.placeholder_with_default`. A run that feeds it does not compute the default.
+    ///
+    /// ```
+    /// use tensor_ops::graph::{Feed, Graph, Session};
+    /// use tensor_ops::{Sequential, graph::Dims};
+    ///
+    /// let graph = Graph::new();
+    /// let a = graph.placeholder_with_default("a", Dims::scalar(), 1);
+    /// let sum = &a + graph.constant(1);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&sum, Feed::new())?, 2);
+    /// assert_eq!(session.run(&sum, Feed::new().with(&a, -1))?, 0);
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
     pub fn placeholder_with_default<'n, T: Element>(
         &self,
         name: impl Into<Option<&'n str>>,

@@ -21,6 +21,22 @@ use super::value::{Call, Value};
 /// of the same name, and calls the same kernel.
 ///
 /// `K` is the [kind](super::kind) of tensor, which is dense unless given.
+///
+/// ```
+/// use tensor_ops::graph::{Feed, Graph, Session};
+/// use tensor_ops::{Combiner, Gather, Sequential, ragged, tensor};
+///
+/// let graph = Graph::new();
+/// let ids = graph.ragged_placeholder::<i64>("ids", [None, None]);
+/// let table = graph.constant(tensor![[1.0f32, 0.0], [0.0, 3.0]]);
+/// let pooled = table.embedding_bag(&ids, Combiner::Sum) * 2.0;
+/// // An operation with options makes its node with `node`, where its direct form has `run`.
+/// let second = Gather::along(1).node(&pooled, 1);
+///
+/// let session = Session::new(graph, Sequential)?;
+/// assert_eq!(session.run(&second, Feed::new().with(&ids, &ragged![[0, 1], []]))?, [6.0, 0.0]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
 #[must_use = "a node does nothing unless a run fetches it, or something that reads it"]
 pub struct Node<T, K = Dense> {
     pub(super) signature: Arc<Signature>,

@@ -105,7 +105,7 @@ impl Plan {
         let node = &nodes[unfed].signature;
         let (name, type_name, dims) = (&node.name, node.type_name(), &node.dims);
         let message = format!("placeholder `{name}` ({type_name}, shape {dims}) was not fed");
-        Err(Error::new(ErrorKind::NotFound, message))
+        Err(Error::new(ErrorKind::Missing, message))
     }
 
     /// Computes the fetches and hands them to `collect`. No variable is changed yet.

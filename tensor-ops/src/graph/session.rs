@@ -163,7 +163,7 @@ impl Session {
             let node = match *target {
                 Target::Node(node) => self.position(node)?,
                 Target::Name(name) => *self.placeholders.get(name).ok_or_else(|| {
-                    Error::new(ErrorKind::NotFound, format!("no placeholder is named `{name}`"))
+                    Error::new(ErrorKind::Missing, format!("no placeholder is named `{name}`"))
                 })?,
             };
             let value = value.lend();

@@ -131,6 +131,19 @@ impl ScatterRows {
     /// that begin meanwhile wait for the update. It is copied, once, only to keep the old value for
     /// someone who still has it: a caller who fetched it, a run further up this thread's stack, or
     /// a run that takes over a second more (and another for each 128 MiB of the table).
+    ///
+    /// ```
+    /// use tensor_ops::graph::{Feed, Graph, Session};
+    /// use tensor_ops::{Reduce, ScatterRows, Sequential, tensor};
+    ///
+    /// let graph = Graph::new();
+    /// let table = graph.variable("table", tensor![[1, 1], [2, 2]]);
+    /// let learn = ScatterRows::new().reduce(Reduce::Add).update(&table, [1], tensor![[5, 6]]);
+    /// let session = Session::new(graph, Sequential)?;
+    /// session.run(&learn, Feed::new())?;
+    /// assert_eq!(session.run(&table, Feed::new())?, [[1, 1], [7, 8]]);
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
     #[doc(alias = "scatter_add")]
     pub fn update<T: Element, I: Index>(
         &self,

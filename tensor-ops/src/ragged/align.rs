@@ -5,6 +5,7 @@ use tensor_core::kernel::{
 };
 use tensor_core::{Backend, Element, Error, ErrorKind, Result, Tensor, TensorView};
 use tensor_ragged::kernel::Splits;
+use tensor_ragged::kernel::check_same_rows;
 use tensor_ragged::{RaggedTensor, RaggedView};
 
 use super::operand::Side;
@@ -51,24 +52,8 @@ fn check_rows<T: Element>(a: &RaggedView<'_, T>, b: &RaggedView<'_, T>) -> Resul
     ensure(a.rank() == b.rank(), ErrorKind::Shape, || {
         format!("ragged operands need one rank, but have {} and {}", a.rank(), b.rank())
     })?;
-    ensure(a.nrows() == b.nrows(), ErrorKind::Shape, || {
-        format!("the operands have {} and {} rows", a.nrows(), b.nrows())
-    })?;
-    for (depth, (&own, &other)) in a.levels().iter().zip(b.levels()).enumerate() {
-        if let Some(row) = own.first_difference(other) {
-            let (own, other) = (own.row(row).len(), other.row(row).len());
-            let place = if depth > 0 {
-                format!(" of ragged dimension {}", depth + 1)
-            } else {
-                String::new()
-            };
-            let message = format!(
-                "row {row}{place} has length {own} in one operand and {other} in the other"
-            );
-            return Err(Error::new(ErrorKind::Shape, message));
-        }
-    }
-    Ok(())
+    let shared = a.ragged_rank().min(b.ragged_rank());
+    check_same_rows(a.levels(), b.levels(), shared, "the second operand")
 }
 
 /// An operand with a first axis of items, followed by as many inner axes as the result has.

@@ -22,6 +22,7 @@ mod elementwise;
 pub(crate) mod operand;
 mod overlay;
 mod reduce;
+mod select;
 mod softmax;
 
 pub use cumsum::cumsum;
@@ -30,8 +31,5 @@ pub use elementwise::{
     not_equal, subtract,
 };
 pub use reduce::{max, mean, min, prod, sum};
+pub use select::{argmax, argmin, argsort, sort, top_k};
 pub use softmax::{l2_normalize, log_softmax, softmax};
-
-pub use crate::top_k::extreme::{ragged_argmax as argmax, ragged_argmin as argmin};
-pub use crate::top_k::select::ragged_top_k as top_k;
-pub use crate::top_k::sort::{ragged_argsort as argsort, ragged_sort as sort};

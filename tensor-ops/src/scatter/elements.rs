@@ -127,6 +127,13 @@ impl Scatter {
 
     /// Scatters into a copy of `dest`, and returns that.
     ///
+    /// ```
+    /// use tensor_ops::{Scatter, Sequential};
+    ///
+    /// assert_eq!(Scatter::along(0).run_copy(&Sequential, [1, 2, 3], [2], 9)?, [1, 2, 9]);
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As for [`run`](Self::run), and if the copy cannot be allocated.

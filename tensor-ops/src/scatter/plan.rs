@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tensor_core::kernel::{
     Buffer, Indices, PackedIndices, Shape, element_count, ensure, operation, resolve_axis, work,
 };
-use tensor_core::{AsView, AsViewMut, Backend, Element, ErrorKind, Index, Result, Sharded};
+use tensor_core::{AsView, AsViewMut, Backend, Element, ErrorKind, Index, Result, Sharded, Tensor};
 
 use super::destination::Shards;
 use super::elements::{scatter_checked, used_part, without_repeats};
@@ -17,7 +17,7 @@ use super::owners::Owners;
 use super::reduce::{Reduce, Rule};
 use super::rows::{check_list, checked_rows};
 use super::source::PackedSource;
-use super::views::scatter_slots;
+use super::views::{copied, scatter_slots};
 use crate::gather::coordinates::axis_name;
 use crate::gather::picks::check_fit;
 use crate::gather::slots;
@@ -81,8 +81,16 @@ impl ScatterPlan {
         })
     }
 
-    /// Plans [`scatter_nd_in_place`](crate::scatter_nd_in_place) for destinations of `shape`. They may
+    /// Plans [`ScatterNd`](crate::ScatterNd) for destinations of `shape`. They may
     /// differ in the axes that the coordinates leave over.
+    ///
+    /// ```
+    /// use tensor_ops::{ScatterPlan, Sequential};
+    ///
+    /// let plan = ScatterPlan::nd(&Sequential, [[0, 1], [0, 1]], [1, 2])?;
+    /// assert_eq!(plan.run_copy(&Sequential, [[10, 10]], [1, 2])?, [[10, 13]]);
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -98,11 +106,20 @@ impl ScatterPlan {
             element_count(shape)?;
             let (list, depth) = split_shape(indices.shape(), shape)?;
             let targets = checked_slots(backend, &indices, &shape[..depth])?;
-            Self::new(None, &shape[..depth], list, targets).grouped(backend)
+            Self::new(None, &shape[..depth], list, targets).reduce(Reduce::Add).grouped(backend)
         })
     }
 
     /// Plans [`scatter`](crate::scatter) along `axis` of destinations of `shape`.
+    ///
+    /// ```
+    /// use tensor_ops::{ScatterPlan, Sequential};
+    ///
+    /// let (plan, mut out) = (ScatterPlan::elements(&Sequential, [[2, 0]], [1, 3], 1)?, [0; 3]);
+    /// plan.run_into(&Sequential, [[7, 7, 7]], [[1, 2]], &mut out)?;
+    /// assert_eq!(out, [2, 7, 1]);
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -130,7 +147,8 @@ impl ScatterPlan {
         })
     }
 
-    /// How a cell is combined with the values sent to it. The default is [`Reduce::Replace`].
+    /// How a cell is combined with the values sent to it. The default is that of the scatter it stands
+    /// for: [`Reduce::Add`] for [`nd`](Self::nd), and otherwise [`Reduce::Replace`].
     pub fn reduce(mut self, reduce: Reduce) -> Self {
         self.rule.reduce = reduce;
         self
@@ -177,6 +195,39 @@ impl ScatterPlan {
                     scatter_slots(backend, self.rule, &mut dest, depth, self.updates(&source))
                 }
             }
+        })
+    }
+
+    /// Scatters into a copy of `dest`, and returns that.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if the copy cannot be allocated.
+    pub fn run_copy<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        dest: impl AsView<T>,
+        src: impl AsView<T>,
+    ) -> Result<Tensor<T>> {
+        let mut copy = operation("scatter_plan", || Tensor::copy_of(backend, &dest.as_view()))?;
+        self.run(backend, &mut copy, src).map(|()| copy)
+    }
+
+    /// [`run_copy`](Self::run_copy) into `out`, which has the shape of `dest` or is a slice of its
+    /// length.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if `out` has another shape.
+    pub fn run_into<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        dest: impl AsView<T>,
+        src: impl AsView<T>,
+        mut out: impl AsViewMut<T>,
+    ) -> Result<()> {
+        operation("scatter_plan", || {
+            self.run(backend, copied(backend, &dest.as_view(), out.as_view_mut()?)?, src)
         })
     }
 

@@ -1,6 +1,6 @@
 //! Scattering rows into a view of any layout, or into a copy of one.
 
-use tensor_core::kernel::{Buffer, Indices, RowsMut, copy};
+use tensor_core::kernel::{Buffer, Indices, RowsMut, copy_view};
 use tensor_core::{Backend, Element, Result, Sequential, TensorView, TensorViewMut};
 
 use super::job::{Job, Updates};
@@ -50,7 +50,7 @@ fn scatter_few<T: Element>(
         let selectors = slots::select(slot, &dest.shape()[..depth]);
         let mut place = dest.slice_mut(selectors).expect("the slot exists");
         let row = TensorView::from_slice(row, place.shape()).expect("a row fills a slot");
-        copy::copy_view(&Sequential, &row, &mut place);
+        copy_view(&Sequential, &row, &mut place);
     }
     Ok(())
 }
@@ -77,6 +77,6 @@ pub(super) fn copied<'a, T: Element>(
     out: TensorViewMut<'a, T>,
 ) -> Result<TensorViewMut<'a, T>> {
     let mut out = out.into_output(dest.shape())?;
-    copy::copy_view(backend, dest, &mut out);
+    copy_view(backend, dest, &mut out);
     Ok(out)
 }

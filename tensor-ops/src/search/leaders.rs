@@ -3,16 +3,15 @@
 //! The best k of a set do not depend on the order in which its members arrive, so tasks need not keep
 //! lists of their own, and each gains from the bar that the others have raised.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tensor_core::kernel::{Buffer, work};
 use tensor_core::{Backend, Error, ErrorKind, Result, Tensor};
 use tensor_ragged::RaggedTensor;
-use tensor_ragged::kernel::{RaggedRowsMut, Splits};
+use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
 use crate::top_k::order::{Order, Ranking};
-use crate::top_k::ragged::splits_of;
 use crate::top_k::runs::keep_best;
 
 /// What a search found: a row for each query, best first. A row is shorter than `k` if fewer items
@@ -43,8 +42,29 @@ pub(super) struct Leaders {
 struct Board {
     /// The best k so far and up to k more, in no order. Cutting back in bulk keeps the lock short.
     hits: Mutex<Vec<Hit>>,
-    /// The bits of the k-th best score at the last cut, or of the worst possible one before it.
-    bar: AtomicU32,
+    /// The [`Bar`] of the k-th best at the last cut, or of the worst possible hit before it.
+    bar: AtomicU64,
+}
+
+/// A hit that an item must beat: the bits of its score, above its id. Ids saturate, and the highest
+/// lets every tie pass.
+#[derive(Clone, Copy)]
+pub(super) struct Bar(u64);
+
+impl Bar {
+    fn new(score_bits: u32, id: usize) -> Self {
+        Self(u64::from(score_bits) << u32::BITS | u64::from(Self::saturated(id)))
+    }
+
+    #[inline(always)]
+    fn saturated(id: usize) -> u32 {
+        u32::try_from(id).unwrap_or(u32::MAX)
+    }
+
+    #[inline(always)]
+    pub(super) fn score(self) -> f32 {
+        f32::from_bits((self.0 >> u32::BITS) as u32)
+    }
 }
 
 impl Board {
@@ -76,23 +96,24 @@ impl Leaders {
         std::hint::black_box(&mut Vec::<Hit>::new()).try_reserve_exact(total).map_err(too_large)?;
         boards.extend((0..queries).map(|query| Board {
             hits: Mutex::new(Vec::with_capacity(room(query))),
-            bar: AtomicU32::new(worst.to_bits()),
+            bar: AtomicU64::new(Bar::new(worst.to_bits(), usize::MAX).0),
         }));
         Ok(Self { boards, k, ranking: Ranking::new(order) })
     }
 
-    /// A score that an item must at least match to be among `query`'s best. It may be out of date.
+    /// What an item must beat to be among `query`'s best. It may be out of date.
     #[inline(always)]
-    pub(super) fn bar(&self, query: usize) -> f32 {
-        f32::from_bits(self.boards[query].bar.load(Ordering::Relaxed))
+    pub(super) fn bar(&self, query: usize) -> Bar {
+        Bar(self.boards[query].bar.load(Ordering::Relaxed))
     }
 
     /// The hit for an item with this score, unless it is already known to lose.
     #[inline(always)]
-    pub(super) fn contender(&self, bar: f32, id: usize, score: f32) -> Option<Hit> {
+    pub(super) fn contender(&self, bar: Bar, id: usize, score: f32) -> Option<Hit> {
         let key = self.ranking.key(score);
         let hit = Hit { key, id, score_bits: score.to_bits() };
-        (!score.is_nan() && key <= self.ranking.key(bar)).then_some(hit)
+        let beats = (key, Bar::saturated(id)) <= (self.ranking.key(bar.score()), bar.0 as u32);
+        (!score.is_nan() && beats).then_some(hit)
     }
 
     /// Enters `contenders`, and empties the list.
@@ -116,7 +137,7 @@ impl Leaders {
             if hits.len() / 2 == self.k {
                 let last = *hits.select_nth_unstable(self.k - 1).1;
                 hits.truncate(self.k);
-                board.bar.store(last.score_bits, Ordering::Relaxed);
+                board.bar.store(Bar::new(last.score_bits, last.id).0, Ordering::Relaxed);
             }
         }
     }

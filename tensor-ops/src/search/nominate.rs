@@ -76,9 +76,15 @@ impl Nominator {
         self.cutoffs[query] = if safe { (cutoff as f32).next_down() } else { f32::NEG_INFINITY };
     }
 
-    /// The terms of an item, or `None` if it holds a NaN and so is nobody's hit.
+    /// The terms of an item, or `None` if it holds a NaN and so is nobody's hit. If its values were
+    /// `rounded` to `f32`, zeros may stand for a vector that has a direction.
     #[inline(always)]
-    pub(super) fn item<'a, S: Simd>(&self, simd: S, values: &'a [f32]) -> Option<Item<'a>> {
+    pub(super) fn item<'a, S: Simd>(
+        &self,
+        simd: S,
+        values: &'a [f32],
+        rounded: bool,
+    ) -> Option<Item<'a>> {
         let (groups, rest) = values.as_chunks::<16>();
         let mut lanes = f32x16::splat(simd, 0.0);
         for group in groups {
@@ -93,7 +99,7 @@ impl Nominator {
             Metric::InnerProduct => (1.0, 0.0),
             Metric::SquaredL2 => (1.0, squares * (2.0 * self.error - 0.5) as f32),
             Metric::Cosine if norm >= *SAFE_NORMS.start() => (norm.recip(), 0.0),
-            Metric::Cosine if values.iter().all(|&value| value == 0.0) => (0.0, 0.0),
+            Metric::Cosine if !rounded && values.iter().all(|&value| value == 0.0) => (0.0, 0.0),
             Metric::Cosine => (f32::NAN, 0.0),
         };
         Some(Item { values, scale, shift, norm: norm.max(*SAFE_NORMS.start()) })

@@ -147,6 +147,15 @@ impl Search {
     /// Searches only each query's own candidates, such as the hits of a cheaper search. An id that is
     /// listed twice counts once.
     ///
+    /// ```
+    /// use tensor_ops::{Search, Sequential, ragged};
+    ///
+    /// let items = [[9.0, 0.0], [1.0, 0.0], [5.0, 0.0]];
+    /// let hits = Search::new(1).run_among(&Sequential, items, [[1.0, 0.0]], ragged![[1, 2]])?;
+    /// assert_eq!(hits.ids, ragged![[2]]);
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As for [`Score::run`].

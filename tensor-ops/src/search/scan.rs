@@ -8,7 +8,7 @@ use std::ops::Range;
 use tensor_core::kernel::simd::{LINE, Simd, prefetch};
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, Rows};
-use tensor_core::{Backend, Result, vectorize};
+use tensor_core::{Backend, DType, Element, Result, vectorize};
 
 use super::leaders::Leaders;
 use super::metric::{Metric, Query};
@@ -18,6 +18,8 @@ use crate::top_k::filter::Checked;
 
 /// Tasks take whole tiles, and look at the other tasks' progress once for each.
 const TILE_ITEMS: usize = 384;
+/// More scouts set the bar better, and break the run of memory that the hardware follows more often.
+const TILES_PER_SCOUT: usize = 32;
 /// A block of queries holds at most this many values, so that it stays in the L2 cache.
 const BLOCK_VALUES: usize = 1 << 16;
 /// Blocks are a multiple of this many queries, which fills the vectors of any instruction set.
@@ -53,7 +55,7 @@ impl<C: Codec> Scan<'_, C> {
                     let (block, first) = (&blocks[unit / tiles.count()], unit % tiles.count());
                     let numbers = first..tiles.count().min(first + units.end - unit);
                     unit += numbers.len();
-                    let tiles = numbers.map(|number| tiles.get(number));
+                    let tiles = scouts_first(numbers).map(|number| tiles.get(number));
                     if block.len() == 1 || width == 0 {
                         self.score_all(block.clone(), tiles);
                     } else {
@@ -111,7 +113,7 @@ impl<C: Codec> Scan<'_, C> {
         let (queries, mut nominees, mut contenders) = (self.widen(block), Vec::new(), Vec::new());
         for tile in tiles {
             for (slot, (number, query)) in queries.iter().enumerate() {
-                nominator.set_bar(slot, query.norm, leaders.bar(*number));
+                nominator.set_bar(slot, query.norm, leaders.bar(*number).score());
             }
             let is_allowed = |&row: &usize| filter.allowed().is_none_or(|mask| mask[tile.id(row)]);
             let mut rest = (0..tile.rows.count()).filter(is_allowed).peekable();
@@ -128,7 +130,8 @@ impl<C: Codec> Scan<'_, C> {
                             spare
                         }
                     };
-                    if let Some(item) = nominator.item(simd, values) {
+                    if let Some(item) = nominator.item(simd, values, C::Value::DTYPE == DType::F64)
+                    {
                         (items[live], rows[live]) = (item, row);
                         live += 1;
                     }
@@ -147,13 +150,21 @@ impl<C: Codec> Scan<'_, C> {
                         let score = query.score::<C, S>(simd, metric, tile.rows.row(rows[n]));
                         contenders.extend(leaders.contender(leaders.bar(*number), id, score));
                         leaders.offer(*number, &mut contenders);
-                        nominator.set_bar(slot, query.norm, leaders.bar(*number));
+                        nominator.set_bar(slot, query.norm, leaders.bar(*number).score());
                     }
                 }
             }
         }
         Ok(())
     }
+}
+
+/// `tiles`, starting with a few from all over. If scores rise through the table, every item would
+/// otherwise beat the bar that those before it set.
+fn scouts_first(tiles: Range<usize>) -> impl Iterator<Item = usize> {
+    let end = tiles.end;
+    let is_scout = move |tile: &usize| (end - 1 - tile).is_multiple_of(TILES_PER_SCOUT);
+    tiles.clone().rev().filter(is_scout).chain(tiles.filter(move |tile| !is_scout(tile)))
 }
 
 /// Asks for as much memory as `row` takes, `distance` bytes further on.

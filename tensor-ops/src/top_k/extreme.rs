@@ -41,38 +41,6 @@ pub fn argmin<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>>
     ArgBest::along(axis).order(Order::Smallest).run(&Parallel::new(), x)
 }
 
-/// The position of the first largest value in each innermost row.
-///
-/// ```
-/// use tensor_ops::ragged;
-///
-/// assert_eq!(ragged::argmax(ragged![[1, 5, 2], [7]], -1)?.into_dense()?, [1, 0]);
-/// # Ok::<(), tensor_ops::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// Unless `axis` is the last and ragged, or a row is empty.
-pub fn ragged_argmax<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
-    ArgBest::along(axis).run_ragged(&Parallel::new(), x)
-}
-
-/// The position of the first smallest value in each innermost row.
-///
-/// ```
-/// use tensor_ops::ragged;
-///
-/// assert_eq!(ragged::argmin(ragged![[3, 5, 2], [7]], -1)?.into_dense()?, [2, 0]);
-/// # Ok::<(), tensor_ops::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// Unless `axis` is the last and ragged, or a row is empty.
-pub fn ragged_argmin<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
-    ArgBest::along(axis).order(Order::Smallest).run_ragged(&Parallel::new(), x)
-}
-
 /// [`argmax`] or [`argmin`] on a backend: [`TopK`]'s indices for `k = 1`, without the axis.
 ///
 /// ```

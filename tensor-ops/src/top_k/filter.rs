@@ -2,12 +2,13 @@
 
 use tensor_core::kernel::work;
 use tensor_core::kernel::{Buffer, Contiguous, Indices, ensure};
-use tensor_core::{AsView, Backend, Error, ErrorKind, Index, Result, TensorView};
-use tensor_ragged::AsRagged;
-use tensor_ragged::kernel::{RaggedRowsMut, Splits};
+use tensor_core::{AsView, Backend, Error, ErrorKind, Index, Result, Tensor, TensorView};
+use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
+use tensor_ragged::{AsRagged, RaggedView};
 
 /// Narrows what [`TopK::run_filtered`](crate::TopK::run_filtered) or a search may return. It applies
-/// inside the selection, so a query gets k results whenever k items pass.
+/// inside the selection, so a query gets k results whenever k items pass. Each call of `exclude` or
+/// `allow` narrows it further.
 ///
 /// ```
 /// use tensor_ops::{Filter, Sequential, TopK, ragged, tensor};
@@ -22,8 +23,8 @@ use tensor_ragged::kernel::{RaggedRowsMut, Splits};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Filter<'a> {
-    exclusions: Option<Exclusions<'a>>,
-    allowed: Option<TensorView<'a, bool>>,
+    exclusions: Vec<Exclusions<'a>>,
+    masks: Vec<TensorView<'a, bool>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,19 +43,28 @@ impl Default for Filter<'_> {
 impl<'a> Filter<'a> {
     /// A filter that lets everything through.
     pub fn new() -> Self {
-        Self { exclusions: None, allowed: None }
+        Self { exclusions: Vec::new(), masks: Vec::new() }
     }
 
     /// For each query, a list of ids that it must not get, in any order and with repeats.
     pub fn exclude<I: Index>(self, ids: &'a impl AsRagged<I>) -> Self {
-        let ids = ids.as_ragged();
-        let (splits, rank) = (ids.levels()[0], ids.rank());
-        Self { exclusions: Some(Exclusions { ids: ids.as_slice().into(), splits, rank }), ..self }
+        self.exclude_view(&ids.as_ragged())
     }
 
     /// For each item, whether any query may get it.
     pub fn allow(self, mask: &'a (impl AsView<bool> + ?Sized)) -> Self {
-        Self { allowed: Some(mask.as_view()), ..self }
+        self.allow_view(mask.as_view())
+    }
+
+    pub(crate) fn exclude_view<I: Index>(mut self, ids: &RaggedView<'a, I>) -> Self {
+        let (splits, rank) = (ids.levels()[0], ids.rank());
+        self.exclusions.push(Exclusions { ids: ids.as_slice().into(), splits, rank });
+        self
+    }
+
+    pub(crate) fn allow_view(mut self, mask: TensorView<'a, bool>) -> Self {
+        self.masks.push(mask);
+        self
     }
 
     pub(crate) fn check(
@@ -64,18 +74,30 @@ impl<'a> Filter<'a> {
         items: usize,
     ) -> Result<Checked<'a>> {
         let mut checked = Checked { items, allowed: None, exclusions: None };
-        if let Some(mask) = &self.allowed {
+        for mask in &self.masks {
             ensure(mask.shape() == [items], ErrorKind::Shape, || {
                 format!("the allow mask has shape {:?}, but there are {items} items", mask.shape())
             })?;
-            checked.allowed = Some(mask.contiguous(backend)?);
+            let mask = mask.contiguous(backend)?;
+            checked.allowed = Some(match checked.allowed() {
+                None => mask,
+                Some(earlier) => Contiguous::Copied(both(earlier, &mask)?),
+            });
         }
-        if let Some(Exclusions { ids, splits, rank }) = self.exclusions {
+        for &Exclusions { ids, splits, rank } in &self.exclusions {
             check_id_lists(backend, "excluded", (ids, splits, rank), queries, items)?;
-            checked.exclusions = Some(Sorted::new(backend, ids, splits, checked.allowed())?);
+        }
+        if !self.exclusions.is_empty() {
+            checked.exclusions = Some(Sorted::new(backend, &self.exclusions, checked.allowed())?);
         }
         Ok(checked)
     }
+}
+
+fn both(a: &[bool], b: &[bool]) -> Result<Buffer<bool>> {
+    let mut both = Buffer::scratch(a.len())?;
+    both.iter_mut().zip(a.iter().zip(b)).for_each(|(both, (a, b))| *both = a & b);
+    Ok(both)
 }
 
 /// Checks that ragged ids of this rank are one list for each query, and all name an item.
@@ -103,31 +125,37 @@ pub(crate) fn check_id_lists(
 pub(crate) struct Checked<'a> {
     items: usize,
     allowed: Option<Contiguous<'a, bool>>,
-    exclusions: Option<Sorted<'a>>,
+    exclusions: Option<Sorted>,
 }
 
 /// Each query's excluded ids: at the start of its row, the `counts` distinct allowed ones, in order.
-struct Sorted<'a> {
+struct Sorted {
     ids: Buffer<usize>,
-    splits: Splits<'a>,
+    splits: Tensor<i64>,
     counts: Buffer<usize>,
 }
 
-impl<'a> Sorted<'a> {
+impl Sorted {
+    /// There is at least one of `given`, and all have one number of lists.
     fn new(
         backend: &dyn Backend,
-        ids: Indices<'_>,
-        splits: Splits<'a>,
+        given: &[Exclusions<'_>],
         allowed: Option<&[bool]>,
     ) -> Result<Self> {
+        let total = |query| given.iter().map(|lists| lists.splits.row(query).len()).sum();
+        let joined = splits_of(backend, given[0].splits.nrows(), &total)?;
+        let splits = Splits::trusted(joined.as_slice());
         let (mut sorted, mut counts) =
-            (Buffer::scratch(ids.len())?, Buffer::scratch(splits.nrows())?);
+            (Buffer::scratch(splits.items())?, Buffer::scratch(splits.nrows())?);
         let out = (RaggedRowsMut { values: &mut sorted, splits, width: 1 }, &mut counts[..]);
         let parts = splits.parts(backend, work::SCALAR_STEP, 8 * work::SCALAR_STEP);
         work::run(backend, &parts, out, |queries, (mut lists, counts)| {
-            ids.range(splits.span(queries)).widen_into(lists.values);
-            for (n, count) in counts.iter_mut().enumerate() {
-                let list = lists.row(n);
+            for (n, (query, count)) in queries.zip(counts).enumerate() {
+                let (list, mut filled) = (lists.row(n), 0);
+                for ids in given.iter().map(|lists| lists.ids.range(lists.splits.row(query))) {
+                    ids.widen_into(&mut list[filled..][..ids.len()]);
+                    filled += ids.len();
+                }
                 list.sort_unstable();
                 *count = 0;
                 for slot in 0..list.len() {
@@ -141,7 +169,7 @@ impl<'a> Sorted<'a> {
                 }
             }
         });
-        Ok(Self { ids: sorted, splits, counts })
+        Ok(Self { ids: sorted, splits: joined, counts })
     }
 }
 
@@ -157,7 +185,7 @@ impl Checked<'_> {
     /// The allowed items that `query` must not get, in order.
     pub(crate) fn excluded(&self, query: usize) -> &[usize] {
         let Some(Sorted { ids, splits, counts }) = &self.exclusions else { return &[] };
-        &ids[splits.start(query)..][..counts[query]]
+        &ids[splits.as_slice()[query] as usize..][..counts[query]]
     }
 
     #[cfg(feature = "matmul")]

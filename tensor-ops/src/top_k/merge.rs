@@ -3,10 +3,10 @@
 use tensor_core::kernel::work;
 use tensor_core::kernel::{Buffer, Contiguous, ensure, join_shapes, operation};
 use tensor_core::{Backend, Element, Error, ErrorKind, Result, Sequential, Tensor};
-use tensor_ragged::kernel::{RaggedRowsMut, Splits};
+use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
 use super::order::{Order, Ranking};
-use super::ragged::{FlatWinners, splits_of};
+use super::ragged::FlatWinners;
 use super::runs::keep_best;
 use super::select::{RaggedSelection, Selection};
 use crate::batch::{AsBatch, Batch};
@@ -58,12 +58,21 @@ impl<'a, T: Element> TopKMerge<'a, T> {
 
     /// Adds a part's values and indices, dense or ragged. Its item 0 is item `offset` of the whole.
     pub fn part(
-        mut self,
+        self,
         values: &'a (impl AsBatch<Element = T> + ?Sized),
         indices: &'a (impl AsBatch<Element = i64> + ?Sized),
         offset: usize,
     ) -> Self {
-        self.parts.push(Part { values: values.as_batch(), indices: indices.as_batch(), offset });
+        self.with_part(values.as_batch(), indices.as_batch(), offset)
+    }
+
+    pub(crate) fn with_part(
+        mut self,
+        values: Batch<'a, T>,
+        indices: Batch<'a, i64>,
+        offset: usize,
+    ) -> Self {
+        self.parts.push(Part { values, indices, offset });
         self
     }
 

@@ -11,19 +11,19 @@
 
 mod columns;
 mod dense;
-pub(crate) mod extreme;
+mod extreme;
 pub(crate) mod filter;
 mod job;
 mod lanes;
 mod line;
 mod merge;
 pub(crate) mod order;
-pub(crate) mod ragged;
+mod ragged;
 mod rows;
 pub(crate) mod runs;
 mod sample;
-pub(crate) mod select;
-pub(crate) mod sort;
+mod select;
+mod sort;
 mod winners;
 
 pub use extreme::{ArgBest, argmax, argmin};

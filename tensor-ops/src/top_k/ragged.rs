@@ -3,7 +3,7 @@
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, Rows, ensure};
 use tensor_core::{Backend, Element, ErrorKind, Result, Tensor};
-use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_from_lengths};
+use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
 use super::filter::Checked;
@@ -41,18 +41,6 @@ impl<T: Element> FlatWinners<T> {
             [outer, std::slice::from_ref(&self.splits)].concat(),
         )
     }
-}
-
-/// The row splits of `rows` rows of these lengths.
-pub(crate) fn splits_of(
-    backend: &dyn Backend,
-    rows: usize,
-    len: &(dyn Fn(usize) -> usize + Sync),
-) -> Result<Tensor<i64>> {
-    splits_from_lengths(backend, rows, 2 * work::SCALAR_STEP, (), |rows, lengths, ()| {
-        lengths.iter_mut().zip(rows).for_each(|(slot, row)| *slot = len(row) as i64);
-        Ok(())
-    })
 }
 
 /// The innermost rows of `x`, which must be lists of scalars.

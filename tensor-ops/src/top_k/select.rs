@@ -57,23 +57,6 @@ pub fn top_k<T: Element>(x: impl AsView<T>, k: usize) -> Result<Selection<T>> {
     TopK::new(k).run(&Parallel::new(), x)
 }
 
-/// The `k` largest values of each row, largest first, or all of a shorter row.
-///
-/// ```
-/// use tensor_ops::ragged;
-///
-/// let best = ragged::top_k(ragged![[1, 9, 4], [], [7]], 2)?;
-/// assert_eq!(best.indices, ragged![[1, 2], [], [0]]);
-/// # Ok::<(), tensor_ops::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// If the last axis is not ragged.
-pub fn ragged_top_k<T: Element>(x: impl AsRagged<T>, k: usize) -> Result<RaggedSelection<T>> {
-    TopK::new(k).run_ragged(&Parallel::new(), x)
-}
-
 /// Selects the best `k` along an axis: `torch.topk` and `tf.math.top_k`.
 ///
 /// Every NaN, of either sign, ranks above infinity, and -0.0 ties with 0.0. Of equal values the

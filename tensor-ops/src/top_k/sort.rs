@@ -38,38 +38,6 @@ pub fn argsort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>
     ArgSort::along(axis).run(&Parallel::new(), x)
 }
 
-/// Sorts each innermost row ascending.
-///
-/// ```
-/// use tensor_ops::ragged;
-///
-/// assert_eq!(ragged::sort(ragged![[3, 1, 2], [], [5, 4]], -1)?, ragged![[1, 2, 3], [], [4, 5]]);
-/// # Ok::<(), tensor_ops::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// Unless `axis` is the last and ragged.
-pub fn ragged_sort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
-    Sort::along(axis).run_ragged(&Parallel::new(), x)
-}
-
-/// The positions that sort each innermost row ascending, counted from the row's start.
-///
-/// ```
-/// use tensor_ops::ragged;
-///
-/// assert_eq!(ragged::argsort(ragged![[3, 1, 2], [5, 4]], -1)?, ragged![[1, 2, 0], [1, 0]]);
-/// # Ok::<(), tensor_ops::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// Unless `axis` is the last and ragged.
-pub fn ragged_argsort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<i64>> {
-    ArgSort::along(axis).run_ragged(&Parallel::new(), x)
-}
-
 /// Sorts along an axis, stably and by the ranking of [`TopK`]: `torch.sort` and `tf.sort`.
 ///
 /// For the values together with their positions, use [`TopK`] with the axis's length as `k`.

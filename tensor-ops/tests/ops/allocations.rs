@@ -14,23 +14,33 @@ struct Counting;
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
+    /// The bytes allocated and not freed, and the most that those have been.
+    static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
+}
+
+fn hold(bytes: isize) {
+    let (held, peak) = HELD.get();
+    let held = held.wrapping_add(bytes);
+    HELD.set((held, peak.max(held)));
+    BYTES.set(BYTES.get().wrapping_add(bytes.max(0) as usize));
 }
 
 // SAFETY: every call is passed on to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        BYTES.set(BYTES.get().wrapping_add(layout.size()));
+        hold(layout.size() as isize);
         // SAFETY: the caller's promises are the ones needed here.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        BYTES.set(BYTES.get().wrapping_add(layout.size()));
+        hold(layout.size() as isize);
         // SAFETY: the caller's promises are the ones needed here.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        hold(-(layout.size() as isize));
         // SAFETY: the caller's promises are the ones needed here.
         unsafe { System.dealloc(block, layout) }
     }
@@ -126,7 +136,6 @@ fn a_search_allocates_no_more_for_more_items() {
     assert_eq!(few, many);
 }
 
-/// A freed intermediate's memory serves the next one, so a chain allocates only what it holds at once.
 #[cfg(feature = "graph")]
 #[test]
 fn a_graph_frees_each_intermediate_after_its_last_use() {
@@ -139,13 +148,17 @@ fn a_graph_frees_each_intermediate_after_its_last_use() {
         chain.push(&chain[step - 1] + 1);
     }
     let session = Session::new(graph, Sequential).unwrap();
-    let tensors_allocated_for = |fetches: &[_]| {
-        let bytes = bytes_allocated_by(|| {
+    let tensors_held_for = |fetches: &[_]| {
+        let run = || {
             let results = session.run(fetches, Feed::new().with(&x, &input[..])).unwrap();
             assert_eq!(results.last().unwrap(), &[64; 4000]);
-        });
-        bytes / size_of_val(&input)
+        };
+        // The first run also makes the plan.
+        run();
+        HELD.set((0, 0));
+        run();
+        HELD.get().1 as usize / size_of_val(&input)
     };
-    assert!(tensors_allocated_for(&chain[63..]) <= 4);
-    assert!(tensors_allocated_for(&chain) >= 56, "fetched nodes are kept");
+    assert!(tensors_held_for(&chain[63..]) <= 4);
+    assert!(tensors_held_for(&chain) >= 56, "fetched nodes are kept");
 }

@@ -245,7 +245,7 @@ fn options_that_do_not_fit_are_refused() {
     assert!(refusal(sum().weights(&[1.0f32])).contains("shape [1], but the ids [3]"));
     assert!(
         refusal(sum().weights(&ragged![[1.0f32], [2.0, 3.0]]))
-            .contains("row 0 has 1 weights, but 2 ids")
+            .contains("row 0 of the weight tensor has length 1 on axis 1, not 2")
     );
     assert!(refusal(EmbeddingBag::new(Combiner::Max).weights(&[1.0f32; 3])).contains("no weights"));
     assert_eq!(embedding_bag([1, 2], &ids, Combiner::Mean).unwrap_err().kind(), ErrorKind::Type);

@@ -121,10 +121,15 @@ proptest! {
         let (table, queries) = (draw.tensor(&[40, width], Draw::float), draw.tensor(&[count, width], Draw::float));
         let metric = draw.pick(&METRICS);
         let (half, int8) = (table.cast::<f16>().unwrap(), Int8Table::quantize(&table).unwrap().reshard(3, Partition::Mod).unwrap());
-        let expected = [half.cast(), int8.dequantize()].map(|table| naive_search((&table.unwrap(), &queries), (metric, 4), |_, _| true));
+        let (brain, double) = (table.cast::<bf16>().unwrap(), table.cast::<f64>().unwrap());
+        let decoded = [half.cast(), int8.dequantize(), brain.cast(), double.cast()];
+        let expected = decoded.map(|table| naive_search((&table.unwrap(), &queries), (metric, 4), |_, _| true));
+        let search = Search::new(4).metric(metric);
         on_every_backend(|backend| {
-            assert_hits(Search::new(4).metric(metric).run(backend, &half, &queries), &expected[0]);
-            assert_hits(Search::new(4).metric(metric).run(backend, &int8, &queries), &expected[1]);
+            assert_hits(search.run(backend, &half, &queries), &expected[0]);
+            assert_hits(search.run(backend, &int8, &queries), &expected[1]);
+            assert_hits(search.run(backend, &brain, &queries), &expected[2]);
+            assert_hits(search.run(backend, &double, &queries), &expected[3]);
         });
     }
 
@@ -182,4 +187,25 @@ fn mismatches_give_both_sizes() {
 fn one_query_uses_threads() {
     let items = Tensor::<f32>::zeros([20_000, 8]).unwrap();
     assert_uses_threads(|backend| drop(Search::new(1).run(backend, &items, [1.0; 8]).unwrap()));
+}
+
+#[test]
+fn an_f64_row_too_small_for_f32_keeps_its_direction_in_a_batch() {
+    let mut rows = Vec::from_iter((1..40).map(|n| [1.0, f64::from(n)]));
+    rows.push([1e-60, 0.0]);
+    let hits = Search::new(1).metric(Metric::Cosine).run(&Sequential, &rows, [[1.0, 0.0]; 4]);
+    assert_eq!(hits.unwrap().ids, ragged![[39], [39], [39], [39]]);
+}
+
+#[test]
+fn each_part_of_a_filter_narrows_it_further() -> Result<()> {
+    let (items, queries) = ([[5.0], [4.0], [3.0], [2.0], [1.0]], [[1.0], [1.0]]);
+    let (seen, blocked) = (ragged![[0u32], []], ragged![[0i64], [2, 0]]);
+    let masks = [[true, false, true, true, true], [true, true, true, false, true]];
+    let filter = Filter::new().exclude(&seen).allow(&masks[0]).exclude(&blocked).allow(&masks[1]);
+    let passing = ragged![[2, 4], [4]];
+    assert_eq!(Search::new(5).run_filtered(&Sequential, items, queries, &filter)?.ids, passing);
+    let scores = [[5, 4, 3, 2, 1]; 2];
+    assert_eq!(TopK::new(5).run_filtered(&Sequential, scores, &filter)?.indices, passing);
+    Ok(())
 }

@@ -1,15 +1,13 @@
 //! Making a ragged tensor from values and one of the descriptions of its rows.
 
 use tensor_core::kernel::{Buffer, Indices, PackedIndices, cast, ensure, operation};
-use tensor_core::{
-    AsView, Element, ErrorKind, Index, Parallel, Result, Sequential, Tensor, TensorView,
-};
+use tensor_core::{AsView, Element, ErrorKind, Index, Result, Sequential, Tensor, TensorView};
 
+use crate::checks::check_list;
 use crate::dense_or_ragged::DenseOrRagged;
 use crate::scan::uniform_splits;
 use crate::splits::Splits;
 use crate::tensor::RaggedTensor;
-use crate::view::check_list;
 
 /// In each of these, `values` may be ragged itself, which adds a ragged dimension to it. The values
 /// are never copied.
@@ -56,6 +54,14 @@ impl<T: Element> RaggedTensor<T> {
     }
 
     /// Makes one ragged dimension from each list of lengths, outermost first.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedTensor, ragged};
+    ///
+    /// let rt = RaggedTensor::from_nested_row_lengths(vec![1, 2, 3], &[vec![2, 0], vec![1, 2]])?;
+    /// assert_eq!(rt, ragged![[[1], [2, 3]], []]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -190,7 +196,7 @@ pub(crate) fn rows_of_dense(shape: &[usize]) -> Result<(usize, usize, Vec<usize>
 
 fn packed<'a, I: Index>(what: &str, list: &TensorView<'a, I>) -> Result<PackedIndices<'a, I>> {
     check_list(what, list.shape())?;
-    PackedIndices::new(&Parallel::new(), list)
+    PackedIndices::new(&Sequential, list)
 }
 
 /// `list` as splits, with an offset put before or after it.

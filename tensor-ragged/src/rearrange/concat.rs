@@ -1,10 +1,11 @@
 //! Joining tensors along an axis, old or new.
 
-use tensor_core::kernel::copy::copy_view;
+use tensor_core::kernel::copy_view;
 use tensor_core::kernel::{Shape, ensure, operation, resolve_axis};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Selector, Tensor, TensorView, s};
 
-use super::runs::{Runs, check_same_rows};
+use super::runs::Runs;
+use crate::checks::check_same_rows;
 use crate::scan::uniform_splits;
 use crate::tensor::RaggedTensor;
 use crate::view::{AsRagged, RaggedView};
@@ -49,6 +50,14 @@ impl<T: Element> RaggedTensor<T> {
 }
 
 /// [`RaggedTensor::concat`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedConcat, Sequential, ragged};
+///
+/// let parts = [ragged![[1], [2]], ragged![[], [3]]];
+/// assert_eq!(RaggedConcat::along(1).run(&Sequential, &parts)?, ragged![[1], [2, 3]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedConcat {
@@ -77,6 +86,14 @@ impl RaggedConcat {
 }
 
 /// [`RaggedTensor::stack`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedStack, Sequential, ragged};
+///
+/// let parts = [ragged![[1]], ragged![[], [3]]];
+/// assert_eq!(RaggedStack::along(0).run(&Sequential, &parts)?, ragged![[[1]], [[], [3]]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedStack {

@@ -4,7 +4,8 @@ use tensor_core::kernel::work::SCALAR_STEP;
 use tensor_core::kernel::{Indices, PackedIndices, ensure, operation};
 use tensor_core::{AsView, Backend, Element, Error, ErrorKind, Index, Parallel, Result};
 
-use super::runs::{check_same_rows, take_positions};
+use super::runs::take_positions;
+use crate::checks::check_same_rows;
 use crate::scan::{ROW_COST, fill_pieces, uniform_splits};
 use crate::splits::Splits;
 use crate::tensor::{RaggedTensor, on_tensor_and_view};
@@ -51,6 +52,15 @@ on_tensor_and_view!(
 );
 
 /// [`RaggedTensor::gather_rows`] and [`RaggedTensor::gather_within`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedGather, Sequential, ragged};
+///
+/// let (rt, gather) = (ragged![[1, 2], [3]], RaggedGather::new());
+/// assert_eq!(gather.run_rows(&Sequential, &rt, [1, 1])?, ragged![[3], [3]]);
+/// assert_eq!(gather.run_within(&Sequential, &rt, ragged![[1], [0]])?, ragged![[2], [3]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedGather(());

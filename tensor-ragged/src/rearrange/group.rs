@@ -9,8 +9,8 @@ use tensor_core::{AsView, Backend, Element, Index, Parallel, Result, Tensor};
 
 use super::runs::take_items;
 use crate::build::check_rowid_count;
+use crate::checks::{check_list, item_count};
 use crate::tensor::RaggedTensor;
-use crate::view::{check_list, item_count};
 
 /// More buckets make the second pass finer, and the first write to more cache lines at once.
 const MOST_BUCKETS: usize = 256;
@@ -41,6 +41,14 @@ impl<T: Element> RaggedTensor<T> {
 }
 
 /// [`RaggedTensor::group_by_rowids`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{GroupByRowids, Sequential, ragged};
+///
+/// let groups = GroupByRowids::new(3).run(&Sequential, [10, 20, 30], [2, 0, 2])?;
+/// assert_eq!(groups, ragged![[20], [], [10, 30]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct GroupByRowids {

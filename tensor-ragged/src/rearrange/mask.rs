@@ -4,7 +4,8 @@ use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{Buffer, ensure, operation};
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
 
-use super::runs::{check_same_rows, take_positions};
+use super::runs::take_positions;
+use crate::checks::check_same_rows;
 use crate::scan::splits_from_lengths;
 use crate::splits::{RaggedRowsMut, Splits};
 use crate::tensor::{RaggedTensor, on_tensor_and_view};
@@ -49,6 +50,15 @@ on_tensor_and_view!(
 );
 
 /// [`RaggedTensor::boolean_mask`] and [`RaggedTensor::mask_rows`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedMask, Sequential, ragged};
+///
+/// let (rt, mask) = (ragged![[1, 2], [3]], RaggedMask::new());
+/// assert_eq!(mask.run(&Sequential, &rt, ragged![[false, true], [false]])?, ragged![[2], []]);
+/// assert_eq!(mask.run_rows(&Sequential, &rt, [false, true])?, ragged![[3]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedMask(());

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::copy::{copy_row, copy_view, fill};
+use tensor_core::kernel::copy::{copy_row, fill};
+use tensor_core::kernel::copy_view;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{RowsMut, Shape, element_count, ensure, join_shapes, operation};
 use tensor_core::{

@@ -8,8 +8,8 @@ use std::ops::Range;
 use tensor_core::kernel::copy::{copy_row, gather_rows};
 use tensor_core::kernel::simd::prefetch;
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
-use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, ensure, join_shapes};
-use tensor_core::{Backend, Element, ErrorKind, Result, Tensor, vectorize};
+use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, join_shapes};
+use tensor_core::{Backend, Element, Result, Tensor, vectorize};
 
 use crate::dense_or_ragged::DenseOrRagged;
 use crate::scan::{ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
@@ -209,24 +209,4 @@ pub(super) fn take_items<T: Element>(
         });
         Ok(())
     })
-}
-
-/// Fails unless `other`, which goes by `name`, has the rows and first `count` levels of `own`.
-pub(super) fn check_same_rows(
-    own: &[Splits<'_>],
-    other: &[Splits<'_>],
-    count: usize,
-    name: impl std::fmt::Display,
-) -> Result<()> {
-    let (due, given) = (own[0].nrows(), other[0].nrows());
-    ensure(due == given, ErrorKind::Shape, || format!("{name} has {given} rows, not {due}"))?;
-    for (depth, (own, other)) in own.iter().zip(other).take(count).enumerate() {
-        if let Some(row) = own.first_difference(*other) {
-            let (axis, due, given) = (depth + 1, own.row(row).len(), other.row(row).len());
-            let message =
-                format!("row {row} of {name} has length {given} on axis {axis}, not {due}");
-            return Err(tensor_core::Error::new(ErrorKind::Shape, message));
-        }
-    }
-    Ok(())
 }

@@ -53,6 +53,14 @@ on_tensor_and_view!(
 );
 
 /// [`RaggedTensor::slice`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedSlice, Sequential, ragged, s};
+///
+/// let heads = RaggedSlice::new(s![.., ..1]).run(&Sequential, ragged![[1, 2], []])?;
+/// assert_eq!(heads.into_ragged()?, ragged![[1], []]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedSlice {
@@ -80,6 +88,13 @@ impl RaggedSlice {
 }
 
 /// [`RaggedTensor::reverse`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedReverse, Sequential, ragged};
+///
+/// assert_eq!(RaggedReverse::along(1).run(&Sequential, ragged![[1, 2], []])?, ragged![[2, 1], []]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedReverse {

@@ -4,7 +4,8 @@ use tensor_core::kernel::{Shape, element_count, ensure, operation};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView};
 
 use super::runs::Runs;
-use crate::scan::splits_from_lengths;
+use crate::scan::splits_of;
+use crate::splits::Splits;
 use crate::tensor::{RaggedTensor, on_tensor_and_view};
 use crate::view::{AsRagged, RaggedView};
 
@@ -27,6 +28,13 @@ on_tensor_and_view!(
 );
 
 /// [`RaggedTensor::tile`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedTile, Sequential, ragged};
+///
+/// assert_eq!(RaggedTile::new([2, 1]).run(&Sequential, ragged![[1, 2]])?, ragged![[1, 2], [1, 2]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedTile {
@@ -90,25 +98,14 @@ fn repeat<T: Element>(
     }
     let all = [0, input.nrows() as i64];
     let above = axis.checked_sub(1);
-    let rows = above.map_or(crate::splits::Splits::trusted(&all), |above| input.levels()[above]);
-    let times = if rows.items() == 0 { 0 } else { times };
-    let runs =
-        Runs::of_ranges(backend, rows.nrows().saturating_mul(times), |run| rows.row(run / times))?;
+    let rows = above.map_or(Splits::trusted(&all), |above| input.levels()[above]);
+    // Empty rows get no runs, of which there could be far more than the result has items.
+    let filled = Vec::from_iter((0..rows.nrows()).filter(|&row| !rows.row(row).is_empty()));
+    let count = filled.len().saturating_mul(times);
+    let runs = Runs::of_ranges(backend, count, |run| rows.row(filled[run / times]))?;
     let mut levels = input.owned_levels(above.unwrap_or(0))?;
     if above.is_some() {
-        levels.push(splits_from_lengths(
-            backend,
-            rows.nrows(),
-            2 * size_of::<i64>(),
-            (),
-            |own, lengths, ()| {
-                lengths
-                    .iter_mut()
-                    .zip(own)
-                    .for_each(|(len, row)| *len = (rows.row(row).len() * times) as i64);
-                Ok(())
-            },
-        )?);
+        levels.push(splits_of(backend, rows.nrows(), &|row| rows.row(row).len() * times)?);
     }
     runs.take(backend, std::slice::from_ref(input), axis, levels)?.into_ragged()
 }

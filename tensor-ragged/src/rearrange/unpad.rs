@@ -34,19 +34,28 @@ impl<T: Element> RaggedTensor<T> {
     /// ```
     /// use tensor_ragged::{RaggedTensor, ragged};
     ///
-    /// assert_eq!(RaggedTensor::from_padded_value([[0, 2], [3, 0]], 0)?, ragged![[0, 2], [3]]);
+    /// assert_eq!(RaggedTensor::from_padded_by_value([[0, 2], [3, 0]], 0)?, ragged![[0, 2], [3]]);
     /// # Ok::<(), tensor_ragged::Error>(())
     /// ```
     ///
     /// # Errors
     ///
     /// If the rank is below 2.
-    pub fn from_padded_value(padded: impl AsView<T>, value: T) -> Result<Self> {
+    pub fn from_padded_by_value(padded: impl AsView<T>, value: T) -> Result<Self> {
         Unpad::new().run_by_value(&Parallel::new(), padded, value)
     }
 }
 
-/// [`RaggedTensor::from_padded`] and [`RaggedTensor::from_padded_value`] with options.
+/// [`RaggedTensor::from_padded`] and [`RaggedTensor::from_padded_by_value`] with options.
+///
+/// ```
+/// use tensor_ragged::{Sequential, Side, Unpad, ragged};
+///
+/// let (padded, unpad) = ([[0, 0, 7], [0, 8, 9]], Unpad::new().side(Side::Left));
+/// assert_eq!(unpad.run(&Sequential, padded, [1, 2])?, ragged![[7], [8, 9]]);
+/// assert_eq!(unpad.run_by_value(&Sequential, padded, 0)?, ragged![[7], [8, 9]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Unpad {
@@ -93,18 +102,18 @@ impl Unpad {
         })
     }
 
-    /// Runs [`RaggedTensor::from_padded_value`] on `backend`.
+    /// Runs [`RaggedTensor::from_padded_by_value`] on `backend`.
     ///
     /// # Errors
     ///
-    /// As for [`RaggedTensor::from_padded_value`].
+    /// As for [`RaggedTensor::from_padded_by_value`].
     pub fn run_by_value<T: Element>(
         &self,
         backend: &dyn Backend,
         padded: impl AsView<T>,
         value: T,
     ) -> Result<RaggedTensor<T>> {
-        operation("from_padded_value", || {
+        operation("from_padded_by_value", || {
             let padded = padded.as_view();
             let (rows, dim, flat_shape) = rows_of_dense(padded.shape())?;
             let (values, width) =

@@ -43,6 +43,14 @@ on_tensor_and_view!(
 );
 
 /// [`RaggedTensor::map_values`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{MapValues, Sequential, ragged};
+///
+/// let odd = MapValues::new(|x: i32| x % 2 == 1).run(&Sequential, ragged![[1, 2], []])?;
+/// assert_eq!(odd, ragged![[true, false], []]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct MapValues<F> {
@@ -110,6 +118,13 @@ impl<T: Number> RaggedTensor<T> {
 }
 
 /// [`RaggedTensor::range`] on a backend.
+///
+/// ```
+/// use tensor_ragged::{RaggedRange, Sequential, ragged};
+///
+/// assert_eq!(RaggedRange::new().run(&Sequential, 0, [2, 0, 1], 1)?, ragged![[0, 1], [], [0]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RaggedRange(());

@@ -177,7 +177,7 @@ fn long_rows_survive_padding_masking_grouping_and_sparse_form() {
     let sparse = nested.to_sparse().unwrap();
     assert_eq!(RaggedTensor::from_sparse(sparse.indices, sparse.values, 4).unwrap(), nested);
     assert_eq!(
-        RaggedTensor::from_padded_value([[1.0, f32::NAN]], f32::NAN).unwrap(),
+        RaggedTensor::from_padded_by_value([[1.0, f32::NAN]], f32::NAN).unwrap(),
         ragged![[1.0]]
     );
 }
@@ -189,4 +189,48 @@ fn one_long_row_uses_threads_and_a_small_call_does_not() {
     assert_uses_threads(|backend| drop(RaggedGather::new().run_rows(backend, &rt, [0])));
     assert_uses_threads(|backend| drop(RaggedReverse::along(1).run(backend, &rt)));
     assert_eq!(most_tasks(|backend| drop(GroupByRowids::new(9).run(backend, [1], [3]))), 0);
+}
+
+#[test]
+fn padding_sparse_form_and_grouping_are_undone_by_their_inverses() {
+    for_all(|backend, rt, list, below| {
+        let rows = list.items();
+        let (ids, values) = (rt.value_rowids().unwrap(), rt.values().unwrap());
+        let flat = values.flat_values();
+        if rt.ragged_rank() == 1 {
+            let side = [Side::Left, Side::Right][below(2)];
+            let padded = Pad::new(-1).side(side).run(backend, rt).unwrap();
+            assert_holds(Unpad::new().side(side).run(backend, &padded, rt.row_lengths()), list);
+
+            let backwards = flat.slice(s![..;-1]).unwrap();
+            let grouped = GroupByRowids::new(rows.len()).run(
+                backend,
+                backwards,
+                ids.slice(s![..;-1]).unwrap(),
+            );
+            assert_holds(grouped, &list.on_axis(1, &|items| items.iter().rev().cloned().collect()));
+        }
+        if rt.rank() == 2 {
+            let sparse = rt.to_sparse().unwrap();
+            let places = rows.iter().enumerate().flat_map(|(row, items)| {
+                (0..items.items().len()).flat_map(move |column| [row as i64, column as i64])
+            });
+            assert_eq!(sparse.indices.as_slice(), Vec::from_iter(places));
+            assert_holds(
+                RaggedTensor::from_sparse(sparse.indices, sparse.values, rows.len()),
+                list,
+            );
+        }
+        let stops = Vec::from_iter(rows.iter().map(|_| below(9) as i32 - 2));
+        let ranges = stops.iter().map(|&stop| Items((1..stop).step_by(2).map(Value).collect()));
+        assert_holds(RaggedRange::new().run(backend, 1, &stops, 2), &Items(ranges.collect()));
+    });
+}
+
+#[test]
+fn tiling_needs_no_memory_for_empty_rows() {
+    let mut lengths = vec![0; 200_000];
+    lengths[7] = 1;
+    let tiled = RaggedTensor::from_row_lengths(vec![5u8], lengths).unwrap().tile([1, 200_000]);
+    assert_eq!(tiled.unwrap()[7], [5; 200_000]);
 }

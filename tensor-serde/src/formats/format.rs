@@ -21,9 +21,9 @@ pub enum Format {
     Npz,
     /// `.safetensors`, with ragged tensors as in [`Npz`](Self::Npz). Feature `safetensors`.
     Safetensors,
-    /// An Arrow IPC file: `.arrow`, `.feather` or `.ipc`. Feature `arrow-60`.
+    /// An Arrow IPC file: `.arrow`, `.feather` or `.ipc`. Feature `arrow`.
     Arrow,
-    /// An Arrow IPC stream, `.arrows`. Feature `arrow-60`.
+    /// An Arrow IPC stream, `.arrows`. Feature `arrow`.
     ArrowStream,
     /// `.parquet` or `.pq`. Feature `parquet`.
     Parquet,
@@ -86,7 +86,7 @@ impl Format {
             Self::Tsr => "",
             Self::Npy | Self::Npz => "numpy",
             Self::Safetensors => "safetensors",
-            Self::Arrow | Self::ArrowStream => "arrow-60",
+            Self::Arrow | Self::ArrowStream => "arrow",
             Self::Parquet => "parquet",
             Self::Json | Self::JsonLines => "json",
         }

@@ -1,6 +1,6 @@
 //! The formats. Each is a [`Source`] and a [`Sink`], and is listed in [`open`] and [`create`].
 
-#[cfg(feature = "arrow-60")]
+#[cfg(feature = "arrow")]
 pub(crate) mod arrow;
 mod format;
 #[cfg(feature = "json")]
@@ -23,8 +23,8 @@ pub use format::Format;
 #[cfg(feature = "json")]
 pub use json::write_json_lines;
 pub(crate) use sink::{Output, Sink};
-pub use source::Nulls;
 pub(crate) use source::{Catalog, Chunks, Request, Source};
+pub use source::{Nulls, Unreadable};
 
 use crate::io::{Input, unsupported};
 
@@ -46,7 +46,7 @@ pub(crate) fn open(
         Format::Npz => Box::new(numpy::npz::open(input)?),
         #[cfg(feature = "safetensors")]
         Format::Safetensors => Box::new(safetensors::open(input)?),
-        #[cfg(feature = "arrow-60")]
+        #[cfg(feature = "arrow")]
         Format::Arrow | Format::ArrowStream => {
             Box::new(arrow::ipc::open(input, format == Format::ArrowStream)?)
         }
@@ -72,7 +72,7 @@ pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink + Se
         Format::Npz => Box::new(numpy::npz::create(output)),
         #[cfg(feature = "safetensors")]
         Format::Safetensors => Box::new(safetensors::create(output)),
-        #[cfg(feature = "arrow-60")]
+        #[cfg(feature = "arrow")]
         Format::Arrow | Format::ArrowStream => {
             arrow::ipc::create(output, format == Format::ArrowStream)
         }

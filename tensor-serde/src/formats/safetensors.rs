@@ -12,7 +12,7 @@ use tensor_core::{DType, ErrorKind, Result};
 use super::members::{Archive, Grouped, Member, MemberSink};
 use super::raw::read_rows;
 use super::sink::{Output, Sink};
-use super::source::{Catalog, Chunks, Request, Source, chunks_by_range};
+use super::source::{Catalog, Chunks, Request, Source, Unreadable, chunks_by_range};
 use crate::data::{Array, Entry};
 use crate::io::{Input, IoResult, Spill, corrupt, unsupported};
 
@@ -70,7 +70,7 @@ pub(super) fn open(input: Input<'static>) -> Result<impl Source> {
                 catalog.entries.push(entry);
                 offsets.push(8 + size + info.data_offsets.0 as u64);
             }
-            Err(why) => catalog.others.push((name, why.to_string())),
+            Err(why) => catalog.others.push(Unreadable::rival(name, why)),
         }
     }
     Grouped::new(Tensors { input, catalog, offsets }, true)

@@ -23,12 +23,35 @@ pub enum Nulls {
     Skip,
 }
 
+/// Something in a file that cannot be read as a tensor, such as a column of strings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unreadable {
+    /// The name of the member, column or field.
+    pub name: String,
+    /// Why it is not read.
+    pub reason: String,
+    /// Whether a caller who gives no name may have meant it, so that no other is read in its place.
+    pub(crate) is_rival: bool,
+}
+
+impl Unreadable {
+    /// What was meant as a tensor.
+    pub(crate) fn rival(name: impl Into<String>, reason: impl ToString) -> Self {
+        Self { name: name.into(), reason: reason.to_string(), is_rival: true }
+    }
+
+    /// What plainly is something else.
+    pub(crate) fn aside(name: impl Into<String>, reason: impl ToString) -> Self {
+        Self { is_rival: false, ..Self::rival(name, reason) }
+    }
+}
+
 /// What a file holds.
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub entries: Vec<Entry>,
-    /// The name of whatever else is there, and why it is not read as a tensor.
-    pub others: Vec<(String, String)>,
+    pub others: Vec<Unreadable>,
     pub metadata: BTreeMap<String, String>,
 }
 

@@ -53,6 +53,17 @@ impl Load {
     /// who does not know how long the rows are. There is at least one, so that a tensor of no rows
     /// still shows its type.
     ///
+    /// ```
+    /// use tensor_serde::{Load, Reader, Sequential, Tensor, tensor, to_bytes};
+    ///
+    /// let (reader, mut total) = (Reader::from_vec(to_bytes(&tensor![1, 2, 3])?)?, 0);
+    /// for chunk in Load::new().chunks::<Tensor<i32>>(&Sequential, &reader)? {
+    ///     total += chunk?.iter().sum::<i32>();
+    /// }
+    /// assert_eq!(total, 6);
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// As for [`run`](Self::run). Damage to the values comes from the iterator.

@@ -125,21 +125,28 @@ pub(super) fn pick(catalog: &Catalog, format: Format, name: Option<&str>) -> Res
         let entry = &entries[position];
         name.map_or(!only_lists || has_lists(entry), |name| entry.name == name)
     }));
-    let others = catalog.others.iter().filter(|(other, _)| name.is_none_or(|name| other == name));
-    let mut reasons =
-        others.map(|(name, why)| format!("`{name}` cannot be read: {why}")).peekable();
+    let others = catalog.others.iter().filter(|other| match name {
+        Some(name) => other.name == name,
+        None => other.is_rival || qualifying.is_empty(),
+    });
+    let reasons = others.map(|other| format!("`{}` cannot be read: {}", other.name, other.reason));
+    let reasons = Vec::from_iter(reasons).join("; ");
     let listed = |positions: &mut dyn Iterator<Item = usize>| {
         Vec::from_iter(positions.map(|position| format!("`{}`", entries[position].name))).join(", ")
     };
-    match (qualifying.as_slice(), name, reasons.peek()) {
-        (&[only], ..) => Ok(only),
-        ([], _, Some(_)) => Err(unsupported(Vec::from_iter(reasons).join("; "))),
-        ([], Some(name), None) if !entries.is_empty() => {
+    match (qualifying.as_slice(), name, reasons.is_empty()) {
+        (&[only], _, true) | (&[only], Some(_), _) => Ok(only),
+        ([], _, false) => Err(unsupported(reasons)),
+        (readable, None, false) => {
+            let names = listed(&mut readable.iter().copied());
+            Err(unsupported(format!("{reasons}; for another, pick one by name: {names}")))
+        }
+        ([], Some(name), true) if !entries.is_empty() => {
             let known = listed(&mut (0..entries.len()));
             let message = format!("nothing is named `{name}`; the file has {known}");
-            Err(Error::new(ErrorKind::NotFound, message))
+            Err(Error::new(ErrorKind::Missing, message))
         }
-        ([], ..) => Err(Error::new(ErrorKind::NotFound, "the file holds no tensor")),
+        ([], ..) => Err(Error::new(ErrorKind::Missing, "the file holds no tensor")),
         (several, ..) => {
             let (count, names) = (several.len(), listed(&mut several.iter().copied()));
             let message = format!("{count} tensors qualify, so pick one by name: {names}");

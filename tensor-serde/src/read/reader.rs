@@ -9,7 +9,7 @@ use tensor_core::{Backend, Error, Parallel, Result};
 use super::options::Load;
 use super::plan::{Plan, Wanted, about, pick};
 use crate::data::{Entry, Loadable};
-use crate::formats::{self, Format, Nulls, Request, Source};
+use crate::formats::{self, Format, Nulls, Request, Source, Unreadable};
 use crate::io::Input;
 
 /// An open file of any [`Format`], from which any number of threads can read any of its tensors.
@@ -29,7 +29,8 @@ use crate::io::Input;
 /// writer.finish()?;
 ///
 /// let reader = Reader::open(&path)?;
-/// assert_eq!(reader.entries()[0].to_string(), "dense f32 [1, 2]");
+/// reader.verify(&tensor_serde::Sequential)?;
+/// assert_eq!(reader.entry("weight")?.to_string(), "dense f32 [1, 2]");
 /// assert_eq!(reader.get::<Tensor<f32>>("bias")?, tensor![0.5]);
 /// # Ok::<(), tensor_serde::Error>(())
 /// ```
@@ -99,20 +100,27 @@ impl Reader {
         &self.source.catalog().entries
     }
 
-    /// The entry that [`Load`] picks by this name, or without one.
+    /// The entry called `name`.
     ///
     /// # Errors
     ///
-    /// Unless exactly one qualifies. The error lists those that there are.
-    pub fn entry(&self, name: Option<&str>) -> Result<&Entry> {
-        let position = pick(self.source.catalog(), self.format, name);
-        Ok(&self.entries()[position.map_err(|error| self.blame("read", error))?])
+    /// If there is none, or it is [unreadable](Self::unreadable). The error lists those that there are.
+    pub fn entry(&self, name: &str) -> Result<&Entry> {
+        self.pick(Some(name))
     }
 
-    /// The names of whatever else the file holds, such as a column of strings, each with the reason
-    /// why it cannot be read as a tensor.
-    pub fn unreadable(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.source.catalog().others.iter().map(|(name, why)| (name.as_str(), why.as_str()))
+    /// The entry that [`Load`] reads when it is given no name.
+    ///
+    /// # Errors
+    ///
+    /// Unless exactly one qualifies. The error lists those that do.
+    pub fn only_entry(&self) -> Result<&Entry> {
+        self.pick(None)
+    }
+
+    /// Whatever else the file holds.
+    pub fn unreadable(&self) -> &[Unreadable] {
+        &self.source.catalog().others
     }
 
     /// The file's string metadata.
@@ -154,6 +162,11 @@ impl Reader {
         verified.map_err(|error| self.blame("verify", error))
     }
 
+    fn pick(&self, name: Option<&str>) -> Result<&Entry> {
+        let position = pick(self.source.catalog(), self.format, name);
+        Ok(&self.entries()[position.map_err(|error| self.blame("read", error))?])
+    }
+
     pub(super) fn plan<'a>(
         &'a self,
         options: &Load,
@@ -171,6 +184,14 @@ impl Reader {
 
 impl Load {
     /// [`run`](Self::run) on a file that is open or mapped.
+    ///
+    /// ```
+    /// use tensor_serde::{Load, Reader, Sequential, Tensor, tensor, to_bytes};
+    ///
+    /// let reader = Reader::from_vec(to_bytes(&tensor![1, 2, 3])?)?;
+    /// assert_eq!(Load::new().rows(1..).read::<Tensor<i32>>(&Sequential, &reader)?, [2, 3]);
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -109,12 +109,12 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds dense or ragged rows to the tensor called `name`, which the first batch starts. A batch
-    /// may be empty. Tensors are written one after another, so another name ends this one.
+    /// may be empty. Finish one tensor before you start the next.
     ///
     /// # Errors
     ///
     /// As for [`add`](Self::add), and if the rows differ from the first batch's in element type,
-    /// ragged rank or inner shape, or are a scalar or a table.
+    /// ragged rank or inner shape, or are a scalar or a table, or another tensor has been started since.
     pub fn append(&mut self, name: &str, rows: impl Saveable) -> Result<()> {
         self.with_parts("append", name, &rows, Self::append_parts)
     }
@@ -201,7 +201,10 @@ impl<'a> Writer<'a> {
     /// Makes way for a new tensor, or refuses it and changes nothing.
     fn admit(&mut self, entry: &Entry) -> Result<()> {
         ensure(!self.names.contains(&entry.name), ErrorKind::InvalidArgument, || {
-            format!("the file already has a complete tensor named `{}`", entry.name)
+            format!(
+                "the file already has a complete tensor named `{}`; tensors are written one after another",
+                entry.name
+            )
         })?;
         ensure(
             entry.kind != Kind::Int8 || self.format == Format::Tsr,
@@ -222,13 +225,16 @@ impl<'a> Writer<'a> {
         self.write(|sink, backend| sink.end(backend, &entry, items))
     }
 
-    /// Gives the sink up if `step` fails, since nobody knows how much of it reached the file.
+    /// Gives the sink up if `step` fails or panics, since nobody knows how much of it reached the file.
     fn write(
         &mut self,
         step: impl FnOnce(&mut dyn Sink, &dyn Backend) -> Result<()>,
     ) -> Result<()> {
-        let backend = self.backend;
-        step(self.sink()?, backend).inspect_err(|_| self.sink = None)
+        let sink = self.sink.take().and_then(|sink| sink.into_inner().ok());
+        let mut sink = sink.ok_or_else(broken)?;
+        step(&mut *sink, self.backend)?;
+        self.sink = Some(Mutex::new(sink));
+        Ok(())
     }
 
     fn sink(&mut self) -> Result<&mut dyn Sink> {

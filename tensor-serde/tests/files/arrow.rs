@@ -116,3 +116,16 @@ fn a_skipped_null_makes_fixed_size_lists_ragged() {
         assert_eq!(read(Load::new().rows(..2)), tensor![[1, 2], [3, 4]].into());
     }
 }
+
+#[test]
+fn a_list_of_more_nulls_than_memory_holds_is_an_error() {
+    let nulls = Arc::new(arrow_array::NullArray::new(1 << 50));
+    let field = Arc::new(Field::new_list_field(arrow_schema::DataType::Null, true));
+    let offsets = OffsetBuffer::new(vec![0, 1 << 50].into());
+    let column: ArrayRef = Arc::new(arrow_array::LargeListArray::new(field, offsets, nulls, None));
+    let batch = RecordBatch::try_from_iter([("a", column)]).unwrap();
+    let mut file = FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+    file.write(&batch).unwrap();
+    let reader = Reader::from_vec(file.into_inner().unwrap()).unwrap();
+    assert_eq!(reader.get::<Stored>("a").unwrap_err().kind(), ErrorKind::OutOfMemory);
+}

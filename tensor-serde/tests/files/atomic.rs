@@ -1,6 +1,8 @@
 //! A path holds the old file or all of the new one.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, Stdio};
 
 use tensor_serde::*;
@@ -96,4 +98,38 @@ fn permissions_are_ordinary_or_kept_and_links_are_followed() {
     symlink("a.tsr", scratch.path("link.tsr")).unwrap();
     assert!(scratch.save("link.tsr", &ids()).is_symlink());
     assert_eq!((load(&path).ok(), mode(&path)), (Some(ids()), 0o640));
+}
+
+#[test]
+fn a_writer_whose_backend_panicked_does_not_replace_the_file() {
+    struct Panicking;
+
+    impl Backend for Panicking {
+        fn threads(&self) -> NonZeroUsize {
+            NonZeroUsize::new(2).unwrap()
+        }
+
+        fn run(&self, _: usize, task: &(dyn Fn(usize) + Sync)) {
+            task(0);
+            panic!("the backend gave up");
+        }
+    }
+
+    let scratch = Scratch::new();
+    let path = scratch.save("ids.tsr", &ids());
+    let mut writer = quick().create(&Panicking, &path).unwrap();
+    assert!(catch_unwind(AssertUnwindSafe(|| writer.add("values", vec![0u8; 8 << 20]))).is_err());
+    assert_fails(writer.finish(), ErrorKind::InvalidArgument, "an earlier write failed");
+    assert_eq!(load::<RaggedTensor<i32>>(&path).unwrap(), ids());
+}
+
+#[test]
+fn the_systems_reason_can_be_told_from_an_error() {
+    let scratch = Scratch::new();
+    let missing = load::<Stored>(scratch.path("none.tsr")).unwrap_err();
+    assert_eq!((missing.kind(), missing.io_kind()), (ErrorKind::Io, Some(io::ErrorKind::NotFound)));
+    assert_eq!(io::Error::from(missing).kind(), io::ErrorKind::NotFound);
+    let path = scratch.save("ids.tsr", &ids());
+    let taken = Save::new().overwrite(false).run(&Sequential, path, ids()).unwrap_err();
+    assert_eq!(taken.io_kind(), Some(io::ErrorKind::AlreadyExists));
 }

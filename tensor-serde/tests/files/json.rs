@@ -115,3 +115,23 @@ fn floats_are_written_so_that_they_read_back() {
         floats.flat_values().as_slice(),
     );
 }
+
+#[test]
+fn a_faulty_field_is_not_passed_over_for_another() {
+    for text in [
+        "{\"id\":1,\"tokens\":[1,2]}\n{\"id\":2,\"tokens\":[3,\"x\"]}",
+        "{\"id\":[1],\"tokens\":[1,2]}\n{\"id\":[2],\"tokens\":[3,[4]]}",
+        "{\"id\":1,\"tokens\":1}\n{\"id\":2,\"tokens\":\"x\"}",
+    ] {
+        assert_fails(read(text), ErrorKind::Unsupported, "`tokens` cannot be read: line 2");
+        assert!(read_with::<Stored>(Load::new().name("id"), text).is_ok());
+    }
+    let beside = "{\"id\":1,\"words\":[\"a\"],\"ids\":[1]}\n{\"id\":\"b\",\"ids\":[]}";
+    assert_eq!(read(beside).unwrap(), ragged![[1i64], []].into());
+}
+
+#[test]
+fn an_f32_whose_shortest_digits_round_wrongly_comes_back_the_same() {
+    let (scratch, rows) = (Scratch::new(), ragged![[f32::from_bits(0x15ae_43fd), 0.1]]);
+    assert_eq!(load::<RaggedTensor<f32>>(scratch.save("a.jsonl", &rows)).unwrap(), rows);
+}

@@ -1,6 +1,6 @@
 //! tensor-serde through its public API.
 
-#[cfg(feature = "parquet")]
+#[cfg(all(feature = "arrow-60", feature = "parquet"))]
 mod arrow;
 mod atomic;
 #[cfg(feature = "cli")]

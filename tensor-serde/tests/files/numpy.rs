@@ -103,3 +103,25 @@ fn safetensors_are_mapped_when_aligned_and_copied_when_not() {
         assert_eq!(first.as_slice().as_ptr() == second.as_slice().as_ptr(), in_place);
     }
 }
+
+#[test]
+fn a_pickled_member_is_not_passed_over_for_another() {
+    let member = |code| npy(1, code, "False", "(1,)", &[2]);
+    let file = deflated(&[("rows.npy", member("'|O'")), ("labels.npy", member("'|u1'"))]);
+    assert_fails(read::<Stored>(file.clone()), ErrorKind::Unsupported, "np.savez(path, values=");
+    assert_eq!(Reader::from_vec(file).unwrap().get::<Tensor<u8>>("labels").unwrap(), [2]);
+}
+
+#[test]
+fn a_dense_tensor_cannot_take_a_name_that_would_be_read_as_splits() {
+    let scratch = Scratch::new();
+    for file in ["a.npz", "a.safetensors"] {
+        let mut writer = quick().create(&Sequential, scratch.path(file)).unwrap();
+        writer.add("a.values", matrix()).unwrap();
+        for name in ["a.row_splits", "row_splits_1"] {
+            assert_fails(writer.add(name, matrix()), ErrorKind::InvalidArgument, "as row splits");
+        }
+        writer.finish().unwrap();
+        assert_eq!(load::<Tensor<f32>>(scratch.path(file)).unwrap(), matrix());
+    }
+}

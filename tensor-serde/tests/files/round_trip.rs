@@ -130,7 +130,7 @@ fn a_wrong_request_names_the_path_and_the_cause() {
     assert_fails(load::<Tensor<i32>>(&one), ErrorKind::Type, "it is ragged, not dense");
     assert_fails(run(Load::new().rows(2..6), &one), ErrorKind::OutOfRange, "rows 2..6");
     assert_fails(run(Load::new(), &all), ErrorKind::InvalidArgument, "`ids`, `nested`, `flags`");
-    assert_fails(run(Load::new().name("id"), &all), ErrorKind::NotFound, "the file has `ids`");
+    assert_fails(run(Load::new().name("id"), &all), ErrorKind::Missing, "the file has `ids`");
     assert_fails(
         load::<Stored>(scratch.path("absent")),
         ErrorKind::Io,

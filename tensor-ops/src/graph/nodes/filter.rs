@@ -6,64 +6,74 @@ use tensor_core::{ErrorKind, Index, Result};
 use crate::Filter;
 use crate::graph::dims::{Dim, Dims, agree};
 use crate::graph::node::{NewNode, Node, RaggedNode};
-use crate::graph::value::Call;
+use crate::graph::value::{Call, Value};
 
-/// A [`Filter`] made of nodes, for `node_filtered`. `I` is the type of the excluded ids.
-#[derive(Clone, Debug)]
+/// A [`Filter`] made of nodes, for `node_filtered`.
+///
+/// ```
+/// use tensor_ops::graph::{Feed, FilterNodes, Graph, Session};
+/// use tensor_ops::{Sequential, TopK, ragged, tensor};
+///
+/// let graph = Graph::new();
+/// let scores = graph.constant(tensor![[9, 8, 7]]);
+/// let seen = graph.ragged_placeholder::<u32>("seen", [None, None]);
+/// let best = TopK::new(1).node_filtered(&scores, &FilterNodes::new().exclude(&seen));
+///
+/// let session = Session::new(graph, Sequential)?;
+/// assert_eq!(session.run(&best.indices, Feed::new().with(&seen, &ragged![[0]]))?, ragged![[1]]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct FilterNodes<I = i64> {
-    excluded: Option<RaggedNode<I>>,
-    allowed: Option<Node<bool>>,
+pub struct FilterNodes {
+    /// The nodes of any type, each with what makes its value a part of a filter.
+    parts: Vec<(Node<(), ()>, Narrow)>,
 }
 
-impl Default for FilterNodes {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+type Narrow = for<'v> fn(Filter<'v>, &'v Value<'_>) -> Filter<'v>;
 
 impl FilterNodes {
     /// A filter that passes everything.
     pub fn new() -> Self {
-        Self { excluded: None, allowed: None }
+        Self::default()
     }
-}
 
-impl<I: Index> FilterNodes<I> {
     /// As [`Filter::exclude`]: a list of ids for each query.
-    pub fn exclude<J: Index>(self, ids: &RaggedNode<J>) -> FilterNodes<J> {
-        FilterNodes { excluded: Some(ids.clone()), allowed: self.allowed }
+    pub fn exclude<I: Index>(self, ids: &RaggedNode<I>) -> Self {
+        self.with(ids, |filter, ids| filter.exclude_view(&ids.ragged::<I>()))
     }
 
     /// As [`Filter::allow`]: one mask over the items, for all queries.
     pub fn allow(self, mask: &Node<bool>) -> Self {
-        Self { allowed: Some(mask.clone()), ..self }
+        self.with(mask, |filter, mask| filter.allow_view(mask.dense()))
+    }
+
+    fn with<T, K>(mut self, node: &Node<T, K>, narrow: Narrow) -> Self {
+        self.parts.push((Node::from_signature(node.signature.clone()), narrow));
+        self
     }
 
     /// Makes the filter's nodes the last inputs of `node`.
     pub(super) fn attach(&self, node: NewNode) -> (NewNode, FilterInputs) {
-        let node = self.excluded.iter().fold(node, NewNode::input);
-        let inputs =
-            FilterInputs { excludes: self.excluded.is_some(), masks: self.allowed.is_some() };
-        (self.allowed.iter().fold(node, NewNode::input), inputs)
+        let node = self.parts.iter().fold(node, |node, (part, _)| node.input(part));
+        (node, FilterInputs(self.parts.iter().map(|&(_, narrow)| narrow).collect()))
     }
 
     /// The shape of what passes, for each of `queries`, out of `items`.
     pub(super) fn infer(&self, queries: Dim, items: Dim) -> Result<Dims> {
-        if let Some(mask) = &self.allowed {
-            ensure(
-                agree(mask.dims().require_rank(1, "the allow mask")?[0], items),
-                ErrorKind::Shape,
-                || {
-                    format!(
-                        "the allow mask has shape {}, but there are {} items",
-                        mask.dims(),
-                        items.unwrap_or(0)
-                    )
-                },
-            )?;
+        let mut passed = lists_for(queries, None, "the excluded ids")?;
+        for dims in self.parts.iter().map(|(part, _)| part.dims()) {
+            if dims.ragged_rank() > 0 {
+                passed = lists_for(passed.dim(0), Some(dims), "the excluded ids")?;
+            } else {
+                let fits = agree(dims.require_rank(1, "the allow mask")?[0], items);
+                ensure(fits, ErrorKind::Shape, || {
+                    let items = items.unwrap_or(0);
+                    format!("the allow mask has shape {dims}, but there are {items} items")
+                })?;
+            }
         }
-        lists_for(queries, self.excluded.as_ref().map(Node::dims), "the excluded ids")
+        Ok(passed)
     }
 }
 
@@ -81,22 +91,12 @@ pub(super) fn as_matrix(x: &Dims, what: &str) -> Result<(Dim, Dim)> {
     }
 }
 
-/// Which of a filter's parts are among a node's inputs.
-#[derive(Clone, Copy)]
-pub(super) struct FilterInputs {
-    excludes: bool,
-    masks: bool,
-}
+/// How a node's last inputs make a filter.
+pub(super) struct FilterInputs(Vec<Narrow>);
 
 impl FilterInputs {
-    pub(super) fn with<I: Index, R>(
-        self,
-        call: &Call<'_, '_>,
-        select: impl FnOnce(&Filter<'_>) -> R,
-    ) -> R {
-        let end = call.inputs.len();
-        let mask = self.masks.then(|| call.dense::<bool>(end - 1));
-        let ids = self.excludes.then(|| call.ragged::<I>(end - 1 - usize::from(self.masks)));
-        select(&mask.iter().fold(ids.iter().fold(Filter::new(), Filter::exclude), Filter::allow))
+    pub(super) fn filter<'c>(&self, call: &'c Call<'_, '_>) -> Filter<'c> {
+        let inputs = (call.inputs.len() - self.0.len()..).zip(&self.0);
+        inputs.fold(Filter::new(), |filter, (input, narrow)| narrow(filter, call.value(input)))
     }
 }

@@ -44,7 +44,7 @@ impl<T: Element> RaggedNode<T> {
     }
 
     /// The rows of `padded` without their trailing `value`s.
-    pub fn from_padded_value(padded: &Node<T>, value: T) -> Self {
+    pub fn from_padded_by_value(padded: &Node<T>, value: T) -> Self {
         padded.unpad_by_value(&Unpad::new(), value)
     }
 }
@@ -58,9 +58,9 @@ impl<T: Element> Node<T> {
         node.kernel(move |call| options.run(call.backend, call.dense::<T>(0), call.dense::<I>(1)))
     }
 
-    /// [`RaggedNode::from_padded_value`] with options.
+    /// [`RaggedNode::from_padded_by_value`] with options.
     pub fn unpad_by_value(&self, options: &Unpad, value: T) -> RaggedNode<T> {
-        let (options, node) = (options.clone(), self.then("from_padded_value"));
+        let (options, node) = (options.clone(), self.then("from_padded_by_value"));
         node.dims(unpadded(self.dims(), None))
             .kernel(move |call| options.run_by_value(call.backend, call.dense::<T>(0), value))
     }

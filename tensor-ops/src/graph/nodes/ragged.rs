@@ -1,7 +1,8 @@
 //! A ragged tensor's components, and building one from them.
 
 use tensor_core::kernel::ensure;
-use tensor_core::{Element, ErrorKind, Index, Result, Tensor};
+use tensor_core::{Backend, Element, ErrorKind, Index, Result, Tensor, s};
+use tensor_ragged::kernel::rowids;
 use tensor_ragged::{RaggedTensor, RaggedView};
 
 use crate::graph::dims::{Dim, Dims};
@@ -41,6 +42,16 @@ impl<T: Element> RaggedNode<T> {
         })
     }
 
+    /// The [`values`](RaggedTensor::values) of a node with several ragged dimensions: its rows joined
+    /// end to end. With only one, they are the [`flat_values`](Self::flat_values).
+    #[doc(alias = "values")]
+    pub fn ragged_values(&self) -> Self {
+        let (axes, ragged_rank) = (self.dims().axes(), self.dims().ragged_rank() - 1);
+        let dims = axes.map(|axes| Dims::from(&axes[1..])).unwrap_or_default().ragged(ragged_rank);
+        let node = self.then("ragged_values").dims(Ok(dims));
+        node.kernel(|call| call.value(0).to_ragged::<T>(call.backend)?.values()?.into_ragged())
+    }
+
     /// The values without any ragged dimension. Nothing is copied.
     #[doc(alias = "values")]
     pub fn flat_values(&self) -> Node<T> {
@@ -68,22 +79,38 @@ impl<T: Element> RaggedNode<T> {
     /// Where each row starts, and where the last one ends. They start at 0, whatever was fed.
     pub fn row_splits(&self) -> Node<i64> {
         let len = self.dims().dim(0).and_then(|rows| rows.checked_add(1));
-        self.component("row_splits", len, |x| Ok(x.owned_levels(1)?.remove(0)))
+        self.component("row_splits", len, |_, x| x.owned_level(0))
+    }
+
+    /// The row splits of each ragged dimension, outermost first.
+    pub fn nested_row_splits(&self) -> Vec<Node<i64>> {
+        let inner = |depth| self.component("row_splits", None, move |_, x| x.owned_level(depth));
+        [self.row_splits()].into_iter().chain((1..self.dims().ragged_rank()).map(inner)).collect()
+    }
+
+    /// Where each row starts.
+    pub fn row_starts(&self) -> Node<i64> {
+        self.row_splits().slice(s![..-1])
+    }
+
+    /// Where each row ends.
+    pub fn row_limits(&self) -> Node<i64> {
+        self.row_splits().slice(s![1..])
     }
 
     /// The length of each row.
     pub fn row_lengths(&self) -> Node<i64> {
-        self.component("row_lengths", self.dims().dim(0), |x| Ok(x.row_lengths().into()))
+        self.component("row_lengths", self.dims().dim(0), |_, x| Ok(x.row_lengths().into()))
     }
 
     /// The row of each value.
     pub fn value_rowids(&self) -> Node<i64> {
-        self.component("value_rowids", None, |x| x.value_rowids())
+        self.component("value_rowids", None, |backend, x| rowids(backend, x.levels()[0]))
     }
 
     /// The smallest dense shape that holds every row.
     pub fn bounding_shape(&self) -> Node<i64> {
-        self.component("bounding_shape", self.dims().rank(), |x| {
+        self.component("bounding_shape", self.dims().rank(), |_, x| {
             Ok(x.bounding_shape().into_iter().map(|dim| dim as i64).collect())
         })
     }
@@ -92,9 +119,11 @@ impl<T: Element> RaggedNode<T> {
         &self,
         operation: &'static str,
         len: Dim,
-        read: fn(&RaggedView<'_, T>) -> Result<Tensor<i64>>,
+        read: impl Fn(&dyn Backend, &RaggedView<'_, T>) -> Result<Tensor<i64>> + Send + Sync + 'static,
     ) -> Node<i64> {
-        self.then(operation).dims(Ok([len].into())).kernel(move |call| read(&call.ragged(0)))
+        self.then(operation)
+            .dims(Ok([len].into()))
+            .kernel(move |call| read(call.backend, &call.ragged(0)))
     }
 }
 

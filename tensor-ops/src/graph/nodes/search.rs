@@ -80,20 +80,19 @@ impl Search {
     }
 
     /// The nodes for [`run_filtered`](Self::run_filtered).
-    pub fn node_filtered<T: Float, K: TableKind<T>, I: Index>(
+    pub fn node_filtered<T: Float, K: TableKind<T>>(
         &self,
         table: &Node<T, K>,
         queries: impl Input<f32>,
-        filter: &FilterNodes<I>,
+        filter: &FilterNodes,
     ) -> HitsNodes {
         let (options, queries) = (self.clone(), queries.into_node(table.graph()));
         let (node, inputs) = filter.attach(table.then("search").input(&queries));
         let dims = count_queries(table.dims(), queries.dims())
             .and_then(|count| filter.infer(count, table.dims().dim(0)));
         HitsNodes::new(node, dims, move |call| {
-            inputs.with::<I, _>(call, |filter| {
-                options.run_filtered(call.backend, K::table(call.value(0)), call.dense(1), filter)
-            })
+            let (table, filter) = (K::table(call.value(0)), inputs.filter(call));
+            options.run_filtered(call.backend, table, call.dense(1), &filter)
         })
     }
 

@@ -1,18 +1,20 @@
 //! Selection and sorting, dense or ragged.
 
 use tensor_core::kernel::{ensure, resolve_axis};
-use tensor_core::{Element, ErrorKind, Index, Result};
+use tensor_core::{Element, Error, ErrorKind, Index, Result};
 
 use super::filter::{FilterNodes, as_matrix};
 use super::reduce::reduced;
+use crate::batch::Batch;
+use crate::graph::builder::Graph;
 use crate::graph::dims::{Dim, Dims, at_most};
 use crate::graph::fetch::{self, Fetch, Wanted};
 use crate::graph::kind::{Dense, Ragged, TensorKind};
 use crate::graph::node::{NewNode, Node, RaggedNode};
 use crate::graph::operand::Input;
 use crate::graph::plan::Results;
-use crate::graph::value::Value;
-use crate::{ArgBest, ArgSort, Order, RaggedSelection, Selection, Sort, TopK};
+use crate::graph::value::{Call, Value};
+use crate::{ArgBest, ArgSort, Order, RaggedSelection, Selection, Sort, TopK, TopKMerge};
 
 /// The nodes of a top-k. Fetching the whole gives a [`Selection`] or a [`RaggedSelection`].
 #[derive(Clone, Debug)]
@@ -74,6 +76,71 @@ impl<T: Element, K: TensorKind> Node<T, K> {
     }
 }
 
+impl Graph {
+    /// The best `k` of several selections or searches, each given as its values, its indices and the
+    /// offset to add to those. See [`TopKMerge`].
+    ///
+    /// ```
+    /// use tensor_ops::graph::{Feed, Graph, Session};
+    /// use tensor_ops::{Order, Sequential};
+    ///
+    /// let graph = Graph::new();
+    /// let [a, b] = [[1, 8, 3], [9, 2, 5]].map(|part| graph.constant(part).top_k(2));
+    /// let parts = [(&a.values, &a.indices, 0), (&b.values, &b.indices, 3)];
+    /// let best = graph.merge_top_k(&parts, 2, Order::Largest);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&best.indices, Feed::new())?, [3, 1]);
+    /// # Ok::<(), tensor_ops::Error>(())
+    /// ```
+    #[expect(clippy::type_complexity, reason = "the arguments of `TopKMerge::part`")]
+    pub fn merge_top_k<T: Element, K: TensorKind>(
+        &self,
+        parts: &[(&Node<T, K>, &Node<i64, K>, usize)],
+        k: usize,
+        order: Order,
+    ) -> SelectionNodes<T, K> {
+        let node = self.begin("merge_top_k");
+        let node = parts.iter().fold(node, |node, part| node.input(part.0).input(part.1));
+        let dims = merged(parts.iter().map(|part| [part.0.dims(), part.1.dims()]), k);
+        let offsets = Vec::from_iter(parts.iter().map(|part| part.2));
+        let (values, indices) = node.pair(dims, ["values", "indices"], move |call| {
+            let mut merge = TopKMerge::<T>::new(k).order(order);
+            for (part, &offset) in offsets.iter().enumerate() {
+                merge = merge.with_part(
+                    batch::<_, K>(call, 2 * part),
+                    batch::<_, K>(call, 2 * part + 1),
+                    offset,
+                );
+            }
+            if const { K::IS_RAGGED } {
+                let best = merge.run_ragged(call.backend)?;
+                Ok([Box::new(best.values), Box::new(best.indices)])
+            } else {
+                let best = merge.run(call.backend)?;
+                Ok([Box::new(best.values), Box::new(best.indices)])
+            }
+        });
+        SelectionNodes { values, indices }
+    }
+}
+
+fn batch<'c, T: Element, K: TensorKind>(call: &'c Call<'_, '_>, input: usize) -> Batch<'c, T> {
+    if const { K::IS_RAGGED } { call.ragged(input).into() } else { call.dense(input).into() }
+}
+
+/// The shape of a merge of parts whose values and indices have these shapes.
+fn merged<'d>(parts: impl Iterator<Item = [&'d Dims; 2]>, k: usize) -> Result<Dims> {
+    let mut shapes = parts.map(|[values, indices]| {
+        values.merge(indices)?.edit(|axes| {
+            let last = resolve_axis(-1, axes.len())?;
+            axes[last] = Some(k).filter(|_| values.ragged_rank() == 0);
+            Ok(())
+        })
+    });
+    let none = || Err(Error::new(ErrorKind::InvalidArgument, "there is no part to merge"));
+    let first = shapes.next().unwrap_or_else(none)?;
+    shapes.try_fold(first, |all, part| all.merge(&part?))
+}
+
 impl TopK {
     /// The nodes for the top k of `x`, dense or ragged.
     pub fn node<T: Element, K: TensorKind>(&self, x: &Node<T, K>) -> SelectionNodes<T, K> {
@@ -104,19 +171,18 @@ impl TopK {
     }
 
     /// The nodes for [`run_filtered`](Self::run_filtered).
-    pub fn node_filtered<T: Element, I: Index>(
+    pub fn node_filtered<T: Element>(
         &self,
         x: &Node<T>,
-        filter: &FilterNodes<I>,
+        filter: &FilterNodes,
     ) -> SelectionNodes<T, Ragged> {
         let (options, (node, inputs)) = (self.clone(), filter.attach(x.then("top_k")));
         let dims = along_last(x.dims(), self.axis)
             .and_then(|_| as_matrix(x.dims(), "what is filtered"))
             .and_then(|(queries, items)| filter.infer(queries, items));
         let (values, indices) = node.pair(dims, ["values", "indices"], move |call| {
-            let best = inputs.with::<I, _>(call, |filter| {
-                options.run_filtered(call.backend, call.dense::<T>(0), filter)
-            })?;
+            let best =
+                options.run_filtered(call.backend, call.dense::<T>(0), &inputs.filter(call))?;
             Ok([Box::new(best.values), Box::new(best.indices)])
         });
         SelectionNodes { values, indices }

@@ -83,7 +83,7 @@ fn only_what_the_fetches_need_is_computed_and_only_once() {
     assert_eq!(calls.load(Relaxed), 0);
     assert_eq!(session.run(&z, Feed::new().with(&x, 5)).unwrap(), Tensor::scalar(11));
     assert_eq!(calls.load(Relaxed), 1);
-    assert_eq!(session.run(&z, Feed::new()).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(session.run(&z, Feed::new()).unwrap_err().kind(), ErrorKind::Missing);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn bad_feeds_name_the_node_and_leave_the_session_usable() {
         (feed().with("x", [[1usize, 2]]), Type, "placeholder `x` takes u64, but was fed usize"),
         (feed().with("x", &two_rows), Type, "placeholder `x` takes u64, but was fed ragged u64"),
         (feed().with("lists", good), Type, "placeholder `lists` takes ragged u64, but was fed u64"),
-        (feed().with("z", good), NotFound, "no placeholder is named `z`"),
+        (feed().with("z", good), Missing, "no placeholder is named `z`"),
         (
             feed().with(&y, good),
             InvalidArgument,

@@ -128,7 +128,7 @@ fn a_ragged_node_comes_apart_and_together() {
     check(g, n.with_flat_values(&values * 2), Ok(ragged![[2, 4], [], [6]]));
     check(g, n.bounding_shape(), Ok(tensor![3, 2]));
     check(g, RaggedNode::from_padded(&n.to_padded(0), n.row_lengths()), same());
-    check(g, RaggedNode::from_padded_value(&n.to_padded(-1), -1), same());
+    check(g, RaggedNode::from_padded_by_value(&n.to_padded(-1), -1), same());
     let left = Pad::new(0).length(3).side(Side::Left);
     check(g, n.pad(&left), left.run(&Sequential, x));
     check(g, n.padding_mask(&left), left.run_mask(&Sequential, x));
@@ -209,4 +209,30 @@ fn search_nodes_equal_their_direct_forms() -> Result<()> {
     assert_eq!(session(g.clone()).run(&nodes, Feed::new())?, direct);
     check(g, n.score(queries, &l), score(&table, queries, &lists));
     Ok(())
+}
+
+#[test]
+fn every_level_of_a_nested_node_can_be_reached() -> Result<()> {
+    let (g, x) = (&Graph::new(), ragged![[[1], [2, 3]], [], [[4]]]);
+    let n = g.constant(&x);
+    check(g, n.ragged_values(), x.values()?.into_ragged());
+    check(g, n.row_starts(), Ok(tensor![0, 2, 2]));
+    check(g, n.row_limits(), Ok(tensor![2, 2, 3]));
+    let levels = n.nested_row_splits();
+    assert_eq!(levels.len(), 2);
+    for (node, splits) in levels.into_iter().zip(x.nested_row_splits()) {
+        check(g, node, Ok(splits.clone()));
+    }
+    Ok(())
+}
+
+#[test]
+fn filtered_selections_of_parts_merge_in_a_graph() {
+    let g = &Graph::new();
+    let (first, second) = (g.constant(ragged![[0u32]]), g.constant(ragged![[2i64]]));
+    let filter = FilterNodes::new().exclude(&first).exclude(&second);
+    let [a, b] = [tensor![[9, 3, 9, 1]], tensor![[9, 5, 9]]]
+        .map(|part| TopK::new(2).node_filtered(&g.constant(part), &filter));
+    let parts = [(&a.values, &a.indices, 0), (&b.values, &b.indices, 4)];
+    check(g, g.merge_top_k(&parts, 2, Order::Largest).indices, Ok(ragged![[5, 1]]));
 }

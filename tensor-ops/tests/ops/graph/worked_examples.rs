@@ -54,9 +54,9 @@ fn an_unfed_placeholder_is_an_error_with_its_name_and_type() {
     let second = graph.placeholder::<i64>(None, [None, Some(3)]);
     let session = session(graph);
     let message = "placeholder `Placeholder` (f32, shape [..]) was not fed";
-    assert_error(session.run(&first, Feed::new()), ErrorKind::NotFound, message);
+    assert_error(session.run(&first, Feed::new()), ErrorKind::Missing, message);
     let message = "placeholder `Placeholder_1` (i64, shape [?, 3]) was not fed";
-    assert_error(session.run(&second, Feed::new()), ErrorKind::NotFound, message);
+    assert_error(session.run(&second, Feed::new()), ErrorKind::Missing, message);
 }
 
 #[test]

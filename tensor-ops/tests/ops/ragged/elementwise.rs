@@ -78,9 +78,12 @@ fn operands_that_do_not_fit_are_explained() {
     let x = ragged![[1, 2], [3]];
     assert_eq!(
         message(ragged::add(&x, ragged![[1, 2], [3, 4]])),
-        "add: row 1 has length 1 in one operand and 2 in the other"
+        "add: row 1 of the second operand has length 2 on axis 1, not 1"
     );
-    assert_eq!(message(ragged::less(&x, ragged![[1, 2]])), "less: the operands have 2 and 1 rows");
+    assert_eq!(
+        message(ragged::less(&x, ragged![[1, 2]])),
+        "less: the second operand has 1 rows, not 2"
+    );
     assert_eq!(
         message(ragged::add(&x, [1, 2])),
         "add: shape [2] does not fit the ragged operand: axis 1 is ragged; \

@@ -34,7 +34,7 @@ impl Convert {
             format!("{}: the name must end in {EXTENSIONS}", self.output.display())
         })?;
         let (backend, reader) = (Parallel::new(), Reader::open(&self.input)?);
-        let entry = reader.entry(self.selection.name.as_deref())?;
+        let entry = self.selection.entry(&reader)?;
         let dequantize =
             entry.kind() == Kind::Int8 && (format != Format::Tsr || self.dtype == Some(DType::F32));
         let mut load = self.selection.load(&reader)?;

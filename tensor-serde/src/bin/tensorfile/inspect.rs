@@ -15,7 +15,7 @@ const SHOWN_CHARACTERS: usize = 100;
 pub fn inspect(file: &Path, name: Option<&str>) -> Outcome {
     let (reader, mut out) = (Reader::open(file)?, io::stdout().lock());
     let entries = match name {
-        Some(_) => std::slice::from_ref(reader.entry(name)?),
+        Some(name) => std::slice::from_ref(reader.entry(name)?),
         None => reader.entries(),
     };
     let size = HumanBytes(std::fs::metadata(file)?.len());
@@ -38,8 +38,8 @@ pub fn inspect(file: &Path, name: Option<&str>) -> Outcome {
             }
         }
     }
-    for (other, why) in reader.unreadable().filter(|_| name.is_none()) {
-        writeln!(out, "{}: not a tensor ({why})", other.escape_debug())?;
+    for other in reader.unreadable().iter().filter(|_| name.is_none()) {
+        writeln!(out, "{}: not a tensor ({})", other.name.escape_debug(), other.reason)?;
     }
     Ok(())
 }

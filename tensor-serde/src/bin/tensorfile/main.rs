@@ -77,16 +77,16 @@ fn cat(file: &Path, selection: &Selection) -> Outcome {
 fn verify(file: &Path) -> Outcome {
     let reader = Reader::open(file)?;
     reader.verify(&Parallel::new())?;
-    if reader.entries().is_empty() && reader.unreadable().next().is_some() {
+    if reader.entries().is_empty() && !reader.unreadable().is_empty() {
         // Nothing was read, and this says why.
-        reader.entry(None)?;
+        reader.only_entry()?;
     }
     let (mut out, count) = (io::stdout(), reader.entries().len());
     let plural = if count == 1 { "" } else { "s" };
     writeln!(out, "{}: ok ({}, {count} tensor{plural})", file.display(), reader.format())?;
-    reader
-        .unreadable()
-        .try_for_each(|(name, why)| writeln!(out, "`{name}` was not read: {why}"))?;
+    for other in reader.unreadable() {
+        writeln!(out, "`{}` was not read: {}", other.name, other.reason)?;
+    }
     Ok(())
 }
 

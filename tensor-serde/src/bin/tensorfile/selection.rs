@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tensor_serde::{Load, Nulls, Reader, Result, Stored};
+use tensor_serde::{Entry, Load, Nulls, Reader, Result, Stored};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -26,9 +26,13 @@ enum OnNull {
 }
 
 impl Selection {
+    pub fn entry<'r>(&self, reader: &'r Reader) -> Result<&'r Entry> {
+        self.name.as_deref().map_or_else(|| reader.only_entry(), |name| reader.entry(name))
+    }
+
     /// The selected rows. As in Python, a range may reach past the end.
     pub fn range(&self, reader: &Reader) -> Result<Range<usize>> {
-        let rows = reader.entry(self.name.as_deref())?.nrows();
+        let rows = self.entry(reader)?.nrows();
         Ok(self.rows.as_ref().map_or(0..rows, |range| range.start.min(rows)..range.end.min(rows)))
     }
 

@@ -8,7 +8,7 @@ use tensor_core::Result;
 
 use super::{guard, import};
 use crate::data::Array;
-use crate::formats::source::{Catalog, Chunks, Nulls, Request, Source};
+use crate::formats::source::{Catalog, Chunks, Nulls, Request, Source, Unreadable};
 use crate::io::corrupt;
 
 pub type BatchReader = Box<dyn RecordBatchReader + Send>;
@@ -37,7 +37,7 @@ impl<T: Table> Columns<T> {
                     catalog.entries.push(entry);
                     columns.push((position, field.data_type().clone()));
                 }
-                Err(why) => catalog.others.push((field.name().clone(), why.to_string())),
+                Err(why) => catalog.others.push(Unreadable::aside(field.name(), why)),
             }
         }
         Self { table, catalog, columns }

@@ -72,6 +72,10 @@ pub fn rows(
     first_row: usize,
 ) -> Result<Array> {
     let layers = layers(array);
+    // A layer of the type `Null` claims any length with no bytes, and Arrow panics if its mask cannot be had.
+    if let Some(leaf) = layers.last().filter(|leaf| leaf.data_type().is_null()) {
+        values(leaf, entry.dtype, &[leaf.len()])?;
+    }
     let valid = Vec::from_iter(
         layers.iter().map(|layer| layer.logical_nulls().filter(|valid| valid.null_count() > 0)),
     );

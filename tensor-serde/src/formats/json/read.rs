@@ -7,7 +7,7 @@ use super::scanner::{Scanner, Token};
 use super::survey::{Field, Survey};
 use crate::data::DEFAULT_NAME;
 use crate::formats::format::Format;
-use crate::formats::source::{CHUNK_BYTES, Catalog, Chunks, Request, Source};
+use crate::formats::source::{CHUNK_BYTES, Catalog, Chunks, Request, Source, Unreadable};
 use crate::io::Input;
 
 /// Where the rows are.
@@ -44,6 +44,12 @@ pub fn open(input: Input<'static>, lines: bool) -> Result<(Format, impl Source)>
         survey.fields.push(Field::default());
     }
     let (mut catalog, mut fields) = (Catalog::default(), Vec::new());
+    let has_lists = |field: &Field| field.list_depth > usize::from(layout == Layout::Columns);
+    let any_lists = survey.fields.iter().any(|field| field.has_numbers() && has_lists(field));
+    let is_rival = |field: &Field| {
+        let has_rows = layout != Layout::Columns || field.list_depth > 0;
+        has_rows && field.has_numbers() && has_lists(field) == any_lists
+    };
     for field in survey.fields {
         let name = field.name.as_deref().unwrap_or(DEFAULT_NAME);
         let entry = match layout {
@@ -55,7 +61,8 @@ pub fn open(input: Input<'static>, lines: bool) -> Result<(Format, impl Source)>
                 catalog.entries.push(entry);
                 fields.push(field.name);
             }
-            Err(why) => catalog.others.push((name.into(), why)),
+            Err(why) if is_rival(&field) => catalog.others.push(Unreadable::rival(name, why)),
+            Err(why) => catalog.others.push(Unreadable::aside(name, why)),
         }
     }
     let format = if layout == Layout::Lines { Format::JsonLines } else { Format::Json };

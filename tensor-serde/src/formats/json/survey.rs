@@ -17,7 +17,7 @@ pub struct Field {
     pub name: Option<String>,
     /// How many lists deep the numbers lie, and the deepest list.
     number_depth: Option<usize>,
-    list_depth: usize,
+    pub list_depth: usize,
     bools: bool,
     integers: bool,
     floats: bool,
@@ -33,6 +33,10 @@ pub struct Field {
 }
 
 impl Field {
+    pub fn has_numbers(&self) -> bool {
+        self.bools || self.integers || self.floats
+    }
+
     fn refuse(&mut self, line: usize, why: &str) {
         self.fault.get_or_insert_with(|| format!("line {line}: {why}"));
     }
@@ -61,7 +65,10 @@ impl Field {
             }
             Token::String => self.refuse(line, "a string is not a number"),
             Token::Object => self.refuse(line, "an object is not a number"),
-            Token::Huge => self.refuse(line, "a number does not fit in f64"),
+            Token::Huge => {
+                self.floats = true;
+                self.refuse(line, "a number does not fit in f64");
+            }
             Token::Bool(_) => self.bools = true,
             Token::Float(_) => self.floats = true,
             Token::Integer(integer) => {

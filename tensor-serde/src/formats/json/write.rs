@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
+use tensor_core::kernel::survives_as_text;
 use tensor_core::kernel::{cast, ensure, operation};
 use tensor_core::{Backend, DType, Element, ErrorKind, Parallel, Result, bf16, f16, with_dtype};
 
@@ -134,7 +135,7 @@ fn write_element<T: Element>(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()
         _ if float.is_nan() => out.write_all(b"NaN"),
         f64::INFINITY => out.write_all(b"Infinity"),
         f64::NEG_INFINITY => out.write_all(b"-Infinity"),
-        _ if T::DTYPE == DType::F64 => write!(out, "{float:?}"),
+        _ if T::DTYPE == DType::F64 || !survives_as_text(float as f32) => write!(out, "{float:?}"),
         _ => write!(out, "{:?}", float as f32),
     }
 }

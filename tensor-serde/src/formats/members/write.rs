@@ -68,6 +68,14 @@ fn member_names(entry: &Entry) -> Vec<String> {
 impl<A: Archive> Sink for MemberSink<A> {
     fn accept(&self, entry: &Entry, earlier: usize) -> Result<()> {
         self.archive.accept(entry, earlier)?;
+        let last = entry.name.rsplit('.').next().unwrap_or_default();
+        let like_splits = entry.ragged_rank == 0 && last.starts_with(&splits_name("", 0));
+        ensure(!like_splits, ErrorKind::InvalidArgument, || {
+            format!(
+                "`{}` would be read as row splits: rename it, or save a ragged tensor",
+                entry.name
+            )
+        })?;
         member_names(entry).iter().try_for_each(|name| {
             ensure(!self.names.contains(name), ErrorKind::InvalidArgument, || {
                 format!("the file already has a member named `{name}`")

@@ -29,7 +29,7 @@ const CODES: [(DType, &str); 12] = [
     (DType::F64, "f8"),
 ];
 
-const PICKLED: &str = "it is an array of pickled Python objects, which is never loaded; save ragged \
+pub const PICKLED: &str = "it is an array of pickled Python objects, which is never loaded; save ragged \
     rows as `np.savez(path, values=np.concatenate(rows), row_splits=np.cumsum([0, *map(len, rows)]))`";
 
 pub struct Header {

@@ -10,11 +10,11 @@ use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::header::{Header, code_of};
+use super::header::{Header, PICKLED, code_of};
 use crate::data::{Array, Entry};
 use crate::formats::members::{Archive, Grouped, Member, MemberSink};
 use crate::formats::sink::{Output, Sink};
-use crate::formats::source::{Catalog, Chunks, Request, Source};
+use crate::formats::source::{Catalog, Chunks, Request, Source, Unreadable};
 use crate::io::{Cursor, Input, IoResult, Spill, corrupt, unsupported};
 
 /// Deflate cannot shrink anything by more, so a member that claims to is damaged.
@@ -49,7 +49,11 @@ pub fn open(input: Input<'static>) -> Result<impl Source> {
             Err(why) if why.kind() == ErrorKind::Unsupported => {
                 // Damage to a header can look like an unknown type, and only the CRC tells.
                 io::copy(&mut member, &mut io::sink()).map_err(member_fault)?;
-                catalog.others.push((name, why.to_string()));
+                // Pickled objects are what NumPy makes of ragged rows.
+                catalog.others.push(match why.to_string() {
+                    why if why == PICKLED => Unreadable::rival(name, why),
+                    why => Unreadable::aside(name, why),
+                });
             }
             Err(error) => return Err(error.context(format_args!("`{name}`"))),
         }

@@ -7,7 +7,7 @@ use tensor_core::{DType, ErrorKind, Partition, Result};
 
 use super::layout::{BLOCK, Footer, HEADER_BYTES, MAX_TENSORS, Record, Section};
 use crate::data::{Entry, Kind};
-use crate::formats::source::Catalog;
+use crate::formats::source::{Catalog, Unreadable};
 use crate::io::{corrupt, unsupported};
 
 const PARTITION: &str = "partition";
@@ -69,7 +69,7 @@ pub fn contents(footer: Footer<&str>, end: u64) -> Result<Contents> {
                 contents.placements.push(Placement { sections: record.sections, items });
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => {
-                contents.catalog.others.push((name.into(), error.to_string()));
+                contents.catalog.others.push(Unreadable::rival(name, error));
                 contents.other_sections.extend(record.sections);
             }
             Err(error) => return Err(corrupt(format_args!("tensor `{name}`: {error}"))),
