@@ -21,6 +21,8 @@ const TILE_UPDATES: usize = 4096;
 /// The size of the strips that a large plane is copied out in, to be updated in L2 cache. In place,
 /// a strip's rows can be a power of two apart, and then only a few of them are cached at a time.
 const STRIP_BYTES: usize = 256 << 10;
+/// A strip is at least a cache line wide. With up to this many rows it still fits the last-level cache.
+const TALLEST_STRIP: usize = 1 << 14;
 /// A strip is worth copying out and back if it gets an update for every this many cells.
 const CELLS_PER_UPDATE: usize = 4;
 /// Rows of the index shorter than this take longer to start on than to apply.
@@ -64,7 +66,8 @@ pub(super) struct Tile<'a, T> {
 impl<T: Element> Tile<'_, T> {
     pub(super) fn scatter(mut self, rule: Rule, room: &mut [usize]) {
         let (all, first_plane, first_column) = (self.all, self.planes.start, self.columns.start);
-        let strip_width = STRIP_BYTES / LINE / all.size * (LINE / size_of::<T>());
+        let lines = (STRIP_BYTES / LINE / all.size).max((all.size <= TALLEST_STRIP).into());
+        let strip_width = lines * (LINE / size_of::<T>());
         let in_strips = (1..self.columns.len()).contains(&strip_width)
             && all.shape.len * CELLS_PER_UPDATE >= all.size;
         // The copy only saves time, so a task that cannot allocate it goes without.
@@ -198,7 +201,7 @@ fn update_stretch<T: Element>(
         in_turn(picks, &mut update, |n| prefetch(ahead.wrapping_add(n * step)));
     } else {
         let first = stretch.column - first_column;
-        // A plane too tall to be copied out in strips is not in cache either.
+        // Even a strip of a plane this tall is not in L2 cache.
         let below = (stretch.source_row + 1) * all.shape.inner + stretch.column;
         if all.size > STRIP_BYTES / LINE && below < all.index.len() {
             let (upcoming, rows) = (all.index.range(below..below + picks.len()), dest.as_rows());

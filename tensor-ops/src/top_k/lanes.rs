@@ -6,7 +6,7 @@ use super::order::Key;
 
 pub(super) const LANES: usize = 8;
 /// Every value passes through all k places, so beyond this many the other strategies win.
-pub(super) const MAX_K: usize = 32;
+pub(super) const MAX_K: usize = 64;
 /// Values that pass through the places together. More would not fit in the registers.
 const BATCH: usize = 4;
 
