@@ -4,7 +4,7 @@
 //! serial parts, uneven tasks and repeated work, but not a shared memory bus or the cost of waking
 //! threads.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -90,8 +90,8 @@ struct Stopwatch {
 }
 
 thread_local! {
-    /// Tasks that are started from a task count as a part of it.
-    static IN_TASK: Cell<bool> = const { Cell::new(false) };
+    /// The rounds that the running task has started, if one is running.
+    static NESTED: RefCell<Option<Vec<Vec<f64>>>> = const { RefCell::new(None) };
 }
 
 impl Backend for Stopwatch {
@@ -99,12 +99,24 @@ impl Backend for Stopwatch {
         self.threads
     }
 
+    /// A task that starts rounds of its own lasts for its serial part and the longest task of each.
+    /// Their other tasks count as more tasks of this round.
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-        let nested = IN_TASK.replace(true);
-        let round = Vec::from_iter((0..tasks).map(|number| timed(|| task(number)).0));
-        IN_TASK.set(nested);
-        if !nested {
-            self.rounds.lock().expect("nothing panics with the lock").push(round);
+        let (outer, mut round) = (NESTED.take(), Vec::new());
+        for number in 0..tasks {
+            NESTED.set(Some(Vec::new()));
+            let (time, mut beside) = (timed(|| task(number)).0, Vec::new());
+            for mut inner in NESTED.take().unwrap_or_default() {
+                inner.sort_by(f64::total_cmp);
+                inner.pop();
+                beside.extend(inner);
+            }
+            round.push(time - beside.iter().sum::<f64>());
+            round.extend(beside);
+        }
+        match outer {
+            Some(rounds) => NESTED.set(Some([rounds, vec![round]].concat())),
+            None => self.rounds.lock().expect("nothing panics with the lock").push(round),
         }
     }
 }
