@@ -27,7 +27,7 @@ fn a_writer_killed_part_way_leaves_the_old_file() {
     }
     let scratch = Scratch::new();
     let path = scratch.save("ids.tsr", &ids());
-    let mut child = Command::new(std::env::current_exe().unwrap())
+    let mut child = launch(std::env::current_exe().unwrap())
         .args(["a_writer_killed_part_way", "--nocapture"])
         .env(CHILD_PATH, &path)
         .stdin(Stdio::piped())
@@ -58,7 +58,10 @@ fn a_failed_write_leaves_the_old_file_and_cannot_be_finished() {
     let scratch = Scratch::new();
     let path = scratch.save("ids.tsr", &ids());
     let child = Command::new("sh")
-        .args(["-c", r#"trap '' XFSZ; ulimit -f 64; exec "$0" a_failed_write_leaves"#])
+        .args([
+            "-c",
+            r#"trap '' XFSZ; ulimit -f 64; exec $TENSOR_TEST_RUNNER "$0" a_failed_write_leaves"#,
+        ])
         .arg(std::env::current_exe().unwrap())
         .env(CHILD_PATH, &path)
         .output()

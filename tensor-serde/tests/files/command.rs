@@ -8,7 +8,7 @@ use tensor_serde::*;
 use crate::samples::*;
 
 fn command(scratch: &Scratch, line: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tensorfile"));
+    let mut command = launch(env!("CARGO_BIN_EXE_tensorfile"));
     command.current_dir(scratch.0.path()).args(line.split(' '));
     command
 }

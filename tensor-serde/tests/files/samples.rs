@@ -1,7 +1,9 @@
 //! Tensors and scratch files that the tests share.
 
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::process::Command;
 
 use tempfile::TempDir;
 use tensor_serde::*;
@@ -92,4 +94,14 @@ pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, part: &str) {
 pub fn mapped(path: &std::path::Path) -> Reader {
     // SAFETY: a test's files are its own, and it only ever replaces those that it maps.
     unsafe { Reader::map(path) }.unwrap()
+}
+
+/// A command that starts `program`. Under emulation a child needs the emulator too, which
+/// `TENSOR_TEST_RUNNER` then names.
+pub fn launch(program: impl Into<OsString>) -> Command {
+    let runner = std::env::var("TENSOR_TEST_RUNNER").unwrap_or_default();
+    let mut words = runner.split_whitespace().map(OsString::from).chain([program.into()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
 }
