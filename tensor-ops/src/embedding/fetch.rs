@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{IndexBlock, Indices};
-use tensor_core::{Error, ErrorKind, Result};
+use tensor_core::kernel::simd::LINE;
+use tensor_core::kernel::{IndexBlock, Indices, RowsMut};
+use tensor_core::{Element, Error, ErrorKind, Result};
 
 use super::rules::{OutOfRange, Rules};
 use crate::table::{Codec, Table};
@@ -19,6 +20,8 @@ const STRIDE: usize = 64;
 pub(super) const AHEAD: usize = 24;
 /// How far ahead the ids themselves are prefetched. The hardware loses track of them among the rows.
 const IDS_AHEAD: usize = 128;
+/// About the size of a last-level cache. An output below a quarter of it displaces little.
+const CACHE_BYTES: usize = 32 << 20;
 
 /// A call's ids, with the table that they point into.
 pub(super) struct Fetch<'a, C: Codec> {
@@ -97,6 +100,15 @@ impl<'a, C: Codec> Fetch<'a, C> {
             }
         }
         Ok(())
+    }
+
+    /// Whether `out` should be written past the cache: the rows that the call reads would push it out
+    /// before anyone reads it, and it would push out rows that are read again.
+    pub(super) fn streams_to<U: Element>(&self, out: &RowsMut<'_, U>) -> bool {
+        let (row, rows) = (out.width() * size_of::<U>(), self.ids.len().min(self.table.nrows()));
+        let (written, read) =
+            (out.count() * row, rows * self.table.width() * size_of::<C::Stored>());
+        row.is_multiple_of(LINE) && written >= CACHE_BYTES / 4 && written + read >= CACHE_BYTES
     }
 
     /// Checks the ids of a call that has nothing to write.

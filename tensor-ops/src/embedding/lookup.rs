@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{LINE, Simd, prefetch_row, streaming};
+use tensor_core::kernel::simd::{Simd, prefetch_row, streaming};
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{
     Indices, PackedIndices, RowsMut, Shape, cast, copy, join_shapes, operation, unravel,
@@ -17,9 +17,6 @@ use super::fetch::{AHEAD, Fetch, Window};
 use super::rules::{OutOfRange, Rules, norm_scale};
 use crate::batch::AsBatch;
 use crate::table::{AsTable, Codec, Table};
-
-/// An output of this many bytes would leave the last-level cache before anyone reads it.
-const STREAMED_FROM: usize = 32 << 20;
 
 /// The row of `table` for each id. [`EmbeddingLookup`] has the options and the rules.
 ///
@@ -203,8 +200,7 @@ impl<C: Codec> Call<'_, C> {
         out.into_output(&self.shape())?.with_rows(backend, self.ids_shape.len(), |out| {
             let cost = table.row_cost().saturating_add(out.width() * size_of::<U>());
             let parts = Parts::even(backend, ids.len(), cost);
-            let past_cache = out.count() * out.width() * size_of::<U>() >= STREAMED_FROM
-                && (out.width() * size_of::<U>()).is_multiple_of(LINE)
+            let past_cache = fetch.streams_to(&out)
                 && rules.max_norm.is_none()
                 && C::as_values::<U>(&[]).is_some();
             let write = if past_cache { stream_rows } else { write_rows };

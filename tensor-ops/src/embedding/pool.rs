@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row};
+use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row, streaming};
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{Arithmetic, RowsMut, cast};
 use tensor_core::{Backend, DType, Element, Number, Result, vectorize};
@@ -82,8 +82,9 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
         let (row_cost, bag_cost) = (self.fetch.table.row_cost(), 2 * width * size_of::<U>());
         let cost_before = |bag| self.bags.start(bag).saturating_mul(row_cost) + bag * bag_cost;
         let threads = work::useful_threads(backend, cost_before(count));
+        let past_cache = self.fetch.streams_to(&out);
         if threads == 1 {
-            return self.pool(0..count, 0, out);
+            return self.pool(0..count, 0, past_cache, out);
         }
         // Threads that share a pair of cache lines fetch each other's, and gain nothing.
         let strips = width.div_ceil(2 * LINE / size_of::<C::Stored>());
@@ -100,7 +101,7 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
             }
         }
         work::try_for_each(backend, pieces.into_iter(), |(bags, first, out)| {
-            self.pool(bags, first, out)
+            self.pool(bags, first, past_cache, out)
         })
     }
 
@@ -109,33 +110,44 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
         &self,
         bags: Range<usize>,
         first: usize,
+        past_cache: bool,
         mut out: RowsMut<'_, U>,
     ) -> Result<()> {
         let end = self.bags.start(bags.end);
         let mut totals = [Wide::<C>::ADD_IDENTITY; PANEL];
         let factors = [[Wide::<C>::MUL_IDENTITY; 2]; WINDOW];
         let mut terms = Terms { window: Window::new(), factors };
+        let mut staged = past_cache.then(|| [U::default(); PANEL]);
         for panel in work::blocks(0..out.width(), PANEL) {
             let (totals, first) = (&mut totals[..panel.len()], first + panel.start);
             let mut out = out.columns(panel);
-            vectorize!(simd => {
-                for (bag, out) in bags.clone().zip(out.iter_mut()) {
-                    let mut ids = self.bags.start(bag)..self.bags.start(bag + 1);
-                    let (mut divisor, mut fresh) = (0.0, true);
-                    prefetch_row(out);
-                    while !ids.is_empty() {
-                        let position = ids.start;
-                        let slots = self.fetch.advance(&mut ids, end, &mut terms.window)?;
-                        if self.has_factors() {
-                            self.set_factors(position, slots.clone(), &mut terms);
+            let rows = bags.clone().zip(out.iter_mut());
+            streaming(|writer| {
+                vectorize!(simd => {
+                    for (bag, out) in rows {
+                        let mut ids = self.bags.start(bag)..self.bags.start(bag + 1);
+                        let (mut divisor, mut fresh) = (0.0, true);
+                        if !past_cache {
+                            prefetch_row(out);
                         }
-                        divisor = self.count(&terms, slots.clone(), divisor);
-                        self.add(simd, Run { terms: &terms, slots, first, fresh }, totals);
-                        fresh = false;
+                        while !ids.is_empty() {
+                            let position = ids.start;
+                            let slots = self.fetch.advance(&mut ids, end, &mut terms.window)?;
+                            if self.has_factors() {
+                                self.set_factors(position, slots.clone(), &mut terms);
+                            }
+                            divisor = self.count(&terms, slots.clone(), divisor);
+                            self.add(simd, Run { terms: &terms, slots, first, fresh }, totals);
+                            fresh = false;
+                        }
+                        let row = staged.as_mut().map_or(&mut *out, |staged| &mut staged[..totals.len()]);
+                        self.finish(simd, totals, divisor, row);
+                        if let Some(staged) = &staged {
+                            writer.copy(out, &staged[..totals.len()]);
+                        }
                     }
-                    self.finish(simd, totals, divisor, out);
-                }
-                Ok(())
+                    Ok(())
+                })
             })?;
         }
         Ok(())

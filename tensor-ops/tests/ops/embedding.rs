@@ -284,3 +284,13 @@ fn an_output_larger_than_the_cache_gets_the_same_rows() {
         assert!(row == table.row(id).unwrap_or(&[0.0; 4096]), "a row of id {id} differs");
     }
 }
+
+#[test]
+fn bags_written_past_the_cache_get_the_same_sums() {
+    let table = Draw::new(11).tensor(&[5, 2064], Draw::float);
+    let ids = RaggedTensor::from_iter((0..4100).map(|n| Vec::from_iter(n % 3..n % 5)));
+    let sum = EmbeddingBag::new(Combiner::Sum);
+    let few = sum.run(&Sequential, &table, ids.slice_rows(..15).unwrap()).unwrap();
+    let all = sum.run(&Parallel::new(), &table, &ids).unwrap();
+    assert!(all.rows().zip(few.rows().cycle()).all(|(row, due)| row == due));
+}
