@@ -116,6 +116,13 @@ impl Leaders {
         (!score.is_nan() && beats).then_some(hit)
     }
 
+    /// How many contenders are worth gathering for one offer. So few hardly hold the bar back, and
+    /// spare a large `k` most of its locking.
+    #[inline(always)]
+    pub(super) fn batch(&self) -> usize {
+        (self.k / 16).clamp(1, 128)
+    }
+
     /// Enters `contenders`, and empties the list.
     #[inline(always)]
     pub(super) fn offer(&self, query: usize, contenders: &mut Vec<Hit>) {

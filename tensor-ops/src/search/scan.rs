@@ -55,7 +55,7 @@ impl<C: Codec> Scan<'_, C> {
                     let (block, first) = (&blocks[unit / tiles.count()], unit % tiles.count());
                     let numbers = first..tiles.count().min(first + units.end - unit);
                     unit += numbers.len();
-                    let tiles = scouts_first(numbers).map(|number| tiles.get(number));
+                    let tiles = numbers.map(|turn| tiles.get(tiles.number_at(turn)));
                     if block.len() == 1 || width == 0 {
                         self.score_all(block.clone(), tiles);
                     } else {
@@ -110,7 +110,8 @@ impl<C: Codec> Scan<'_, C> {
         let width = self.queries.width();
         let mut nominator = Nominator::new(simd, metric, self.queries.range(block.clone()))?;
         let mut decoded = Buffer::<f32>::scratch(GROUP * width)?;
-        let (queries, mut nominees, mut contenders) = (self.widen(block), Vec::new(), Vec::new());
+        let (queries, mut nominees) = (self.widen(block), Vec::new());
+        let mut contenders = vec![Vec::new(); queries.len()];
         for tile in tiles {
             for (slot, (number, query)) in queries.iter().enumerate() {
                 nominator.set_bar(slot, query.norm, leaders.bar(*number).score());
@@ -148,23 +149,21 @@ impl<C: Codec> Scan<'_, C> {
                     let ((number, query), id) = (&queries[slot], tile.id(rows[n]));
                     if n < live && filter.passes(*number, id) {
                         let score = query.score::<C, S>(simd, metric, tile.rows.row(rows[n]));
+                        let contenders = &mut contenders[slot];
                         contenders.extend(leaders.contender(leaders.bar(*number), id, score));
-                        leaders.offer(*number, &mut contenders);
-                        nominator.set_bar(slot, query.norm, leaders.bar(*number).score());
+                        if contenders.len() >= leaders.batch() {
+                            leaders.offer(*number, contenders);
+                            nominator.set_bar(slot, query.norm, leaders.bar(*number).score());
+                        }
                     }
                 }
             }
         }
+        for ((number, _), contenders) in queries.iter().zip(&mut contenders) {
+            leaders.offer(*number, contenders);
+        }
         Ok(())
     }
-}
-
-/// `tiles`, starting with a few from all over. If scores rise through the table, every item would
-/// otherwise beat the bar that those before it set.
-fn scouts_first(tiles: Range<usize>) -> impl Iterator<Item = usize> {
-    let end = tiles.end;
-    let is_scout = move |tile: &usize| (end - 1 - tile).is_multiple_of(TILES_PER_SCOUT);
-    tiles.clone().rev().filter(is_scout).chain(tiles.filter(move |tile| !is_scout(tile)))
 }
 
 /// Asks for as much memory as `row` takes, `distance` bytes further on.
@@ -193,6 +192,17 @@ impl<'a, 't, S> Tiles<'a, 't, S> {
 
     fn count(&self) -> usize {
         self.starts[self.shards.len()]
+    }
+
+    /// The tile whose `turn` it is. A few scouts from all over the table come first, from its end
+    /// back: if scores rise through it, every item would otherwise beat the bar set before it.
+    fn number_at(&self, turn: usize) -> usize {
+        let last = self.count() - 1;
+        let from_end = match turn < self.count().div_ceil(TILES_PER_SCOUT) {
+            true => turn * TILES_PER_SCOUT,
+            false => (last - turn) + (last - turn) / (TILES_PER_SCOUT - 1) + 1,
+        };
+        last - from_end
     }
 
     fn get(&self, tile: usize) -> Shard<'t, S> {

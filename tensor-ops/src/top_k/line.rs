@@ -122,7 +122,8 @@ impl<K: Key> Selector<K> {
 
         // Each of these groups holds a value at least as good as the last of them.
         let limit = K::of(groups[k - 1]).at(len);
-        let cost = k * (size * size_of::<T>() + 8 * work::RANDOM_ACCESS);
+        // Ranking each value of a group takes about twice as long as reading it.
+        let cost = k * (2 * size * size_of::<T>() + 8 * work::RANDOM_ACCESS);
         let parts = Parts::equal(k, work::useful_threads(backend, cost));
         self.gather(backend, &parts, k, |range, best, _| {
             line.revisit(&groups[range], size, limit, k, best);

@@ -209,3 +209,13 @@ fn each_part_of_a_filter_narrows_it_further() -> Result<()> {
     assert_eq!(TopK::new(5).run_filtered(&Sequential, scores, &filter)?.indices, passing);
     Ok(())
 }
+
+#[test]
+fn every_item_of_a_long_table_is_seen_once() {
+    for items in [384 * 32, 384 * 33, 384 * 65 - 7] {
+        let table = Tensor::from_fn([items, 1], |id| id as f32).unwrap();
+        let hits = search(&table, [[1.0], [-1.0]], items).unwrap();
+        assert!(hits.ids[0].iter().rev().copied().eq(0..items as i64));
+        assert!(hits.ids[1].iter().copied().eq(0..items as i64));
+    }
+}
