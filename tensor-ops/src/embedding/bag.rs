@@ -8,8 +8,9 @@ use tensor_core::{
 use tensor_ragged::RaggedTensor;
 use tensor_ragged::kernel::Splits;
 
+use super::combine::{Bags, Combiner};
 use super::fetch::Fetch;
-use super::pool::{Bags, Combiner, Pool};
+use super::pool::Pool;
 use super::rules::{OutOfRange, Rules, require_float};
 use super::weights::Weights;
 use crate::batch::{AsBatch, nest};

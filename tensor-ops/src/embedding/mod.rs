@@ -1,6 +1,8 @@
 //! Looking up rows of a table by id, and pooling bags of them.
 
 mod bag;
+mod combine;
+mod direct;
 mod fetch;
 mod lookup;
 mod pool;
@@ -8,6 +10,6 @@ mod rules;
 mod weights;
 
 pub use bag::{EmbeddingBag, embedding_bag};
+pub use combine::Combiner;
 pub use lookup::{EmbeddingLookup, embedding_lookup};
-pub use pool::Combiner;
 pub use rules::OutOfRange;

@@ -1,4 +1,4 @@
-//! The pooling kernel.
+//! Sharing pooling among tasks, and the kernel for any call.
 //!
 //! A task owns a range of bags and a range of columns. It adds up each bag a tile of columns at a
 //! time, with the tile's sums in registers. A cell's additions are serial, so one huge bag is shared
@@ -10,55 +10,15 @@ use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row, streaming};
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{Arithmetic, RowsMut, cast};
 use tensor_core::{Backend, DType, Element, Number, Result, vectorize};
-use tensor_ragged::kernel::Splits;
 
+use super::combine::{Bags, Combiner, Wide};
+use super::direct::Direct;
 use super::fetch::{AHEAD, Fetch, WINDOW, Window};
-use super::rules::norm_scale;
+use super::rules::{OutOfRange, norm_scale};
 use crate::table::Codec;
 
 /// The most columns pooled in one pass over the ids, so that their sums fit on the stack.
 const PANEL: usize = 1024;
-
-/// How the rows of a bag become one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Combiner {
-    /// The weighted sum.
-    Sum,
-    /// The weighted sum over the sum of the weights. For floats.
-    Mean,
-    /// The weighted sum over the root of the sum of the squared weights. For floats.
-    SqrtN,
-    /// The maximum of each column, or NaN if there is one. It takes no weights.
-    Max,
-}
-
-/// Where the bags lie in the flat ids.
-#[derive(Clone, Copy)]
-pub(super) enum Bags<'a> {
-    Ragged(Splits<'a>),
-    /// Each has this many ids.
-    Uniform(usize),
-}
-
-impl Bags<'_> {
-    #[inline(always)]
-    pub(super) fn start(self, bag: usize) -> usize {
-        match self {
-            Self::Ragged(splits) => splits.start(bag),
-            Self::Uniform(len) => bag * len,
-        }
-    }
-
-    pub(super) fn bag_of(self, position: usize) -> usize {
-        match self {
-            Self::Ragged(splits) => splits.row_of(position),
-            Self::Uniform(len) => position / len,
-        }
-    }
-}
-
-type Wide<C> = <<C as Codec>::Value as Arithmetic>::Wide;
 
 pub(super) struct Pool<'a, C: Codec<Value: Number>> {
     pub(super) fetch: Fetch<'a, C>,
@@ -113,6 +73,11 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
         past_cache: bool,
         mut out: RowsMut<'_, U>,
     ) -> Result<()> {
+        if let Some(direct) = self.direct(past_cache)
+            && direct.pool(bags.clone(), first, out.reborrow()).is_some()
+        {
+            return Ok(());
+        }
         let end = self.bags.start(bags.end);
         let mut totals = [Wide::<C>::ADD_IDENTITY; PANEL];
         let factors = [[Wide::<C>::MUL_IDENTITY; 2]; WINDOW];
@@ -151,6 +116,17 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
             })?;
         }
         Ok(())
+    }
+
+    /// The quicker kernel, if it suits the call. It leaves an id outside the table for this one to report.
+    fn direct(&self, past_cache: bool) -> Option<Direct<'a, C>> {
+        let Self { fetch: Fetch { table, ids, rules, .. }, bags, combiner, .. } = *self;
+        let plain = combiner != Combiner::Max
+            && !self.has_factors()
+            && rules.skip_id_in(ids).is_none()
+            && rules.out_of_range == OutOfRange::Error;
+        let rows = table.as_rows().filter(|_| plain)?;
+        Some(Direct { rows, ids, bags, combiner, past_cache })
     }
 
     #[inline(always)]
@@ -215,12 +191,7 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
         if divisor == 0.0 {
             return out.fill(U::default());
         }
-        let divisor = match self.combiner {
-            Combiner::Sum | Combiner::Max => None,
-            Combiner::Mean => Some(cast(divisor)),
-            Combiner::SqrtN => Some(cast(divisor.sqrt())),
-        };
-        if let Some(divisor) = divisor {
+        if let Some(divisor) = self.combiner.divisor(divisor) {
             totals.iter_mut().for_each(|total| *total = total.over(divisor));
         }
         let ((groups, rest), (totals, totals_rest)) = (out.as_chunks_mut(), totals.as_chunks());

@@ -20,8 +20,8 @@ pub trait Codec: Send + Sync + 'static {
         column: usize,
     ) -> Option<[U; N]>;
 
-    /// Asks for what [`decode`](Self::decode) will read.
-    fn prefetch<const N: usize>(row: &[Self::Stored], column: usize);
+    /// Asks for what [`decode`](Self::decode) will read of `row`, which need not exist.
+    fn prefetch<const N: usize>(row: *const [Self::Stored], column: usize);
 
     /// The stored elements themselves, if they need no decoding to be `U`s.
     fn as_values<U: Element>(stored: &[Self::Stored]) -> Option<&[U]>;
@@ -68,8 +68,8 @@ impl<T: Element> Codec for Plain<T> {
     }
 
     #[inline(always)]
-    fn prefetch<const N: usize>(row: &[T], column: usize) {
-        prefetch_bytes(row.as_ptr().wrapping_add(column).cast(), N * size_of::<T>());
+    fn prefetch<const N: usize>(row: *const [T], column: usize) {
+        prefetch_bytes(row.cast::<T>().wrapping_add(column).cast(), N * size_of::<T>());
     }
 
     #[inline(always)]
@@ -100,9 +100,9 @@ impl Codec for Int8 {
     }
 
     #[inline(always)]
-    fn prefetch<const N: usize>(row: &[u8], column: usize) {
-        prefetch_bytes(row.as_ptr().wrapping_add(column), N);
-        prefetch(row.as_ptr_range().end.wrapping_sub(1));
+    fn prefetch<const N: usize>(row: *const [u8], column: usize) {
+        prefetch_bytes(row.cast::<u8>().wrapping_add(column), N);
+        prefetch(row.cast::<u8>().wrapping_add(row.len()).wrapping_sub(1));
     }
 
     #[inline(always)]

@@ -95,6 +95,11 @@ impl<'a, C: Codec> Table<'a, C> {
         bytes.saturating_add(tensor_core::kernel::work::RANDOM_ACCESS)
     }
 
+    /// The stored rows, unless they are in several shards.
+    pub(crate) fn as_rows(&self) -> Option<Rows<'_, C::Stored>> {
+        if let Stored::Whole(packed) = &self.stored { Some(packed.rows()) } else { None }
+    }
+
     /// Sets each of `rows` to the stored row of the matching id. An id outside the table gets an
     /// empty slice. Returns whether there was none of those.
     pub(crate) fn find<'s>(&'s self, ids: &[usize], rows: &mut [&'s [C::Stored]]) -> bool {

@@ -88,6 +88,7 @@ proptest! {
             let mut out = Strided::new(&mut draw, &Tensor::zeros([ids.nrows(), width]).unwrap());
             options.run_into(backend, &sharded, &ids, out.view_mut()).unwrap();
             assert_same_bits(&out.view().to_vec().unwrap(), &expected);
+            assert_same_bits(options.run(backend, &table, &ids).unwrap().as_slice(), &expected);
         });
     }
 }
