@@ -25,6 +25,8 @@ const MOST_SCANNERS: usize = 8;
 const CACHED_BYTES: usize = 512 << 10;
 /// ...unless there are this many threads to do that.
 const CACHED_THREADS: usize = 16;
+/// Narrow rows within this many bytes take less time to update than two threads take to pick out.
+const NEAR_BYTES: usize = 2 << 20;
 /// If one task would get more than this fraction of the work, sharing it out costs what it gains.
 const MOST_SHARE: f32 = 0.7;
 /// A task with up to this many bytes of rows works on a copy of them. Otherwise its neighbours
@@ -121,8 +123,12 @@ impl<T: Element> Job<T> {
             None => Owners::new(targets, rows, work::task_count(backend, cost)),
         };
 
-        if width == 1 && threads < CACHED_THREADS && owners.busy_rows() * row_bytes <= CACHED_BYTES
-        {
+        let busy_bytes = owners.busy_rows() * row_bytes;
+        let too_quick = match width {
+            1 => threads < CACHED_THREADS && busy_bytes <= CACHED_BYTES,
+            _ => narrow && threads == 2 && busy_bytes <= NEAR_BYTES,
+        };
+        if too_quick {
             return Ok(None);
         }
 

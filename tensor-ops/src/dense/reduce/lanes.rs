@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{Simd, cast8};
+use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch};
 use tensor_core::kernel::{Rows, RowsMut, work};
 use tensor_core::{Number, vectorize};
 
@@ -21,6 +21,8 @@ const VECTOR: usize = 8;
 const BATCH: usize = 32;
 /// How many columns are folded at a time: a page of each item, and a lane stays in the L1 cache.
 const STRIP: usize = 1024;
+/// How far ahead rows are prefetched, in bytes. The hardware stops at each 4 KiB page.
+const PREFETCH_DISTANCE: usize = 4096;
 
 /// From `LANES - n` on, `n` negative numbers and then zeros.
 static KEEP: [i32; 2 * LANES] = {
@@ -140,12 +142,14 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
         mut len: usize,
     ) -> [W; VECTOR] {
         let mut lanes = [[self.identity; VECTOR]; LANES / VECTOR];
+        prefetch_step(onward);
         while len > LANES {
             let (step, rest) = onward.split_at(LANES);
             for (lanes, values) in lanes.iter_mut().zip(step.as_chunks().0) {
                 *lanes = self.each(*lanes, cast8(simd, values));
             }
             (onward, len) = (rest, len - LANES);
+            prefetch_step(onward);
         }
         let padded;
         let window = match onward.first_chunk::<LANES>() {
@@ -223,6 +227,14 @@ impl<W: Number, F: Fn(W, W) -> W + Copy> Monoid<W, F> {
         for (total, value) in totals.iter_mut().zip(values) {
             *total = (self.combine)(*total, value.to_wide());
         }
+    }
+}
+
+/// Asks for one step's values, some way past the start of `onward`.
+#[inline(always)]
+fn prefetch_step<T>(onward: &[T]) {
+    for line in 0..(LANES * size_of::<T>()).div_ceil(LINE) {
+        prefetch(onward.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE + line * LINE));
     }
 }
 
