@@ -294,4 +294,6 @@ fn bags_written_past_the_cache_get_the_same_sums() {
     let few = sum.run(&Sequential, &table, ids.slice_rows(..15).unwrap()).unwrap();
     let all = sum.run(&Parallel::new(), &table, &ids).unwrap();
     assert!(all.rows().zip(few.rows().cycle()).all(|(row, due)| row == due));
+    let sharded = Sharded::split(&table, 2, Partition::Mod).unwrap();
+    assert!(sum.run(&Parallel::new(), &sharded, &ids).unwrap() == all, "shards change the sums");
 }
