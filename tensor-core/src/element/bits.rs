@@ -3,8 +3,10 @@
 
 use half::{bf16, f16};
 
+use super::convert::Convert;
+
 /// An unsigned integer that stands in for every element type of its size.
-pub trait Word: Bits<Word = Self> + bytemuck::Pod + Default + Ord + Send + Sync {}
+pub trait Word: Bits<Word = Self> + Convert + bytemuck::Pod + Default + Ord + Send + Sync {}
 
 impl Word for u8 {}
 impl Word for u16 {}
@@ -19,7 +21,7 @@ impl Word for u64 {}
 /// value. If `ANY_BITS`, all bit patterns are values.
 pub unsafe trait Bits: Copy + 'static {
     #[doc(hidden)]
-    type Word: Word + super::Element;
+    type Word: Word;
     #[doc(hidden)]
     const ANY_BITS: bool = true;
 }
@@ -62,21 +64,4 @@ pub fn as_bytes_mut<T: Bits>(values: &mut [T]) -> Option<&mut [u8]> {
     let (start, len) = (values.as_mut_ptr().cast(), size_of_val(values));
     // SAFETY: the range is the slice's own, and whatever is written to it is a valid `T`.
     T::ANY_BITS.then(|| unsafe { std::slice::from_raw_parts_mut(start, len) })
-}
-
-/// `values` as a slice of `U`, if `T` and `U` name the same [`DType`](super::DType). This lets
-/// generic code take a path written for one type.
-#[inline(always)]
-pub fn same_type<T: super::Element, U: super::Element>(values: &[T]) -> Option<&[U]> {
-    // SAFETY: types of one dtype have the same layout and the same values.
-    (T::DTYPE == U::DTYPE)
-        .then(|| unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len()) })
-}
-
-/// The mutable form of [`same_type`].
-#[inline(always)]
-pub fn same_type_mut<T: super::Element, U: super::Element>(values: &mut [T]) -> Option<&mut [U]> {
-    let (start, len) = (values.as_mut_ptr().cast(), values.len());
-    // SAFETY: types of one dtype have the same layout and the same values.
-    (T::DTYPE == U::DTYPE).then(|| unsafe { std::slice::from_raw_parts_mut(start, len) })
 }

@@ -4,6 +4,7 @@ pub(crate) mod bits;
 pub(crate) mod convert;
 mod dtype;
 pub(crate) mod number;
+pub(crate) mod same_type;
 
 use std::fmt::{Debug, Display};
 
@@ -12,7 +13,7 @@ use half::{bf16, f16};
 use bits::Bits;
 use convert::Convert;
 pub use dtype::DType;
-pub use number::{Float, Number};
+pub use number::{Float, Index, Number};
 
 /// A type that tensors hold: `bool`, `i8` to `i64`, `u8` to `u64`, `usize`, [`f16`](struct@f16),
 /// [`bf16`], `f32` or `f64`. Sealed.
@@ -35,9 +36,6 @@ pub trait Element:
     }
 }
 
-/// A type that ids and indices come in: `i32`, `u32`, `i64`, `u64` or `usize`. Sealed.
-pub trait Index: Number + Ord {}
-
 macro_rules! elements {
     ($($type:ty => $dtype:expr),*) => {
         $(impl Element for $type { const DTYPE: DType = $dtype; })*
@@ -51,9 +49,3 @@ elements! {
     usize => if usize::BITS == 64 { DType::U64 } else { DType::U32 },
     f16 => DType::F16, bf16 => DType::BF16, f32 => DType::F32, f64 => DType::F64
 }
-
-impl Index for i32 {}
-impl Index for u32 {}
-impl Index for i64 {}
-impl Index for u64 {}
-impl Index for usize {}

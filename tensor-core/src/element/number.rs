@@ -1,4 +1,4 @@
-//! The arithmetic that every kernel shares.
+//! The kinds of number, and the arithmetic that every kernel shares.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -14,6 +14,15 @@ pub trait Number: Element + Arithmetic {}
 
 /// A floating-point element type: [`f16`](struct@f16), [`bf16`], `f32` or `f64`. Sealed.
 pub trait Float: Number + Arithmetic<Wide: Real> {}
+
+/// A type that ids and indices come in: `i32`, `u32`, `i64`, `u64` or `usize`. Sealed.
+pub trait Index: Number + Ord {}
+
+impl Index for i32 {}
+impl Index for u32 {}
+impl Index for i64 {}
+impl Index for u64 {}
+impl Index for usize {}
 
 /// The operations behind [`Number`]. Their names avoid those of `std::ops`, which a user's generic
 /// code may have in scope as well.

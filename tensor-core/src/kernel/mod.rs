@@ -28,11 +28,10 @@ pub use rows::{ByColumns, Rows, RowsMut};
 pub use crate::argument::Nested;
 pub use crate::construct::{range_len, range_value};
 pub use crate::display::{ELIDED_ABOVE, shown_positions, survives_as_text};
-pub use crate::element::bits::{
-    Bits, Word, as_bytes, as_bytes_mut, as_words, same_type, same_type_mut,
-};
+pub use crate::element::bits::{Bits, Word, as_bytes, as_bytes_mut, as_words};
 pub use crate::element::convert::cast;
 pub use crate::element::number::{Arithmetic, Real};
+pub use crate::element::same_type::{same_type, same_type_mut};
 pub use crate::error::{ensure, operation};
 pub use crate::shape::{
     AroundAxis, Shape, broadcast_shapes, check_count, check_rank, element_count, join_shapes,

@@ -10,7 +10,7 @@ pub use fearless_simd::{Level, Simd};
 use half::f16;
 
 pub use super::cache::{LINE, Streaming, prefetch, prefetch_row, streaming};
-use crate::element::{Element, bits::same_type, bits::same_type_mut, convert::cast};
+use crate::element::{Element, convert::cast, same_type::same_type, same_type::same_type_mut};
 
 /// The best instruction set of this CPU.
 #[inline(always)]
