@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use crate::backend::Parallel;
 use crate::element::Element;
 use crate::error::{Result, operation};
-use crate::shape::{Shape, element_count};
+use crate::shape::{Shape, count_at_any_rank, element_count};
 use crate::tensor::Tensor;
 use crate::view::{TensorView, TensorViewMut, copy_view};
 
@@ -21,10 +21,13 @@ use crate::view::{TensorView, TensorViewMut, copy_view};
 pub trait AsView<T: Element>: Sealed {
     /// Borrows the elements.
     ///
+    /// An array of more than [`MAX_RANK`](crate::MAX_RANK) axes, such as an ndarray `ArrayD`, is
+    /// borrowed as it is. An operation on it gives the right result or an error of kind
+    /// [`Shape`](crate::ErrorKind::Shape), and always the error if the result has too many axes.
+    ///
     /// # Panics
     ///
-    /// Only for an ndarray `ArrayD` of more than [`MAX_RANK`](crate::MAX_RANK) axes. Where a rank
-    /// comes from outside the program, `TensorView::try_from` gives an error instead.
+    /// Only for a Rust array of more than `isize::MAX` empty arrays.
     fn as_view(&self) -> TensorView<'_, T>;
 }
 
@@ -41,7 +44,8 @@ pub trait AsViewMut<T: Element>: Sealed {
     ///
     /// # Errors
     ///
-    /// If they belong to a [`Tensor`] that is shared or read-only.
+    /// If they belong to a [`Tensor`] that is shared or read-only, or have more than
+    /// [`MAX_RANK`](crate::MAX_RANK) axes.
     fn as_view_mut(&mut self) -> Result<TensorViewMut<'_, T>>;
 }
 
@@ -98,7 +102,6 @@ impl<A: Nested, const N: usize> Nested for [A; N] {
 fn shape_of<A: Nested>(items: &[A]) -> Shape {
     let mut shape = Shape::from_slice(&[items.len()]);
     A::push_dimensions(&mut shape);
-    element_count(&shape).expect("an array type is within a tensor's limits");
     shape
 }
 
@@ -109,7 +112,9 @@ macro_rules! lists {
         impl<A: Nested, $($generics)*> AsView<A::Element> for $list {
             #[inline]
             fn as_view(&self) -> TensorView<'_, A::Element> {
-                TensorView::row_major(A::flatten(self), &shape_of(self))
+                let shape = shape_of(self);
+                count_at_any_rank(&shape).expect("an array's dimensions multiply to an `isize`");
+                TensorView::row_major(A::flatten(self), &shape)
             }
         }
 
@@ -117,6 +122,7 @@ macro_rules! lists {
             #[inline]
             fn as_view_mut(&mut self) -> Result<TensorViewMut<'_, A::Element>> {
                 let shape = shape_of(&self[..]);
+                element_count(&shape)?;
                 Ok(TensorViewMut::row_major(A::flatten_mut(&mut self[..]), &shape))
             }
         }

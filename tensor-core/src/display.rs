@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use crate::any::AnyTensor;
 use crate::argument::AsView;
 use crate::element::{DType, Element, convert::cast};
-use crate::shape::Shape;
+use crate::shape::{MAX_RANK, Shape};
 use crate::tensor::Tensor;
 use crate::view::{TensorView, TensorViewMut};
 use crate::with_dtype;
@@ -19,6 +19,8 @@ const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
 /// The most digits after the point, unless the format asks for a precision.
 const PRECISION: usize = 8;
+/// Stands for the elements of a view above [`MAX_RANK`], since printing recurses once for each axis.
+const TOO_DEEP: &str = "[...]";
 
 /// The positions to print of an axis of `len`, with `None` for the gap.
 pub fn shown_positions(len: usize, elide: bool) -> impl Iterator<Item = Option<usize>> + Clone {
@@ -155,6 +157,9 @@ fn display<T: Element>(view: &TensorView<'_, T>, f: &mut fmt::Formatter<'_>) -> 
     if view.is_empty() {
         return f.write_str("[]");
     }
+    if view.rank() > MAX_RANK {
+        return f.write_str(TOO_DEEP);
+    }
     let elide = view.len() > ELIDED_ABOVE && !f.alternate();
     let shown = shown_elements(view, elide).into_iter();
     let words = match T::DTYPE.is_float() {
@@ -205,6 +210,9 @@ macro_rules! printable {
                 write!(f, "{}{:?} ", T::DTYPE, view.shape())?;
                 if view.is_empty() {
                     return f.write_str("[]");
+                }
+                if view.rank() > MAX_RANK {
+                    return f.write_str(TOO_DEEP);
                 }
                 let elide = view.len() > ELIDED_ABOVE;
                 debug(view.shape(), elide, &mut shown_elements(&view, elide).iter(), f)

@@ -11,6 +11,7 @@ use ndarray::{
 use crate::argument::{AsView, AsViewMut, Sealed};
 use crate::element::Element;
 use crate::error::{Error, Result};
+use crate::shape::check_rank;
 use crate::tensor::Tensor;
 use crate::view::{TensorView, TensorViewMut};
 
@@ -19,10 +20,17 @@ impl<'a, T: Element, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorView<'
     type Error = Error;
 
     fn try_from(array: ArrayView<'a, T, D>) -> Result<Self> {
-        let first = NonNull::new(array.as_ptr().cast_mut()).expect("an array is never at null");
-        // SAFETY: these are the array's own elements, which it borrows for `'a`.
-        unsafe { Self::from_raw(first, array.shape(), array.strides()) }
+        check_rank(array.ndim())?;
+        Ok(borrow(array))
     }
+}
+
+/// The same elements and strides, at any rank.
+fn borrow<'a, T: Element, D: Dimension>(array: ArrayView<'a, T, D>) -> TensorView<'a, T> {
+    let first = NonNull::new(array.as_ptr().cast_mut()).expect("an array is never at null");
+    // SAFETY: these are the array's own elements, which it borrows for `'a`.
+    unsafe { TensorView::from_raw(first, array.shape(), array.strides()) }
+        .expect("ndarray's dimensions that are not zero multiply to an `isize`")
 }
 
 /// Keeps the strides. Fails if the rank is above 32.
@@ -105,14 +113,14 @@ impl<T: Element> From<Tensor<T>> for ArrayD<T> {
 impl<S: RawData, D> Sealed for ArrayBase<S, D> {}
 impl<T, D> Sealed for ArrayRef<T, D> {}
 
-/// Panics if the rank is above 32. `TensorView::try_from` does not.
+/// Keeps the strides, at any rank.
 impl<T: Element, D: Dimension> AsView<T> for ArrayRef<T, D> {
     fn as_view(&self) -> TensorView<'_, T> {
-        self.view().try_into().expect("an array's rank is at most 32")
+        borrow(self.view())
     }
 }
 
-/// Panics if the rank is above 32. `TensorView::try_from` does not.
+/// Keeps the strides, at any rank.
 impl<T: Element, S: Data<Elem = T>, D: Dimension> AsView<T> for ArrayBase<S, D> {
     fn as_view(&self) -> TensorView<'_, T> {
         (**self).as_view()

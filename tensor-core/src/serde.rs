@@ -10,6 +10,7 @@ use crate::any::AnyTensor;
 use crate::backend::Parallel;
 use crate::display::survives_as_text;
 use crate::element::{DType, Element, bits::as_bytes, convert::cast};
+use crate::shape::check_rank;
 use crate::table::{Int8Table, Partition, Sharded};
 use crate::tensor::Tensor;
 use crate::view::TensorView;
@@ -197,6 +198,7 @@ impl<'de, T: Element> Visitor<'de> for ReadVisitor<T> {
 /// As for [`Tensor`], which reads it back.
 impl<T: Element> Serialize for TensorView<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        check_rank(self.rank()).map_err(ser::Error::custom)?;
         let data = self.contiguous(&Parallel::new()).map_err(ser::Error::custom)?;
         let (dtype, shape) = (TypeName::<T>(PhantomData), self.shape().to_vec());
         TensorForm { dtype, shape, data: Written(&data) }.serialize(serializer)

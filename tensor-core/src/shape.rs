@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 use crate::error::{Error, ErrorKind, Result, ensure};
 
 /// The most dimensions that a tensor can have.
+///
+/// Only a read-only view from [`AsView::as_view`](crate::AsView::as_view) can have more.
 pub const MAX_RANK: usize = 32;
 
 /// Dimensions, held without an allocation at the usual ranks.
@@ -39,12 +41,18 @@ macro_rules! positions {
 positions!(i32, u32, i64, u64, isize, usize);
 
 /// The number of elements in `shape`, once its rank and size are known to be within the limits.
+#[inline]
+pub fn element_count(shape: &[usize]) -> Result<usize> {
+    check_rank(shape.len())?;
+    count_at_any_rank(shape)
+}
+
+/// [`element_count`] without the limit on the rank.
 ///
 /// The dimensions that are not zero must multiply to an `isize`, so that no stride, and no product
 /// of some of the dimensions, can overflow later.
 #[inline]
-pub fn element_count(shape: &[usize]) -> Result<usize> {
-    check_rank(shape.len())?;
+pub(crate) fn count_at_any_rank(shape: &[usize]) -> Result<usize> {
     let span = shape.iter().try_fold(1usize, |span, &dim| span.checked_mul(dim.max(1)));
     match span.filter(|&span| isize::try_from(span).is_ok()) {
         Some(_) if shape.contains(&0) => Ok(0),

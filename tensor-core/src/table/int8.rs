@@ -98,6 +98,16 @@ impl Int8Table {
 
     /// Copies the table into another number of shards, or another partition.
     ///
+    /// ```
+    /// use tensor_core::{Int8Table, Partition, tensor};
+    ///
+    /// let table = Int8Table::quantize(tensor![[0.0, 1.0], [2.0, 4.0], [-3.0, 3.0]])?;
+    /// let halves = table.reshard(2, Partition::Mod)?;
+    /// assert_eq!(halves.packed().shards().len(), 2);
+    /// assert_eq!(halves.dequantize()?, table.dequantize()?);
+    /// # Ok::<(), tensor_core::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// If `shards` is 0, or the copy cannot be allocated.

@@ -12,7 +12,7 @@ use super::selector::Selector;
 use crate::element::Element;
 use crate::error::{Error, ErrorKind, Result, operation};
 use crate::kernel::rows::{Rows, RowsMut};
-use crate::shape::{Position, Shape, check_count, resolve_shape};
+use crate::shape::{Position, Shape, check_count, check_rank, count_at_any_rank, resolve_shape};
 
 /// A borrowed tensor, which may be transposed, stepped, broadcast or a range of columns.
 ///
@@ -68,7 +68,7 @@ impl<'a, T: Element> TensorView<'a, T> {
         Ok(Self::row_major(values, shape.as_ref()))
     }
 
-    /// For a `shape` that has passed `element_count`. Panics unless it holds `values`.
+    /// For a `shape` that has passed `count_at_any_rank`. Panics unless it holds `values`.
     #[inline]
     pub(crate) fn row_major(values: &'a [T], shape: &[usize]) -> Self {
         Self::covering(NonNull::from(values), shape)
@@ -81,7 +81,7 @@ impl<'a, T: Element> TensorView<'a, T> {
         Self { first: values.cast(), layout, borrow: PhantomData }
     }
 
-    /// A view of memory that another library describes.
+    /// A view of memory that another library describes, at any rank.
     ///
     /// # Safety
     ///
@@ -89,7 +89,7 @@ impl<'a, T: Element> TensorView<'a, T> {
     /// valid for reads during `'a`.
     #[doc(hidden)]
     pub unsafe fn from_raw(first: NonNull<T>, shape: &[usize], strides: &[isize]) -> Result<Self> {
-        crate::shape::element_count(shape)?;
+        count_at_any_rank(shape)?;
         let layout = Layout { shape: Shape::from_slice(shape), strides: Strides::from(strides) };
         Ok(Self { first, layout, borrow: PhantomData })
     }
@@ -191,7 +191,7 @@ impl<'a, T: Element> TensorView<'a, T> {
     ///
     /// # Errors
     ///
-    /// Unless `axes` names each axis once.
+    /// Unless `axes` names each axis once, and there are at most [`MAX_RANK`](crate::MAX_RANK).
     pub fn transpose(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
         self.rearrange("transpose", |layout| layout.transpose(axes.as_ref()))
     }
@@ -272,7 +272,7 @@ impl<'a, T: Element> TensorViewMut<'a, T> {
         Ok(Self::row_major(values, shape.as_ref()))
     }
 
-    /// For a `shape` that has passed `element_count`. Panics unless it holds `values`.
+    /// For a `shape` that has passed `count_at_any_rank`. Panics unless it holds `values`.
     #[inline]
     pub(crate) fn row_major(values: &'a mut [T], shape: &[usize]) -> Self {
         Self::wrap(TensorView::covering(NonNull::from(values), shape))
@@ -286,6 +286,7 @@ impl<'a, T: Element> TensorViewMut<'a, T> {
     /// reached by nothing else during `'a`.
     #[doc(hidden)]
     pub unsafe fn from_raw(first: NonNull<T>, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        check_rank(shape.len())?;
         // SAFETY: the caller's promise includes the one needed here.
         unsafe { TensorView::from_raw(first, shape, strides) }.map(Self::wrap)
     }

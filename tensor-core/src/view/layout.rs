@@ -10,8 +10,10 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 
 /// The element at coordinates `c` lies `sum(c[i] * strides[i])` elements from the first.
 ///
-/// Invariant: `shape` passes `element_count`, and `strides` is as long. Each method gives a layout
+/// Invariant: `shape` passes `count_at_any_rank`, and `strides` is as long. Each method gives a layout
 /// that reaches only elements which this one does, and only `broadcast_to` reaches one twice.
+///
+/// The rank of a borrowed array may be above `MAX_RANK`, so code that needs that limit checks it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
     pub(crate) shape: Shape,
@@ -86,6 +88,8 @@ impl Layout {
 
     pub(crate) fn transpose(&self, axes: &[isize]) -> Result<Self> {
         let rank = self.shape.len();
+        // `seen` has a bit for each axis.
+        check_rank(rank)?;
         let (mut transposed, mut seen) = (Self::default(), 0u64);
         for &axis in axes {
             let axis = resolve_axis(axis, rank)?;

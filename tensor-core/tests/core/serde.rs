@@ -2,7 +2,7 @@ use std::fmt::Debug;
 
 use serde::{Serialize, de::DeserializeOwned};
 use tensor_core::testing::assert_same_bits;
-use tensor_core::{Element, Int8Table, Partition, Sharded, Tensor, tensor};
+use tensor_core::{AsView, Element, Int8Table, Partition, Sharded, Tensor, tensor};
 
 fn decode<T: Element>(bytes: &[u8]) -> Option<Tensor<T>> {
     Some(bincode::serde::decode_from_slice(bytes, bincode::config::standard()).ok()?.0)
@@ -59,4 +59,11 @@ fn json_keeps_every_value_and_shape() {
         serde_json::from_str::<Int8Table>(&serde_json::to_string(&table).unwrap()).unwrap(),
         table
     );
+}
+
+#[test]
+fn a_view_that_could_not_be_read_back_is_not_serialized() {
+    let deep = [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[7]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]];
+    let error = serde_json::to_string(&deep.as_view()).unwrap_err();
+    assert_eq!(error.to_string(), "rank 33 is above the limit of 32");
 }

@@ -88,3 +88,13 @@ fn bytes_of_any_alignment_become_checked_elements() {
         ErrorKind::Corrupt
     );
 }
+
+#[test]
+fn arrays_nested_above_the_rank_limit_can_be_read_but_not_written() {
+    use tensor_core::{AsView, AsViewMut};
+
+    let mut deep = [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[7]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]];
+    assert_eq!(deep.as_view().reshape([1]).unwrap(), [7]);
+    let error = (&mut deep).as_view_mut().unwrap_err();
+    assert_eq!(error.to_string(), "rank 33 is above the limit of 32");
+}

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, ensure, work};
+use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, check_rank, ensure, work};
 use tensor_core::{Error, ErrorKind, Result, vectorize};
 
 /// Splits the shape of the indices into the shape of the list and the coordinates in each item,
@@ -14,6 +14,8 @@ pub(crate) fn split_depth(shape: &[usize], axes: usize) -> Result<(&[usize], usi
     ensure(depth <= axes, ErrorKind::Shape, || {
         format!("indices of shape {shape:?} hold {depth} coordinates each, for only {axes} axes")
     })?;
+    // A borrowed array can have so many axes that one item would not fit in an `IndexBlock`.
+    check_rank(depth)?;
     Ok((list, depth))
 }
 

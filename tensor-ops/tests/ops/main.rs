@@ -6,6 +6,8 @@ mod embedding;
 mod gather;
 #[cfg(feature = "graph")]
 mod graph;
+#[cfg(feature = "ndarray-0_17")]
+mod high_rank;
 mod limits;
 mod ragged;
 mod scatter;

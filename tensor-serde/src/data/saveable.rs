@@ -1,6 +1,6 @@
 //! The types that can be written to a file.
 
-use tensor_core::kernel::{as_bytes, join_shapes};
+use tensor_core::kernel::{as_bytes, check_rank, join_shapes};
 use tensor_core::{AnySharded, AnyTensor, Backend, Element, Int8Table, Partition, Result};
 use tensor_core::{Sharded, Tensor, TensorView};
 use tensor_ragged::kernel::Splits;
@@ -73,6 +73,8 @@ impl<S: Lend + ?Sized> Lend for &S {
 
 impl<T: Element> Lend for TensorView<'_, T> {
     fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
+        // A borrowed array can have more axes than a reader accepts.
+        check_rank(self.rank())?;
         to(Parts::dense(typed(&self.contiguous(backend)?, self.shape()), self.shape()))
     }
 }

@@ -194,3 +194,13 @@ proptest! {
         prop_assert_eq!(part, rows_of(&whole, rows));
     }
 }
+
+#[test]
+fn a_view_above_the_rank_limit_is_not_saved() {
+    let (scratch, deep) =
+        (Scratch::new(), [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[7]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]);
+    let (path, message) = (scratch.path("deep.tsr"), "rank 33 is above the limit of 32");
+    assert_fails(to_bytes(deep.as_view()), ErrorKind::Shape, message);
+    assert_fails(save(&path, deep.as_view()), ErrorKind::Shape, message);
+    assert!(!path.exists());
+}
