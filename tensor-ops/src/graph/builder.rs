@@ -16,6 +16,8 @@ use super::variable::Variable;
 
 /// A computation under construction. [`Session::new`](super::Session::new) checks and takes it.
 ///
+/// Adding a node never fails: see [where its errors surface](Node#errors).
+///
 /// A clone is another handle to the same graph, so several sessions can be made from one. Each has
 /// variables of its own, and knows the nodes that existed when it was made.
 ///
@@ -46,6 +48,16 @@ impl Graph {
     ///
     /// With `None` for a name it is called `Placeholder`, then `Placeholder_1` and so on. A name that
     /// is taken is a mistake, since feeding by it would be ambiguous.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.placeholder::<i32>("x", [2]);
+    /// let double = &x * 2;
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&double, Feed::new().with(&x, [3, 4]))?, [6, 8]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn placeholder<'n, T: Element>(
         &self,
         name: impl Into<Option<&'n str>>,
@@ -108,6 +120,14 @@ impl Graph {
     }
 
     /// A fixed value: `tf.constant`. Tensors and tables are shared, and not copied.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let two = graph.constant(1) + 1;
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&two, Feed::new())?, 2);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn constant<T: Element, C: Constant<T>>(&self, value: C) -> Node<T, C::Kind> {
         self.node(value)
     }
@@ -115,6 +135,8 @@ impl Graph {
     /// A dense tensor of fixed shape that each session keeps between runs: `tf.Variable`.
     ///
     /// With `None` for a name it is called `Variable`, then `Variable_1` and so on.
+    ///
+    /// See the example at [`Variable`].
     pub fn variable<'n, T: Element>(
         &self,
         name: impl Into<Option<&'n str>>,

@@ -17,7 +17,8 @@
 //!
 //! An operation's plain function is a method here (`scores.top_k(10)`), and an options struct has
 //! `node` where the direct form has `run` (`TopK::new(10).axis(0).node(&scores)`). Both call the
-//! direct form's kernel, and give the same bits.
+//! direct form's kernel, and give the same bits. Adding a node never fails: see
+//! [where its errors surface](Node#errors).
 //!
 //! There is no autodiff, control flow or graph rewriting.
 

@@ -16,9 +16,9 @@ use super::value::{Call, Value};
 
 /// A tensor of `T` that a [`Session`](super::Session) can compute. Cheap to clone.
 ///
-/// Its methods add nodes to its graph. They never fail: a mistake is kept, and
-/// [`Session::new`](super::Session::new) reports it. Each follows the rules of the direct operation
-/// of the same name, and calls the same kernel.
+/// Its methods add nodes to its graph. Each follows the rules of the direct operation of the same
+/// name, and calls the same kernel. Their examples leave out the imports and
+/// `let graph = Graph::new()`.
 ///
 /// `K` is the [kind](super::kind) of tensor, which is dense unless given.
 ///
@@ -36,6 +36,30 @@ use super::value::{Call, Value};
 /// let session = Session::new(graph, Sequential)?;
 /// assert_eq!(session.run(&second, Feed::new().with(&ids, &ragged![[0, 1], []]))?, [6.0, 0.0]);
 /// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// No method that adds a node fails, here, on a [`Graph`](super::Graph) or on an options struct.
+/// A node has the errors of its direct operation. They name the node, and surface in two places:
+///
+/// - [`Session::new`](super::Session::new) returns the first mistake that shows while the graph is
+///   built, such as known shapes that cannot fit, or an axis that does not exist.
+/// - [`Session::run`](super::Session::run) returns the rest, for the nodes that it computes: an index
+///   out of range, a shape that was not known before, or a result that cannot be allocated.
+///
+/// ```
+/// # use tensor_ops::{graph::*, *};
+/// let graph = Graph::new();
+/// let x = graph.constant([10, 20]);
+///
+/// let outside = x.gather([2], 0);
+/// let session = Session::new(graph.clone(), Sequential)?;
+/// assert_eq!(session.run(&outside, Feed::new()).unwrap_err().kind(), ErrorKind::OutOfRange);
+///
+/// let _misfit = &x + [1, 2, 3];
+/// assert_eq!(Session::new(graph, Sequential).unwrap_err().kind(), ErrorKind::Shape);
+/// # Ok::<(), Error>(())
 /// ```
 #[must_use = "a node does nothing unless a run fetches it, or something that reads it"]
 pub struct Node<T, K = Dense> {

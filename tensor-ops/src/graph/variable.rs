@@ -79,6 +79,17 @@ impl<T: Element> Variable<T> {
     }
 
     /// Replaces the variable by `value`, which has its shape: `tf.Variable.assign`.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let v = graph.variable("v", [1, 2]);
+    /// let update = v.assign(&v * 2);
+    /// let session = Session::new(graph, Sequential)?;
+    /// session.run(&update, Feed::new())?;
+    /// assert_eq!(session.run(&v, Feed::new())?, [2, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn assign(&self, value: impl Input<T>) -> Update {
         let value = value.into_node(self.graph());
         let node = NewNode::new(self.graph(), "assign")
@@ -90,6 +101,17 @@ impl<T: Element> Variable<T> {
     }
 
     /// Adds `delta`, which broadcasts to the variable's shape: `tf.Variable.assign_add`.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let v = graph.variable("v", [1, 2]);
+    /// let update = v.assign_add(10);
+    /// let session = Session::new(graph, Sequential)?;
+    /// session.run(&update, Feed::new())?;
+    /// assert_eq!(session.run(&v, Feed::new())?, [11, 12]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn assign_add(&self, delta: impl Input<T>) -> Update
     where
         T: Number,
@@ -106,6 +128,17 @@ impl<T: Element> Variable<T> {
 
     /// Replaces the rows at `index` by those of `src`, in place: `tf.Variable.scatter_update`.
     /// [`ScatterRows::update`] takes a reduction, and says when a table is copied.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let v = graph.variable("v", tensor![[1, 2], [3, 4]]);
+    /// let update = v.scatter_rows([1], tensor![[8, 9]]);
+    /// let session = Session::new(graph, Sequential)?;
+    /// session.run(&update, Feed::new())?;
+    /// assert_eq!(session.run(&v, Feed::new())?, [[1, 2], [8, 9]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     #[doc(alias = "scatter_update")]
     pub fn scatter_rows<I: Index>(&self, index: impl Input<I>, src: impl Input<T>) -> Update {
         ScatterRows::new().update(self, index, src)

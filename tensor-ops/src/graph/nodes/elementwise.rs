@@ -11,11 +11,22 @@ use crate::graph::operand::Operand;
 use crate::graph::value::Value;
 use crate::{Binary, Cast, Comparison, Map};
 
+/// Each entry ends with the result of its example.
 macro_rules! pairwise {
-    ($options:ident: $bound:ident => $result:ty; $($(#[$doc:meta])* $name:ident $variant:ident,)*) => {
+    ($options:ident: $bound:ident => $result:ty; $($(#[$doc:meta])* $name:ident $variant:ident $example:literal,)*) => {
         impl<T: $bound, K: TensorKind> Node<T, K> {$(
             $(#[$doc])*
-            #[doc = concat!("\n\nSee [`", stringify!($options), "`]. The result is ragged if either side is.")]
+            ///
+            #[doc = concat!(" See [`", stringify!($options), "`]. The result is ragged if either side is.")]
+            ///
+            /// ```
+            /// # use tensor_ops::{graph::*, *};
+            /// # let graph = Graph::new();
+            #[doc = concat!(" let y = graph.constant([-1, 4, 9]).", stringify!($name), "(4);")]
+            /// let session = Session::new(graph, Sequential)?;
+            #[doc = concat!(" assert_eq!(session.run(&y, Feed::new())?, ", $example, ");")]
+            /// # Ok::<(), Error>(())
+            /// ```
             pub fn $name<B: Operand<T, Kind: TensorKind>>(&self, other: B) -> Node<$result, K::With<B::Kind>> {
                 fn build<T: $bound, A: TensorKind, B: TensorKind>(
                     a: &Node<T, A>,
@@ -38,32 +49,32 @@ macro_rules! pairwise {
 
 pairwise! { Binary: Number => T;
     /// `self + other`.
-    add Add,
+    add Add "[3, 8, 13]",
     /// `self - other`.
-    subtract Subtract,
+    subtract Subtract "[-5, 0, 5]",
     /// `self * other`.
-    multiply Multiply,
+    multiply Multiply "[-4, 16, 36]",
     /// `self / other`. Integers round down.
-    divide Divide,
+    divide Divide "[-1, 1, 2]",
     /// The lesser of each pair.
-    minimum Minimum,
+    minimum Minimum "[-1, 4, 4]",
     /// The greater of each pair.
-    maximum Maximum,
+    maximum Maximum "[4, 4, 9]",
 }
 
 pairwise! { Comparison: Element => bool;
     /// Where `self == other`.
-    equal Equal,
+    equal Equal "[false, true, false]",
     /// Where `self != other`.
-    not_equal NotEqual,
+    not_equal NotEqual "[true, false, true]",
     /// Where `self < other`.
-    less Less,
+    less Less "[true, false, false]",
     /// Where `self <= other`.
-    less_equal LessEqual,
+    less_equal LessEqual "[true, true, false]",
     /// Where `self > other`.
-    greater Greater,
+    greater Greater "[false, false, true]",
     /// Where `self >= other`.
-    greater_equal GreaterEqual,
+    greater_equal GreaterEqual "[false, true, true]",
 }
 
 /// The shape of an elementwise result. The side with more ragged axes gives it its rows.
@@ -86,6 +97,14 @@ fn paired(a: &Dims, b: &Dims) -> Result<Dims> {
 
 impl<T: Element, K: TensorKind> Node<T, K> {
     /// Converts each element as Rust's `as` does. See [`Cast`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let bytes = graph.constant([-1.5, 2.9, 300.0]).cast::<u8>();
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&bytes, Feed::new())?, [0, 2, 255]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn cast<U: Element>(&self) -> Node<U, K> {
         self.then("cast").dims(Ok(self.dims().clone())).value(|call| {
             let x = K::view::<T>(call.value(0));
@@ -94,6 +113,15 @@ impl<T: Element, K: TensorKind> Node<T, K> {
     }
 
     /// Applies `function` to each element. See [`Map`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let odd = graph.constant(ragged![[1, 2], [3]]).map(|x: i32| x % 2 == 1);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&odd, Feed::new())?, ragged![[true, false], [true]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn map<U: Element>(&self, function: impl Fn(T) -> U + Send + Sync + 'static) -> Node<U, K> {
         let map = Map::new(function);
         self.then("map").dims(Ok(self.dims().clone())).value(move |call| {

@@ -13,6 +13,15 @@ use crate::{AsTable, Combiner, EmbeddingBag, EmbeddingLookup};
 
 impl<T: Element, K: TableKind<T>> Node<T, K> {
     /// This table's row for each id. See [`EmbeddingLookup`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1, 2], [3, 4], [5, 6]]);
+    /// let rows = table.embedding_lookup([2, 0]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&rows, Feed::new())?, [[5, 6], [1, 2]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn embedding_lookup<I: Index, B: Operand<I, Kind: TensorKind>>(
         &self,
         ids: B,
@@ -21,6 +30,16 @@ impl<T: Element, K: TableKind<T>> Node<T, K> {
     }
 
     /// One pooled row of this table for each bag of ids. See [`EmbeddingBag`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0f32, 2.0], [3.0, 6.0]]);
+    /// let means = table.embedding_bag(ragged![[0, 1], []], Combiner::Mean);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&means, Feed::new())?, [[2.0, 4.0], [0.0, 0.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn embedding_bag<I: Index>(
         &self,
         ids: impl Operand<I, Kind: TensorKind>,
@@ -48,6 +67,15 @@ impl EmbeddingLookup {
     }
 
     /// [`node`](Self::node) with the rows converted to `U`, as by [`run_as`](Self::run_as).
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0, 2.0], [3.0, 6.0]].cast::<f16>()?);
+    /// let rows: Node<f32> = EmbeddingLookup::new().node_as(&table, [1]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&rows, Feed::new())?, [[3.0, 6.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_as<
         U: Float,
         T: Float,
@@ -88,6 +116,15 @@ impl EmbeddingBag<'static> {
     }
 
     /// [`node`](Self::node) with the result in `U`, as by [`run_as`](Self::run_as).
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0, 2.0], [3.0, 6.0]].cast::<f16>()?);
+    /// let sums: Node<f32> = EmbeddingBag::new(Combiner::Sum).node_as(&table, ragged![[0, 1]]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&sums, Feed::new())?, [[4.0, 8.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_as<
         U: Float,
         T: Float,
@@ -110,6 +147,17 @@ impl EmbeddingBag<'static> {
     }
 
     /// [`node`](Self::node) for nested ids, whose pooled rows are still ragged.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant([1.0f32, 10.0]);
+    /// let ids = graph.constant(ragged![[[0, 1], [1]], [[0]]]);
+    /// let sums = EmbeddingBag::new(Combiner::Sum).node_ragged(&table, &ids);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&sums, Feed::new())?, ragged![[11.0, 10.0], [1.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_ragged<T: Number, K: TableKind<T>, I: Index>(
         &self,
         table: &Node<T, K>,
@@ -122,6 +170,17 @@ impl EmbeddingBag<'static> {
     }
 
     /// [`node_as`](Self::node_as) with [`weights`](Self::weights) that are a node.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0f32, 2.0], [3.0, 6.0]]);
+    /// let ids = graph.constant(ragged![[0, 1]]);
+    /// let weights = graph.constant(ragged![[2.0f32, 0.5]]);
+    /// let sums = EmbeddingBag::new(Combiner::Sum).node_weighted(&table, &ids, &weights);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&sums, Feed::new())?, [[3.5, 7.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_weighted<U: Float, T: Float, K: TableKind<T>, I: Index, B: TensorKind>(
         &self,
         table: &Node<T, K>,
@@ -134,6 +193,18 @@ impl EmbeddingBag<'static> {
     }
 
     /// [`node_ragged`](Self::node_ragged) with [`weights`](Self::weights) that are a node.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant([1.0f32, 10.0]);
+    /// let ids = graph.constant(ragged![[[0, 1], [1]], [[0]]]);
+    /// let weights = graph.constant(ragged![[[2.0f32, 0.5], [3.0]], [[4.0]]]);
+    /// let sums = EmbeddingBag::new(Combiner::Sum).node_weighted_ragged(&table, &ids, &weights);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&sums, Feed::new())?, ragged![[7.0, 30.0], [4.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_weighted_ragged<T: Float, K: TableKind<T>, I: Index>(
         &self,
         table: &Node<T, K>,

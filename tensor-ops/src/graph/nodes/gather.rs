@@ -10,16 +10,42 @@ use crate::{BooleanMask, Gather, GatherElements, GatherNd, Nonzero, RaggedGather
 
 impl<T: Element> Node<T> {
     /// The slices at `indices` along `axis`. See [`Gather`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let columns = graph.constant(tensor![[1, 2, 3], [4, 5, 6]]).gather([2, 0], 1);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&columns, Feed::new())?, [[3, 1], [6, 4]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn gather<I: Index>(&self, indices: impl Input<I>, axis: isize) -> Self {
         Gather::along(axis).node(self, indices)
     }
 
     /// The slices at the coordinates in the last axis of `indices`. See [`GatherNd`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant(tensor![[1, 2, 3], [4, 5, 6]]);
+    /// let picked = x.gather_nd(tensor![[1, 0], [0, 2]]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&picked, Feed::new())?, [4, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn gather_nd<I: Index>(&self, indices: impl Input<I>) -> Self {
         GatherNd::new().node(self, indices)
     }
 
     /// One element for each of `index`, along `axis`. See [`GatherElements`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant(tensor![[1, 2, 3], [4, 5, 6]]);
+    /// let picked = x.gather_elements(tensor![[2], [0]], 1);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&picked, Feed::new())?, [[3], [4]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn gather_elements<I: Index>(&self, index: impl Input<I>, axis: isize) -> Self {
         let index = index.into_node(self.graph());
         let fit = check_fit(index.dims(), "input", self.dims(), Some(axis));
@@ -31,11 +57,28 @@ impl<T: Element> Node<T> {
     }
 
     /// The slices where `mask` is true. See [`BooleanMask`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant([3, -1, 4]);
+    /// let positive = x.boolean_mask(x.greater(0));
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&positive, Feed::new())?, [3, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn boolean_mask(&self, mask: impl Input<bool>) -> Self {
         BooleanMask::along(0).node(self, mask)
     }
 
     /// The coordinates of the elements that are not zero. See [`Nonzero`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let at = graph.constant(tensor![[0, 7], [8, 0]]).nonzero();
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&at, Feed::new())?, [[0, 1], [1, 0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn nonzero(&self) -> Node<i64> {
         let node = self.then("nonzero").dims(Ok([None, self.dims().rank()].into()));
         node.kernel(|call| Nonzero::new().run(call.backend, call.dense::<T>(0)))
@@ -44,6 +87,14 @@ impl<T: Element> Node<T> {
 
 impl<T: Element> RaggedNode<T> {
     /// The rows that `indices`, whose rank must be known, name. See [`RaggedGather`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let rows = graph.constant(ragged![[1, 2], [], [3]]).gather_rows([2, 0]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&rows, Feed::new())?, ragged![[3], [1, 2]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn gather_rows<I: Index>(&self, indices: impl Input<I>) -> Self {
         let indices = indices.into_node(self.graph());
         let node = self
@@ -56,6 +107,16 @@ impl<T: Element> RaggedNode<T> {
     }
 
     /// For each row, the positions that the same row of `indices` names. See [`RaggedGather`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant(ragged![[1, 2], [], [3]]);
+    /// let picked = x.gather_within(&graph.constant(ragged![[1], [], [0, 0]]));
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&picked, Feed::new())?, ragged![[2], [], [3, 3]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn gather_within<I: Index>(&self, indices: &RaggedNode<I>) -> Self {
         self.within("gather_within", indices).kernel(|call| {
             RaggedGather::new().run_within(call.backend, call.ragged::<T>(0), call.ragged::<I>(1))
@@ -63,12 +124,32 @@ impl<T: Element> RaggedNode<T> {
     }
 
     /// Every row, and in it what `mask` marks. See [`RaggedMask`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant(ragged![[1, 2], [], [3]]);
+    /// let large = x.boolean_mask(&x.greater(1));
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&large, Feed::new())?, ragged![[2], [], [3]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn boolean_mask(&self, mask: &RaggedNode<bool>) -> Self {
         self.within("boolean_mask", mask)
             .kernel(|call| RaggedMask::new().run(call.backend, call.ragged::<T>(0), call.ragged(1)))
     }
 
     /// The rows that `mask` marks. See [`RaggedMask`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant(ragged![[1, 2], [], [3]]);
+    /// let filled = x.mask_rows(x.row_lengths().greater(0));
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&filled, Feed::new())?, ragged![[1, 2], [3]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn mask_rows(&self, mask: impl Input<bool>) -> Self {
         let mask = mask.into_node(self.graph());
         let dims = (mask.dims().merge(&[self.dims().dim(0)].into()))

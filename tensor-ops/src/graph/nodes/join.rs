@@ -16,6 +16,14 @@ use crate::{Concat, Stack};
 impl Graph {
     /// The values from `start` up to `stop` by `step`, each a scalar or a scalar node: `tf.range`.
     /// See [`Tensor::arange`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let odd = graph.range(1, graph.constant(6), 2);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&odd, Feed::new())?, [1, 3, 5]);
+    /// # Ok::<(), Error>(())
+    /// ```
     #[doc(alias = "arange")]
     pub fn range<T: Number>(
         &self,
@@ -33,6 +41,14 @@ impl Graph {
     }
 
     /// Joins `parts` along an existing axis. See [`Concat`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let joined = graph.concat([graph.constant([1, 2]), graph.constant([3])], 0);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&joined, Feed::new())?, [1, 2, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     #[doc(alias = "cat")]
     pub fn concat<T: Element>(
         &self,
@@ -44,6 +60,14 @@ impl Graph {
     }
 
     /// Joins `parts`, which have one shape, along a new axis. See [`Stack`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let pairs = graph.stack([graph.constant([1, 2]), graph.constant([3, 4])], 1);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&pairs, Feed::new())?, [[1, 3], [2, 4]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn stack<T: Element>(
         &self,
         parts: impl IntoIterator<Item: Input<T>>,
@@ -87,7 +111,7 @@ fn all_inputs<'c, T: Element>(call: &'c Call<'_, '_>) -> SmallVec<[TensorView<'c
     (0..call.inputs.len()).map(|input| call.dense(input)).collect()
 }
 
-fn joined(parts: &[Dims], axis: isize) -> Result<Dims> {
+pub(super) fn joined(parts: &[Dims], axis: isize) -> Result<Dims> {
     ensure(!parts.is_empty(), ErrorKind::InvalidArgument, || "there is nothing to join".into())?;
     let Some(rank) = parts.iter().find_map(Dims::rank) else { return Ok(Dims::unknown()) };
     let axis = resolve_axis(axis, rank)?;

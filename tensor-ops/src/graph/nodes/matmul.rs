@@ -10,6 +10,14 @@ use crate::graph::operand::Input;
 
 impl<T: Float> Node<T> {
     /// The matrix product, by NumPy's rules. See [`Matmul`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let y = graph.constant(tensor![[1.0f32, 2.0], [3.0, 4.0]]).matmul([10.0, 1.0]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&y, Feed::new())?, [12.0, 34.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn matmul(&self, other: impl Input<T>) -> Self {
         let other = other.into_node(self.graph());
         let node = self.then("matmul").input(&other).dims(product(self.dims(), other.dims()));

@@ -15,6 +15,7 @@ mod matmul;
 mod operators;
 mod padding;
 mod ragged;
+mod rearrange;
 mod reduce;
 mod scatter;
 #[cfg(feature = "matmul")]

@@ -39,8 +39,9 @@ fn within_rows(x: &Dims, axis: isize) -> Result<Dims> {
     x.along(axis)
 }
 
+/// Each entry ends with what it makes of 2 and 6, for its examples.
 macro_rules! reductions {
-    ($($name:ident $options:ident: $bound:ident),*) => {$(
+    ($($name:ident $options:ident: $bound:ident $example:literal),*) => {$(
         impl $options {
             /// A node that reduces `x`, dense or ragged, to a dense result.
             pub fn node<T: $bound, K: TensorKind>(&self, x: &Node<T, K>) -> Node<T> {
@@ -55,6 +56,16 @@ macro_rules! reductions {
             }
 
             /// A node that reduces `x` to a result which still has a ragged axis.
+            ///
+            /// ```
+            /// # use tensor_ops::{graph::*, *};
+            /// # let graph = Graph::new();
+            /// let x = graph.constant(ragged![[[2.0, 6.0], [3.0]], []]);
+            #[doc = concat!(" let y = ", stringify!($options), "::along(2).node_ragged(&x);")]
+            /// let session = Session::new(graph, Sequential)?;
+            #[doc = concat!(" assert_eq!(session.run(&y, Feed::new())?, ragged![[", $example, ", 3.0], []]);")]
+            /// # Ok::<(), Error>(())
+            /// ```
             pub fn node_ragged<T: $bound>(&self, x: &RaggedNode<T>) -> RaggedNode<T> {
                 let (options, dims) = (self.clone(), reduced(x.dims(), self.0.axis, self.0.keepdims));
                 x.then(stringify!($name)).dims(dims).kernel(move |call| {
@@ -65,9 +76,19 @@ macro_rules! reductions {
 
         impl<T: $bound, K: TensorKind> Node<T, K> {
             #[doc = concat!(
-                "The ", stringify!($name), " along `axis`, which must leave no ragged axis. See [`",
+                " The ", stringify!($name), " along `axis`, which must leave no ragged axis. See [`",
                 stringify!($options), "`], whose `node_ragged` may leave one."
             )]
+            ///
+            /// ```
+            /// # use tensor_ops::{graph::*, *};
+            /// # let graph = Graph::new();
+            /// let x = graph.constant(ragged![[2.0, 6.0], [3.0]]);
+            #[doc = concat!(" let y = x.", stringify!($name), "(1);")]
+            /// let session = Session::new(graph, Sequential)?;
+            #[doc = concat!(" assert_eq!(session.run(&y, Feed::new())?, [", $example, ", 3.0]);")]
+            /// # Ok::<(), Error>(())
+            /// ```
             pub fn $name(&self, axis: isize) -> Node<T> {
                 $options::along(axis).node(self)
             }
@@ -76,17 +97,17 @@ macro_rules! reductions {
 }
 
 reductions! {
-    sum ReduceSum: Number,
-    prod ReduceProd: Number,
-    mean ReduceMean: Float,
-    min ReduceMin: Number,
-    max ReduceMax: Number
+    sum ReduceSum: Number "8.0",
+    prod ReduceProd: Number "12.0",
+    mean ReduceMean: Float "4.0",
+    min ReduceMin: Number "2.0",
+    max ReduceMax: Number "6.0"
 }
 
 macro_rules! normalizations {
-    ($($name:ident $options:ident),*) => {
+    ($($(#[$doc:meta])* $name:ident $options:ident,)*) => {
         impl<T: Float, K: TensorKind> Node<T, K> {$(
-            #[doc = concat!("[`", stringify!($options), "`] along `axis`.")]
+            $(#[$doc])*
             pub fn $name(&self, axis: isize) -> Self {
                 self.then(stringify!($name)).dims(within_rows(self.dims(), axis)).value(move |call| {
                     let options = $options::along(axis);
@@ -101,7 +122,41 @@ macro_rules! normalizations {
     };
 }
 
-normalizations!(softmax Softmax, log_softmax LogSoftmax, l2_normalize L2Normalize);
+normalizations! {
+    /// [`Softmax`] along `axis`.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let shares = graph.constant(ragged![[3.0, 3.0], [7.0]]).softmax(1);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&shares, Feed::new())?, ragged![[0.5, 0.5], [1.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    softmax Softmax,
+    /// [`LogSoftmax`] along `axis`.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let logs = graph.constant([3.0, 3.0]).log_softmax(0);
+    /// let logs = Session::new(graph, Sequential)?.run(&logs, Feed::new())?;
+    /// assert_eq!(format!("{logs:.3}"), "[-0.693 -0.693]");
+    /// # Ok::<(), Error>(())
+    /// ```
+    log_softmax LogSoftmax,
+    /// [`L2Normalize`] along `axis`.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let unit = graph.constant([3.0, 4.0]).l2_normalize(0);
+    /// let unit = Session::new(graph, Sequential)?.run(&unit, Feed::new())?;
+    /// assert_eq!(format!("{unit:.3}"), "[0.600 0.800]");
+    /// # Ok::<(), Error>(())
+    /// ```
+    l2_normalize L2Normalize,
+}
 
 impl Cumsum {
     /// A node for the running sums of `x`.
@@ -115,6 +170,15 @@ impl Cumsum {
 
 impl<T: Number> RaggedNode<T> {
     /// The running sums along `axis`. See [`Cumsum`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let sums = graph.constant(ragged![[1, 2, 3], [4]]).cumsum(1);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&sums, Feed::new())?, ragged![[1, 3, 6], [4]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn cumsum(&self, axis: isize) -> Self {
         Cumsum::along(axis).node(self)
     }

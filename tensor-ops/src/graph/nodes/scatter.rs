@@ -13,11 +13,30 @@ use crate::{Reduce, Scatter, ScatterNd, ScatterRows};
 
 impl<T: Element> Node<T> {
     /// A copy with the elements at `index` along `axis` replaced by `src`. See [`Scatter`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let dest = graph.constant(tensor![[0, 0, 0], [0, 0, 0]]);
+    /// let marked = dest.scatter(tensor![[2], [0]], 1, 1);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&marked, Feed::new())?, [[0, 0, 1], [1, 0, 0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn scatter<I: Index>(&self, index: impl Input<I>, src: impl Input<T>, axis: isize) -> Self {
         Scatter::along(axis).node(self, index, src)
     }
 
     /// A copy with the rows at `index` replaced by those of `src`. See [`ScatterRows`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let dest = graph.constant(tensor![[1, 2], [3, 4]]);
+    /// let updated = dest.scatter_rows([1], tensor![[8, 9]]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&updated, Feed::new())?, [[1, 2], [8, 9]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn scatter_rows<I: Index>(&self, index: impl Input<I>, src: impl Input<T>) -> Self {
         ScatterRows::new().node(self, index, src)
     }
@@ -25,6 +44,14 @@ impl<T: Element> Node<T> {
 
 impl Graph {
     /// Zeros of `shape`, a list or a node, plus `updates` at `indices`. See [`ScatterNd`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let sums = graph.scatter_nd(tensor![[2], [0], [2]], [1, 5, 3], [4]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&sums, Feed::new())?, [5, 0, 4, 0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn scatter_nd<T: Number, I: Index, S: Index>(
         &self,
         indices: impl Input<I>,

@@ -55,11 +55,32 @@ impl Fetch for HitsNodes {
 
 impl<T: Float, K: TableKind<T>> Node<T, K> {
     /// The `k` rows of this table with the largest inner product with each query. See [`Search`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0f32, 0.0], [0.0, 1.0], [2.0, 2.0]]);
+    /// let hits = table.search([1.0, 3.0], 2);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&hits.ids, Feed::new())?, ragged![[2, 1]]);
+    /// assert_eq!(session.run(&hits.scores, Feed::new())?, ragged![[8.0, 3.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn search(&self, queries: impl Input<f32>, k: usize) -> HitsNodes {
         Search::new(k).node(self, queries)
     }
 
     /// The inner product of each query with its own `candidates` in this table. See [`Score`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0f32, 0.0], [0.0, 1.0], [2.0, 2.0]]);
+    /// let scores = table.score([1.0, 3.0], &graph.constant(ragged![[2, 0]]));
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&scores, Feed::new())?, ragged![[8.0, 1.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn score<I: Index>(
         &self,
         queries: impl Input<f32>,
@@ -80,6 +101,16 @@ impl Search {
     }
 
     /// The nodes for [`run_filtered`](Self::run_filtered).
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0f32, 0.0], [0.0, 1.0], [2.0, 2.0]]);
+    /// let unseen = FilterNodes::new().exclude(&graph.constant(ragged![[2]]));
+    /// let hits = Search::new(2).node_filtered(&table, [1.0, 3.0], &unseen);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&hits.ids, Feed::new())?, ragged![[1, 0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_filtered<T: Float, K: TableKind<T>>(
         &self,
         table: &Node<T, K>,
@@ -97,6 +128,16 @@ impl Search {
     }
 
     /// The nodes for [`run_among`](Self::run_among).
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0f32, 0.0], [0.0, 1.0], [2.0, 2.0]]);
+    /// let candidates = graph.constant(ragged![[0, 1]]);
+    /// let hits = Search::new(1).node_among(&table, [1.0, 3.0], &candidates);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&hits.ids, Feed::new())?, ragged![[1]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_among<T: Float, K: TableKind<T>, I: Index>(
         &self,
         table: &Node<T, K>,

@@ -14,6 +14,14 @@ use crate::graph::value::Value;
 
 impl<T: Element> Node<T> {
     /// The dimensions, as a list: `tf.shape`. `.slice(s![0])` picks one of them.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let shape = graph.constant(tensor![[1, 2, 3], [4, 5, 6]]).shape();
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&shape, Feed::new())?, [2, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn shape(&self) -> Node<i64> {
         let known = |axes: &[Dim]| axes.iter().map(|&dim| i64::try_from(dim?).ok()).collect();
         let node = self.then("shape").dims(Ok([self.dims().rank()].into()));
@@ -23,6 +31,14 @@ impl<T: Element> Node<T> {
 
     /// The same elements under `shape`, a list or a node, in which one dimension may be -1 for "the
     /// rest": `tf.reshape`. Only a strided input is copied.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let pairs = graph.constant([1, 2, 3, 4]).reshape([-1, 2]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&pairs, Feed::new())?, [[1, 2], [3, 4]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn reshape<I: Index>(&self, shape: impl Input<I>) -> Self {
         let shape = shape.into_node(self.graph());
         let dims = shape.known_list("the shape").and_then(|list| reshaped(self.dims(), list));
@@ -36,6 +52,14 @@ impl<T: Element> Node<T> {
     }
 
     /// The same elements without `axis`, whose dimension must be 1.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let list = graph.constant(tensor![[1], [2]]).squeeze(1);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&list, Feed::new())?, [1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn squeeze(&self, axis: isize) -> Self {
         let dims = self.dims().edit(|axes| {
             let dim = axes.remove(resolve_axis(axis, axes.len())?);
@@ -47,6 +71,14 @@ impl<T: Element> Node<T> {
     }
 
     /// The same elements with a dimension of 1 at `axis` of the result.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let column = graph.constant([1, 2]).unsqueeze(1);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&column, Feed::new())?, [[1], [2]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     #[doc(alias = "expand_dims")]
     pub fn unsqueeze(&self, axis: isize) -> Self {
         rearrange(self.in_same_order("unsqueeze", unsqueezed(self.dims(), axis)), move |view| {
@@ -55,6 +87,15 @@ impl<T: Element> Node<T> {
     }
 
     /// The view whose axis `i` is this node's axis `axes[i]`. Nothing is copied.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let columns = graph.constant(tensor![[1, 2, 3], [4, 5, 6]]).transpose([1, 0]);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&columns, Feed::new())?, [[1, 4], [2, 5], [3, 6]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     #[doc(alias = "permute")]
     pub fn transpose(&self, axes: impl AsRef<[isize]>) -> Self {
         let axes = axes.as_ref().to_vec();
@@ -63,6 +104,14 @@ impl<T: Element> Node<T> {
     }
 
     /// The positions and ranges that [`s!`](crate::s) lists. Nothing is copied.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let tail = graph.constant(tensor![[1, 2, 3], [4, 5, 6]]).slice(s![-1, 1..]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&tail, Feed::new())?, [5, 6]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn slice(&self, selectors: impl AsRef<[Selector]>) -> Self {
         let selectors = selectors.as_ref().to_vec();
         let node = self.then("slice").dims(sliced(self.dims(), &selectors));
@@ -72,6 +121,14 @@ impl<T: Element> Node<T> {
     }
 
     /// Repeats the elements to fill `shape`, a list or a node. Nothing is copied.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let rows = graph.constant([1, 2]).broadcast_to([2, 2]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&rows, Feed::new())?, [[1, 2], [1, 2]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn broadcast_to<I: Index>(&self, shape: impl Input<I>) -> Self {
         let shape = shape.into_node(self.graph());
         let dims = (shape.known_shape("the shape"))
@@ -83,6 +140,14 @@ impl<T: Element> Node<T> {
     }
 
     /// Repeats the whole tensor along each axis by `multiples`, a list or a node. See [`Tile`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let twice = graph.constant([1, 2]).tile([2]);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&twice, Feed::new())?, [1, 2, 1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn tile<I: Index>(&self, multiples: impl Input<I>) -> Self {
         let multiples = multiples.into_node(self.graph());
         let dims = multiples.known_shape("the multiples").and_then(|all| tiled(self.dims(), &all));
@@ -141,7 +206,7 @@ fn transposed(x: &Dims, axes: &[isize]) -> Result<Dims> {
     Ok(axes.iter().map(|&axis| own[axis]).collect())
 }
 
-fn sliced(x: &Dims, selectors: &[Selector]) -> Result<Dims> {
+pub(super) fn sliced(x: &Dims, selectors: &[Selector]) -> Result<Dims> {
     x.edit(|axes| {
         ensure(selectors.len() <= axes.len(), ErrorKind::Shape, || {
             format!("{} axes were selected from shape {x}", selectors.len())
@@ -169,7 +234,7 @@ fn sliced(x: &Dims, selectors: &[Selector]) -> Result<Dims> {
     })
 }
 
-fn tiled(x: &Dims, multiples: &Dims) -> Result<Dims> {
+pub(super) fn tiled(x: &Dims, multiples: &Dims) -> Result<Dims> {
     multiples.edit(|axes| {
         let Some(own) = x.axes() else {
             axes.fill(None);

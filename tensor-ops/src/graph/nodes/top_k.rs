@@ -51,26 +51,68 @@ selections!(Dense Selection, Ragged RaggedSelection);
 impl<T: Element, K: TensorKind> Node<T, K> {
     /// The `k` largest elements along the last axis, where `k` is a number or a scalar node. See
     /// [`TopK`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let best = graph.constant([3, 9, 1, 7]).top_k(2);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&best.values, Feed::new())?, [9, 7]);
+    /// assert_eq!(session.run(&best.indices, Feed::new())?, [1, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn top_k<I: Index>(&self, k: impl Input<I>) -> SelectionNodes<T, K> {
         TopK::new(0).node_with_k(self, k)
     }
 
     /// The position of the largest element along `axis`. See [`ArgBest`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let at = graph.constant(tensor![[3, 9, 1], [7, 2, 5]]).argmax(1);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&at, Feed::new())?, [1, 0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn argmax(&self, axis: isize) -> Node<i64> {
         ArgBest::along(axis).node(self)
     }
 
     /// The position of the smallest element along `axis`. See [`ArgBest`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let at = graph.constant(tensor![[3, 9, 1], [7, 2, 5]]).argmin(1);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&at, Feed::new())?, [2, 1]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn argmin(&self, axis: isize) -> Node<i64> {
         ArgBest::along(axis).order(Order::Smallest).node(self)
     }
 
     /// The elements in ascending order along `axis`. See [`Sort`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let sorted = graph.constant([3, 9, 1, 7]).sort(0);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&sorted, Feed::new())?, [1, 3, 7, 9]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn sort(&self, axis: isize) -> Self {
         Sort::along(axis).node(self)
     }
 
     /// The positions that sort the elements along `axis`. See [`ArgSort`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let order = graph.constant([3, 9, 1, 7]).argsort(0);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&order, Feed::new())?, [2, 0, 3, 1]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn argsort(&self, axis: isize) -> Node<i64, K> {
         ArgSort::along(axis).node(self)
     }
@@ -148,6 +190,17 @@ impl TopK {
     }
 
     /// [`node`](Self::node) with a `k` that may be known only at run time, in place of the options'.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let k = graph.placeholder::<i32>("k", Dims::scalar());
+    /// let x = graph.constant([3, 9, 1, 7]);
+    /// let least = TopK::new(0).order(Order::Smallest).node_with_k(&x, &k);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&least.values, Feed::new().with(&k, 2))?, [1, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_with_k<T: Element, K: TensorKind, I: Index>(
         &self,
         x: &Node<T, K>,
@@ -171,6 +224,15 @@ impl TopK {
     }
 
     /// The nodes for [`run_filtered`](Self::run_filtered).
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let in_stock = FilterNodes::new().allow(&graph.constant([true, false, true]));
+    /// let best = TopK::new(1).node_filtered(&graph.constant(tensor![[3, 9, 7]]), &in_stock);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&best.indices, Feed::new())?, ragged![[2]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_filtered<T: Element>(
         &self,
         x: &Node<T>,
@@ -255,6 +317,15 @@ impl ArgBest {
     }
 
     /// A node for the best positions in a nested `x`, which are still ragged.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant(ragged![[[3, 9], [1]], [[7, 2]]]);
+    /// let at = ArgBest::along(2).node_ragged(&x);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&at, Feed::new())?, ragged![[1, 0], [0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn node_ragged<T: Element>(&self, x: &RaggedNode<T>) -> RaggedNode<i64> {
         let options = self.clone();
         self.begin(x).kernel(move |call| {

@@ -1,4 +1,4 @@
-use tensor_ops::graph::{Dims, FilterNodes, Graph, Node, Session};
+use tensor_ops::graph::{Dims, FilterNodes, Graph, Node, RaggedNode, Session};
 use tensor_ops::{
     Combiner, EmbeddingLookup, ErrorKind, Reduce, ReduceSum, Scatter, Sequential, TopK, s,
 };
@@ -7,6 +7,10 @@ use super::assert_error;
 
 fn floats(graph: &Graph, dims: impl Into<Dims>) -> Node<f32> {
     graph.placeholder(None, dims)
+}
+
+fn lists(graph: &Graph, rows: usize) -> RaggedNode<f32> {
+    graph.ragged_placeholder(None, [Some(rows), None])
 }
 
 #[test]
@@ -77,6 +81,19 @@ fn what_can_never_run_is_found_before_any_run() {
         (Type, |g| drop(g.ragged_placeholder::<f32>(None, Dims::of_rank(3).ragged(2)).sum(2))),
         (InvalidArgument, |g| drop(g.ragged_placeholder::<f32>(None, [None, None]).softmax(0))),
         (Shape, |g| drop(g.ragged_placeholder::<f32>(None, [None, None]) + [1.0, 2.0])),
+        (InvalidArgument, |g| drop(g.ragged_concat(Vec::<RaggedNode<f32>>::new(), 0))),
+        (Shape, |g| drop(g.ragged_concat([lists(g, 2), lists(g, 3)], 1))),
+        (Shape, |g| drop(g.ragged_stack([lists(g, 2), lists(g, 3)], 1))),
+        (Shape, |g| drop(g.ragged_stack([lists(g, 2), g.ragged_stack([lists(g, 2)], 0)], 0))),
+        (Shape, |g| drop(g.ragged_stack([g.ragged_placeholder::<f32>(None, Dims::unknown())], -2))),
+        (Shape, |g| drop(g.ragged_range([0, 0], [1, 2, 3], 1))),
+        (Shape, |g| drop(g.ragged_range(0.0, floats(g, [2, 2]), 1.0))),
+        (InvalidArgument, |g| drop(lists(g, 2).slice(s![.., 0]))),
+        (OutOfRange, |g| drop(lists(g, 2).slice_dense(s![2]))),
+        (Type, |g| drop(lists(g, 2).slice(s![0]))),
+        (Type, |g| drop(lists(g, 2).slice_dense(s![..1]))),
+        (Shape, |g| drop(lists(g, 2).tile([1, 1, 1]))),
+        (Shape, |g| drop(lists(g, 2).reverse(2))),
         (Shape, |g| {
             let filter = FilterNodes::new().allow(&g.constant([true; 2]));
             drop(TopK::new(1).node_filtered(&floats(g, [2, 3]), &filter));

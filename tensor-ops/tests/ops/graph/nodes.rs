@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use tensor_ops::graph::kind::Kind;
-use tensor_ops::graph::{Feed, FilterNodes, Graph, Node, RaggedNode};
+use tensor_ops::graph::{Dims, Feed, FilterNodes, Graph, Node, RaggedNode};
 use tensor_ops::{self as ops, *};
 
 use super::session;
@@ -235,4 +235,80 @@ fn filtered_selections_of_parts_merge_in_a_graph() {
         .map(|part| TopK::new(2).node_filtered(&g.constant(part), &filter));
     let parts = [(&a.values, &a.indices, 0), (&b.values, &b.indices, 4)];
     check(g, g.merge_top_k(&parts, 2, Order::Largest).indices, Ok(ragged![[5, 1]]));
+}
+
+#[test]
+fn ragged_nodes_join_and_reverse_along_every_axis() -> Result<()> {
+    let g = &Graph::new();
+    for x in [nested(), ragged![[1.0, 2.0], [], [3.0]]] {
+        let (rank, y) = (x.rank() as isize, x.map_values(|x| -x)?);
+        let (nodes, parts) = ([g.constant(&x), g.constant(&y)], [&x, &y]);
+        for axis in -rank..rank {
+            check(g, g.ragged_concat(&nodes, axis), RaggedTensor::concat(&parts, axis));
+            check(g, nodes[0].reverse(axis), x.reverse(axis));
+        }
+        for axis in -rank - 1..=rank {
+            check(g, g.ragged_stack(&nodes, axis), RaggedTensor::stack(&parts, axis));
+        }
+    }
+    let uneven = [ragged![[1]], ragged![[], [2, 3]]];
+    check(g, g.ragged_concat(&uneven, 0), RaggedTensor::concat(&uneven, 0));
+    check(g, g.ragged_stack(&uneven, 0), RaggedTensor::stack(&uneven, 0));
+    Ok(())
+}
+
+#[test]
+fn a_ragged_slice_is_inferred_to_leave_what_it_does() -> Result<()> {
+    let (g, x) = (&Graph::new(), nested());
+    let n = g.constant(&x);
+    let keys: [&[Selector]; 9] = [
+        &[],
+        &s![1..],
+        &s![..;-2, ..1, -1..],
+        &s![.., .., .., 1],
+        &s![0],
+        &s![-1, .., 1.., ..1],
+        &s![0, 1],
+        &s![0, 1, -1],
+        &s![2, 0, 1, 0],
+    ];
+    for key in keys {
+        match x.slice(key)? {
+            DenseOrRagged::Dense(dense) => check(g, n.slice_dense(key), Ok(dense)),
+            ragged => check(g, n.slice(key), ragged.into_ragged()),
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn ragged_tiles_and_ranges_equal_their_direct_forms() {
+    let (g, x) = (&Graph::new(), nested());
+    let n = g.constant(&x);
+    for multiples in [[1, 1, 1, 1], [2, 1, 3, 2], [1, 0, 2, 1], [0, 2, 1, 0]] {
+        check(g, n.tile(multiples), x.tile(multiples));
+    }
+    check(g, g.ragged_range(0, n.row_lengths(), 1), RaggedTensor::range(0i64, [2, 0, 1], 1));
+    check(g, g.ragged_range(1.0, 0.0, -0.5), RaggedTensor::range(1.0, 0.0, -0.5));
+}
+
+#[test]
+fn a_fed_ragged_node_of_unknown_rank_is_rearranged() -> Result<()> {
+    let (g, x) = (Graph::new(), ragged![[1, 2], [], [3]]);
+    let n = g.ragged_placeholder::<i32>("x", Dims::unknown());
+    let multiples = g.placeholder::<u32>("multiples", Dims::unknown());
+    let cases = [
+        (g.ragged_concat([&n, &n], -1), RaggedTensor::concat(&[&x, &x], -1)?),
+        (g.ragged_stack([&n, &n], 1), RaggedTensor::stack(&[&x, &x], 1)?),
+        (g.ragged_stack([&n, &n], -1), RaggedTensor::stack(&[&x, &x], -1)?),
+        (n.slice(s![1.., ..1]), x.slice(s![1.., ..1])?.into_ragged()?),
+        (n.tile(&multiples), x.tile([2, 3])?),
+        (n.reverse(-1), x.reverse(-1)?),
+    ];
+    let (session, feed) = (session(g), Feed::new().with(&n, &x).with(&multiples, [2, 3]));
+    for (node, expected) in cases {
+        assert_eq!(node.dims().ragged_rank(), expected.ragged_rank(), "{node:?}");
+        assert_eq!(session.run(&node, &feed)?, expected, "{node:?}");
+    }
+    Ok(())
 }
