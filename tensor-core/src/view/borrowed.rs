@@ -272,7 +272,7 @@ impl<'a, T: Element> TensorViewMut<'a, T> {
         Ok(Self::row_major(values, shape.as_ref()))
     }
 
-    /// For a `shape` that has passed `count_at_any_rank`. Panics unless it holds `values`.
+    /// For a `shape` that has passed `element_count`. Panics unless it holds `values`.
     #[inline]
     pub(crate) fn row_major(values: &'a mut [T], shape: &[usize]) -> Self {
         Self::wrap(TensorView::covering(NonNull::from(values), shape))

@@ -81,6 +81,7 @@ fn an_argument_that_needs_a_lower_rank_is_an_error_and_changes_nothing() {
         refused(scatter_rows(&mut dest, [0], x));
         refused(scatter(&mut deep_dest, ids, 9.0, -1));
         assert_eq!((dest, &deep_dest), (tensor![1.0, 2.0, 3.0], x));
+        refused(argmax(x, -1));
         refused(gather_nd(x, vec![0; rank]));
         refused(ScatterPlan::elements(&Sequential, ids, x.shape(), -1));
         refused(ops::ragged::add(ragged![[1.0f32]], x.as_view()));
@@ -103,14 +104,12 @@ fn a_result_within_the_rank_limit_is_right() {
         assert_eq!(scatter_nd(columns, x, [3]).unwrap(), [0.0, 5.0, 3.0]);
         if rank == MAX_RANK + 1 {
             assert_eq!(sum(x, -1).unwrap().as_slice(), [8.0]);
-            assert_eq!(argmax(x, -1).unwrap().as_slice(), [2]);
             assert_eq!(gather(x, 2, -1).unwrap().as_slice(), [5.0]);
             assert_eq!(gather_nd(x, [0; MAX_RANK]).unwrap(), [3.0, 0.0, 5.0]);
             #[cfg(feature = "matmul")]
             assert_eq!(matmul(x, [1.0, 1.0, 2.0]).unwrap().as_slice(), [13.0]);
         } else {
             refused(sum(x, -1));
-            refused(argmax(x, -1));
         }
     });
 }
