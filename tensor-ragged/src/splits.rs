@@ -5,6 +5,7 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use tensor_core::kernel::ensure;
+use tensor_core::kernel::simd::prefetch_random;
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::{Backend, Error, ErrorKind, Result, Tensor, vectorize};
 
@@ -81,6 +82,12 @@ impl<'a> Splits<'a> {
     #[inline(always)]
     pub fn start(self, row: usize) -> usize {
         (self.0[row] - self.0[0]) as usize
+    }
+
+    /// Asks for the bounds of `row`, which need not exist.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, row: usize) {
+        prefetch_random(self.0.as_ptr().wrapping_add(row));
     }
 
     /// The items of one row.

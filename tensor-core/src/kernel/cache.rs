@@ -6,37 +6,60 @@ use crate::element::Element;
 /// The size of a cache line.
 pub const LINE: usize = 64;
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Asks for the cache line at `address`, which need not be valid. For memory that is read in order.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
+    prefetch_into::<1>(address.cast());
+}
+
+/// [`prefetch`] for a line at a random place. It stops at the L2 cache, which can wait for several
+/// times as many lines at once as the L1 cache can.
+#[inline(always)]
+pub fn prefetch_random<T>(address: *const T) {
+    prefetch_into::<2>(address.cast());
+}
+
+#[inline(always)]
+fn prefetch_into<const LEVEL: u8>(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor accesses memory.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match LEVEL {
+            1 => _mm_prefetch::<_MM_HINT_T0>(address),
+            _ => _mm_prefetch::<_MM_HINT_T1>(address),
+        }
     }
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch neither faults nor accesses memory.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(),
+        std::arch::asm!("prfm pldl{}keep, [{}]", const LEVEL, in(reg) address.addr(),
             options(nomem, nostack, preserves_flags));
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
 
-/// Asks for the start of `row`. The hardware follows a longer row by itself.
+/// Asks for the start of a row at a random place. The hardware follows a longer row by itself.
 #[inline(always)]
 pub fn prefetch_row<T>(row: &[T]) {
     const MOST: usize = 8 * LINE;
     let (start, bytes) = (row.as_ptr().cast::<u8>(), size_of_val(row).min(MOST));
     let mut offset = 0;
     while offset < bytes {
-        prefetch(start.wrapping_add(offset));
+        prefetch_random(start.wrapping_add(offset));
         offset += LINE;
     }
     // A row that does not start on a line reaches into one more.
-    prefetch(start.wrapping_add(bytes.saturating_sub(1)));
+    prefetch_random(start.wrapping_add(bytes.saturating_sub(1)));
+}
+
+/// Asks for as many bytes as `values` take, up to `distance`, from `distance` bytes further on.
+#[inline(always)]
+pub fn prefetch_after<T>(values: &[T], distance: usize) {
+    for line in 0..size_of_val(values).min(distance).div_ceil(LINE) {
+        prefetch(values.as_ptr().wrapping_byte_add(distance + line * LINE));
+    }
 }
 
 /// Writes rows without reading them into the cache first, which spares an output that is too large

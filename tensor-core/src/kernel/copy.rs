@@ -7,7 +7,7 @@ use crate::backend::Backend;
 use crate::element::{Element, convert::cast};
 
 /// How many rows ahead [`gather_rows`] prefetches: enough to cover a trip to memory.
-const ROWS_AHEAD: usize = 16;
+const ROWS_AHEAD: usize = 32;
 /// From this many bytes on, a call to `memcpy` beats an inlined loop.
 const MEMCPY_FROM: usize = 1024;
 

@@ -9,7 +9,9 @@
 pub use fearless_simd::{Level, Simd};
 use half::f16;
 
-pub use super::cache::{LINE, Streaming, prefetch, prefetch_row, streaming};
+pub use super::cache::{
+    LINE, Streaming, prefetch, prefetch_after, prefetch_random, prefetch_row, streaming,
+};
 use crate::element::{Element, convert::cast, same_type::same_type, same_type::same_type_mut};
 
 /// The best instruction set of this CPU.

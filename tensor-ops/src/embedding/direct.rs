@@ -13,8 +13,8 @@ use tensor_core::{DType, Element, Number, vectorize};
 use super::combine::{Bags, Combiner, Wide};
 use crate::table::Codec;
 
-/// How many rows ahead to prefetch. With no pauses to bridge, more would only crowd the cache.
-const AHEAD: usize = 16;
+/// How many rows ahead to prefetch.
+const AHEAD: usize = 48;
 
 pub(super) struct Direct<'a, C: Codec<Value: Number>> {
     pub(super) rows: Rows<'a, C::Stored>,

@@ -17,7 +17,7 @@ pub(super) const WINDOW: usize = 256;
 /// The most ids taken in one go. Memory idles if finding them outlasts the prefetches under way.
 const STRIDE: usize = 64;
 /// How many rows ahead to prefetch: enough to cover a trip to memory with short rows.
-pub(super) const AHEAD: usize = 24;
+pub(super) const AHEAD: usize = 48;
 /// How far ahead the ids themselves are prefetched. The hardware loses track of them among the rows.
 const IDS_AHEAD: usize = 128;
 /// About the size of a last-level cache. An output below a quarter of it displaces little.

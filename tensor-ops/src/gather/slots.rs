@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use tensor_core::kernel::simd::prefetch_random;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, INDEX_BLOCK, Packed, Rows, RowsMut, copy, unravel};
 use tensor_core::{Backend, Element, Result, Selector, TensorView, vectorize};
@@ -14,6 +15,8 @@ pub(crate) type Numbering<'a> = &'a (dyn Fn(Range<usize>, &mut [usize]) -> Resul
 const PACKED_PER_VISIT: usize = 32;
 /// The cost of working out a slot's number and reading one element of it.
 const SLOT_COST: usize = 2 * work::SCALAR_STEP;
+/// Single elements within this many bytes arrive sooner than they can be prefetched.
+const CACHED_BYTES: usize = 2 << 20;
 
 /// Whether `visits` slots of `view` are better reached one at a time than by packing all of it.
 pub(crate) fn is_visited_in_place<T: Element>(
@@ -87,6 +90,9 @@ impl<'a, T: Element> Slots<'a, T> {
 
 fn copy_rows<T: Element>(rows: Rows<'_, T>, slots: &[usize], mut out: RowsMut<'_, T>) {
     if let (1, Some(values), Some(out)) = (rows.width(), rows.as_slice(), out.as_mut_slice()) {
+        if size_of_val(values) > CACHED_BYTES {
+            slots.iter().for_each(|&slot| prefetch_random(values.as_ptr().wrapping_add(slot)));
+        }
         out.iter_mut().zip(slots).for_each(|(cell, &slot)| *cell = values[slot]);
     } else {
         vectorize!(copy::gather_rows(out, |row| rows.row(slots[row])));

@@ -1,14 +1,14 @@
 //! The loops that combine source rows with destination rows, a batch of updates at a time.
 
 use tensor_core::kernel::Rows;
-use tensor_core::kernel::simd::{LINE, prefetch, prefetch_row};
+use tensor_core::kernel::simd::{LINE, prefetch_random, prefetch_row};
 use tensor_core::{Element, vectorize};
 
 use super::destination::Destination;
 use super::source::Source;
 
 /// How many updates ahead rows are prefetched: enough to cover a trip to memory.
-const ROWS_AHEAD: usize = 16;
+const ROWS_AHEAD: usize = 32;
 /// The same for single elements, which take far less time each.
 const CELLS_AHEAD: usize = 48;
 /// How many single elements are located before any of them is written. Taken one at a time,
@@ -128,7 +128,7 @@ impl Batch<'_> {
                 let (row, origin) = self.get(n);
                 upcoming[n % ROWS_AHEAD] = (row, origin);
                 if narrow {
-                    prefetch(dest.row(row).as_ptr());
+                    prefetch_random(dest.row(row).as_ptr());
                 } else {
                     prefetch_row(dest.row(row));
                     values.inspect(|values| prefetch_row(values.row(origin)));
@@ -152,12 +152,12 @@ pub(super) fn update_cells<T: Element>(
 ) {
     let mut done = 0;
     for n in 0..count.min(CELLS_AHEAD) {
-        prefetch(cells.as_ptr().wrapping_add(cell(n)));
+        prefetch_random(cells.as_ptr().wrapping_add(cell(n)));
     }
     while done + TOGETHER <= count {
         if done + TOGETHER + CELLS_AHEAD <= count {
             for n in 0..TOGETHER {
-                prefetch(cells.as_ptr().wrapping_add(cell(done + CELLS_AHEAD + n)));
+                prefetch_random(cells.as_ptr().wrapping_add(cell(done + CELLS_AHEAD + n)));
             }
         }
         let updates: [_; TOGETHER] = std::array::from_fn(|n| (cell(done + n), value(done + n)));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tensor_core::Element;
-use tensor_core::kernel::simd::{LINE, prefetch, prefetch_row};
+use tensor_core::kernel::simd::{LINE, prefetch, prefetch_random, prefetch_row};
 use tensor_core::kernel::{
     AroundAxis, Buffer, INDEX_BLOCK, IndexBlock, Indices, RowsMut, copy, work,
 };
@@ -31,6 +31,8 @@ const SHORT_ROW: usize = 8;
 const UNCACHED_BYTES: usize = 1 << 20;
 /// How many rows ahead a strip's index and source are prefetched.
 const ROWS_AHEAD: usize = 8;
+/// How many updates ahead a line's index and source are prefetched.
+const UPDATES_AHEAD: usize = 512;
 
 /// A checked index that is not empty, with its source.
 #[derive(Clone, Copy)]
@@ -90,7 +92,7 @@ impl<T: Element> Tile<'_, T> {
                 let mut tile = Tile { all, planes: planes.clone(), columns, dest: copy };
                 rule.apply(&mut tile, room);
                 for (row, updated) in tile.dest.as_rows().iter().enumerate() {
-                    prefetch(place.as_rows().address(row + ROWS_AHEAD));
+                    prefetch_random(place.as_rows().address(row + ROWS_AHEAD));
                     copy::copy_row(place.row(row), updated);
                 }
             }
@@ -191,14 +193,21 @@ fn update_stretch<T: Element>(
 ) {
     let (picks, mut dest) = (stretch.picks, dest.reborrow());
     if all.as_lines {
-        // The hardware cannot foresee a line that is updated in random order, so the next one is
-        // prefetched bit by bit.
+        // The hardware cannot foresee a line that is updated in random order, and among those
+        // updates it loses track of the index and source. All three are prefetched bit by bit.
         let next = dest.as_rows().address(stretch.plane_row + 1);
         let line = dest.row(stretch.plane_row);
         let step = if all.size > all.shape.len { 2 } else { 1 };
         let ahead = next.wrapping_add(stretch.column * step);
         let mut update = |n: usize, pick: usize| line[pick] = combine(line[pick], value(n));
-        in_turn(picks, &mut update, |n| prefetch(ahead.wrapping_add(n * step)));
+        in_turn(picks, &mut update, |n| {
+            prefetch(ahead.wrapping_add(n * step));
+            prefetch(picks.as_ptr().wrapping_add(n + UPDATES_AHEAD));
+            if let Source::Rows(values) = all.source {
+                let row = values.address(stretch.source_row);
+                prefetch(row.wrapping_add(stretch.column + n + UPDATES_AHEAD));
+            }
+        });
     } else {
         let first = stretch.column - first_column;
         // Even a strip of a plane this tall is not in L2 cache.
@@ -206,7 +215,9 @@ fn update_stretch<T: Element>(
         if all.size > STRIP_BYTES / LINE && below < all.index.len() {
             let (upcoming, rows) = (all.index.range(below..below + picks.len()), dest.as_rows());
             for n in 0..picks.len() {
-                prefetch(rows.address(stretch.plane_row + upcoming.get(n)).wrapping_add(first + n));
+                prefetch_random(
+                    rows.address(stretch.plane_row + upcoming.get(n)).wrapping_add(first + n),
+                );
             }
         }
         let mut update = |n: usize, pick: usize| {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{LINE, Simd, prefetch};
+use tensor_core::kernel::simd::{Simd, prefetch_after};
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, Rows};
 use tensor_core::{Backend, DType, Element, Result, vectorize};
@@ -24,8 +24,6 @@ const TILES_PER_SCOUT: usize = 32;
 const BLOCK_VALUES: usize = 1 << 16;
 /// Blocks are a multiple of this many queries, which fills the vectors of any instruction set.
 const BLOCK_STEP: usize = 32;
-/// How far ahead of an exact scan to prefetch, in bytes.
-const PREFETCH_DISTANCE: usize = 2048;
 
 pub(super) struct Scan<'a, C: Codec> {
     pub(super) table: &'a Table<'a, C>,
@@ -86,7 +84,6 @@ impl<C: Codec> Scan<'_, C> {
             for (number, query) in &queries {
                 let bar = leaders.bar(*number);
                 vectorize!(simd => for (n, item) in tile.rows.iter().enumerate() {
-                    prefetch_after(item, PREFETCH_DISTANCE);
                     let (id, score) = (tile.id(n), query.score::<C, _>(simd, metric, item));
                     if let Some(hit) = leaders.contender(bar, id, score)
                         && filter.passes(*number, id)
@@ -163,14 +160,6 @@ impl<C: Codec> Scan<'_, C> {
             leaders.offer(*number, contenders);
         }
         Ok(())
-    }
-}
-
-/// Asks for as much memory as `row` takes, `distance` bytes further on.
-#[inline(always)]
-fn prefetch_after<T>(row: &[T], distance: usize) {
-    for line in 0..size_of_val(row).min(PREFETCH_DISTANCE).div_ceil(LINE) {
-        prefetch(row.as_ptr().wrapping_byte_add(distance + line * LINE));
     }
 }
 

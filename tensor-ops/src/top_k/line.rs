@@ -7,10 +7,11 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::cast;
-use tensor_core::kernel::simd::{LINE, prefetch};
+use fearless_simd::{f32x8, f32x16, prelude::*};
+use tensor_core::kernel::same_type;
+use tensor_core::kernel::simd::{prefetch_after, prefetch_row};
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::{Backend, DType, Element, Sequential, vectorize};
+use tensor_core::{Backend, Element, Sequential, vectorize};
 
 use super::order::{Key, Order, Ranking};
 use super::runs::{keep_best, merge_runs};
@@ -181,10 +182,10 @@ impl<T: Element, K: Key> Line<'_, T, K> {
     fn summarize(self, start: usize, size: usize, groups: &mut [K::Entry]) {
         let Self { values, allowed, ranking } = self;
         let ranges = work::blocks(start..values.len(), size);
-        vectorize!(for (entry, range) in groups.iter_mut().zip(ranges) {
+        vectorize!(simd => for (entry, range) in groups.iter_mut().zip(ranges) {
             let (first, group) = (range.start, &values[range.clone()]);
             *entry = match allowed {
-                None => best_key(ranking, group).at(first),
+                None => best_key(simd, ranking, group).at(first),
                 Some(allowed) => {
                     let (mut best, mut any) = (K::LAST, false);
                     for (&value, &allowed) in group.iter().zip(&allowed[range]) {
@@ -211,12 +212,9 @@ impl<T: Element, K: Key> Line<'_, T, K> {
             if group >= limit {
                 break;
             }
-            if let Some(&later) = groups.get(n + 2) {
-                let start = values.as_ptr().wrapping_add(K::position(later)).cast::<u8>();
-                (0..size * size_of::<T>())
-                    .step_by(LINE)
-                    .take(8)
-                    .for_each(|at| prefetch(start.wrapping_add(at)));
+            if let Some(&later) = groups.get(n + 2).filter(|&&later| later < limit) {
+                let rest = &values[K::position(later)..];
+                prefetch_row(&rest[..size.min(rest.len())]);
             }
             let first = K::position(group);
             for step in work::blocks(first..values.len().min(first + size), 2 * STEP) {
@@ -239,42 +237,38 @@ impl<T: Element, K: Key> Line<'_, T, K> {
 }
 
 #[inline(always)]
-fn best_key<T: Element, K: Key>(ranking: Ranking<K>, values: &[T]) -> K {
-    let best = match ranking.order() {
-        _ if matches!(T::DTYPE, DType::F16 | DType::BF16) => None,
-        Order::Largest => best_value(values, |value, best| value > best),
-        Order::Smallest => best_value(values, |value, best| value < best),
+fn best_key<S: Simd, T: Element, K: Key>(simd: S, ranking: Ranking<K>, values: &[T]) -> K {
+    let best = match (same_type::<T, f32>(values), ranking.order()) {
+        (Some(values), Order::Largest) => best_single::<S, true>(simd, values),
+        (Some(values), Order::Smallest) => best_single::<S, false>(simd, values),
+        (None, _) => None,
     };
-    match best {
-        Some(value) => ranking.key(value),
-        None => values.iter().fold(K::LAST, |best, &value| best.min(ranking.key(value))),
+    if let Some(value) = best {
+        return ranking.key(value);
     }
+    prefetch_after(values, PREFETCH_DISTANCE);
+    values.iter().fold(K::LAST, |best, &value| best.min(ranking.key(value)))
 }
 
 /// The best of `values` by the CPU's own comparison, which takes a third of the instructions that
 /// keys do. `None` if there is a NaN, or less than one step.
 #[inline(always)]
-fn best_value<T: Element>(values: &[T], beats: impl Fn(T, T) -> bool) -> Option<T> {
-    let pick = |best, value| if beats(value, best) { value } else { best };
+fn best_single<S: Simd, const LARGEST: bool>(simd: S, values: &[f32]) -> Option<f32> {
     // The last step may overlap the one before it, which does a maximum no harm.
-    let mut lanes = *values.last_chunk::<STEP>()?;
-    let mut unordered = [T::Word::default(); STEP];
+    let (mut low, mut high) = f32x16::load_array_ref(simd, values.last_chunk()?).split();
+    let mut unordered = low.is_nan() | high.is_nan();
     for step in values.as_chunks::<STEP>().0 {
-        for line in 0..size_of_val(step).div_ceil(LINE) {
-            prefetch(step.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE + line * LINE));
-        }
-        for lane in 0..STEP {
-            let either_is_nan = step[lane].partial_cmp(&lanes[lane]).is_none();
-            unordered[lane] = if either_is_nan { cast(-1i64) } else { unordered[lane] };
-            lanes[lane] = pick(lanes[lane], step[lane]);
-        }
+        prefetch_after(step, PREFETCH_DISTANCE);
+        // Rows start anywhere, and every load of a whole step would straddle two cache lines.
+        let halves = (f32x8::from_slice(simd, &step[..8]), f32x8::from_slice(simd, &step[8..]));
+        unordered |= halves.0.is_nan() | halves.1.is_nan();
+        (low, high) = match LARGEST {
+            true => (low.max(halves.0), high.max(halves.1)),
+            false => (low.min(halves.0), high.min(halves.1)),
+        };
     }
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] = pick(lanes[lane], lanes[lane + half]);
-        }
-    }
-    (unordered == [T::Word::default(); STEP]).then_some(lanes[0])
+    let best = if LARGEST { low.max(high).reduce_max() } else { low.min(high).reduce_min() };
+    unordered.all_false().then_some(best)
 }
 
 /// A bit for each of up to 32 values whose key is at most `bound`.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tensor_core::kernel::copy::{copy_row, gather_rows};
-use tensor_core::kernel::simd::prefetch;
+use tensor_core::kernel::simd::{LINE, prefetch_random};
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
 use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, join_shapes};
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
@@ -18,6 +18,8 @@ use crate::view::RaggedView;
 
 /// How many runs ahead the copy prefetches: enough to cover a trip to memory.
 const RUNS_AHEAD: usize = 16;
+/// How much of a run is prefetched. The hardware follows a longer one by itself.
+const MOST_LINES: usize = 8;
 
 /// Runs of positions `step` apart. Of several sources, run `r` is in source `r % sources`.
 pub(super) struct Runs {
@@ -140,14 +142,19 @@ impl Runs {
         let width = sources[0].width();
         let sources = sources.iter().map(|items| items.as_slice().expect("items are adjacent"));
         let sources = Vec::from_iter(sources);
-        let costs = [ROW_COST, (2 * size_of::<T>()).saturating_mul(width)];
+        let item_bytes = size_of::<T>().saturating_mul(width);
+        let costs = [ROW_COST, item_bytes.saturating_mul(2)];
+        // Most runs lie within twice the mean. Asking for each one's own length would mispredict.
+        let mean = self.ends().items().saturating_mul(item_bytes) / self.starts.len().max(1);
+        let lines = (mean / (LINE / 2) + 2).min(MOST_LINES);
         let values = fill_pieces(backend, self.ends(), width, costs, &|piece, out| {
             vectorize!(for (run, part, out) in piece.rows(out, width) {
                 let source = source_of(&sources, run);
                 if let Some(upcoming) = self.starts.get(run + RUNS_AHEAD) {
                     let start = source.as_ptr().wrapping_add(upcoming.wrapping_mul(width));
-                    prefetch(start);
-                    prefetch(start.wrapping_byte_add(tensor_core::kernel::simd::LINE));
+                    for line in 0..lines {
+                        prefetch_random(start.wrapping_byte_add(line * LINE));
+                    }
                 }
                 let first = self.position(run, part.start.min(part.end.saturating_sub(1)));
                 match (self.step, width) {
@@ -188,7 +195,10 @@ pub(super) fn take_positions<T: Element>(
         let values = take_items(backend, source.flat_rows(), source.inner_shape(), positions)?;
         return DenseOrRagged::from_trusted(values, levels);
     };
-    let runs = Runs::of_ranges(backend, positions.len(), |n| level.row(positions.get(n)))?;
+    let runs = Runs::of_ranges(backend, positions.len(), |n| {
+        level.prefetch(positions.get((n + 2 * RUNS_AHEAD).min(positions.len() - 1)));
+        level.row(positions.get(n))
+    })?;
     levels.push(runs.splits.clone());
     runs.take(backend, std::slice::from_ref(source), axis + 1, levels)
 }
