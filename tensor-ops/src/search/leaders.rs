@@ -36,7 +36,7 @@ pub(super) struct Hit {
 pub(super) struct Leaders {
     boards: Vec<Board>,
     k: usize,
-    ranking: Ranking<i32>,
+    order: Order,
 }
 
 struct Board {
@@ -98,7 +98,7 @@ impl Leaders {
             hits: Mutex::new(Vec::with_capacity(room(query))),
             bar: AtomicU64::new(Bar::new(worst.to_bits(), usize::MAX).0),
         }));
-        Ok(Self { boards, k, ranking: Ranking::new(order) })
+        Ok(Self { boards, k, order })
     }
 
     /// What an item must beat to be among `query`'s best. It may be out of date.
@@ -110,10 +110,17 @@ impl Leaders {
     /// The hit for an item with this score, unless it is already known to lose.
     #[inline(always)]
     pub(super) fn contender(&self, bar: Bar, id: usize, score: f32) -> Option<Hit> {
-        let key = self.ranking.key(score);
-        let hit = Hit { key, id, score_bits: score.to_bits() };
-        let beats = (key, Bar::saturated(id)) <= (self.ranking.key(bar.score()), bar.0 as u32);
-        (!score.is_nan() && beats).then_some(hit)
+        // A NaN fails both comparisons.
+        let close = match self.order {
+            Order::Largest => score >= bar.score(),
+            Order::Smallest => score <= bar.score(),
+        };
+        let beats = close && (score != bar.score() || Bar::saturated(id) <= bar.0 as u32);
+        beats.then(|| Hit {
+            key: Ranking::new(self.order).key(score),
+            id,
+            score_bits: score.to_bits(),
+        })
     }
 
     /// How many contenders are worth gathering for one offer. So few hardly hold the bar back, and

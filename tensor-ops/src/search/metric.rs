@@ -10,6 +10,9 @@ use fearless_simd::{f64x8, prelude::*};
 use crate::table::Codec;
 use crate::top_k::Order;
 
+/// How many vectors of partial sums a score has.
+const SETS: usize = 4;
+
 /// How a query and an item are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -64,18 +67,26 @@ impl Query {
         score as f32
     }
 
-    /// The sum of a term over the columns, in two sets of lanes to hide the latency of an addition.
+    /// The sum of a term over the columns, in several sets of lanes to hide an addition's latency.
     #[inline(always)]
     fn sum<C: Codec, S: Simd, T: Term>(&self, simd: S, item: &[C::Stored]) -> f64 {
         const FITS: &str = "an item is as wide as the query";
         let (groups, rest) = self.values.as_chunks::<8>();
-        let (mut lanes, mut others) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
-        for (group, query) in groups.iter().enumerate() {
-            let values: [f64; 8] = C::decode(simd, item, group * 8).expect(FITS);
-            let term = T::of(f64x8::load_array_ref(simd, query), f64x8::load_array(simd, values));
-            (lanes, others) = (others, lanes + term);
+        let (steps, last_groups) = groups.as_chunks::<SETS>();
+        let mut sets = [f64x8::splat(simd, 0.0); SETS];
+        for (step, query) in steps.iter().enumerate() {
+            let values: [f64; 8 * SETS] = C::decode(simd, item, step * 8 * SETS).expect(FITS);
+            for (set, values) in values.as_chunks::<8>().0.iter().enumerate() {
+                let query = f64x8::load_array_ref(simd, &query[set]);
+                sets[set] += T::of(query, f64x8::load_array_ref(simd, values));
+            }
         }
-        let (low, high) = (lanes + others).split();
+        let mut lanes = (sets[0] + sets[2]) + (sets[1] + sets[3]);
+        for (query, group) in last_groups.iter().zip(steps.len() * SETS..) {
+            let values: [f64; 8] = C::decode(simd, item, group * 8).expect(FITS);
+            lanes += T::of(f64x8::load_array_ref(simd, query), f64x8::load_array(simd, values));
+        }
+        let (low, high) = lanes.split();
         let quad = (low + high).to_array();
         let mut total = (quad[0] + quad[2]) + (quad[1] + quad[3]);
         for (&query, column) in rest.iter().zip(groups.len() * 8..) {
