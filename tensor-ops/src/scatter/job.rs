@@ -29,6 +29,8 @@ const CACHED_THREADS: usize = 16;
 const NEAR_BYTES: usize = 2 << 20;
 /// If one task would get more than this fraction of the work, sharing it out costs what it gains.
 const MOST_SHARE: f32 = 0.7;
+/// Threads that take narrower strips of the same rows fetch each other's, and gain nothing.
+const STRIP_BYTES: usize = 8 * LINE;
 /// A task with up to this many bytes of rows works on a copy of them. Otherwise its neighbours
 /// would take the cache lines at its edges away from it at every few updates.
 const PRIVATE_BYTES: usize = 16 << 10;
@@ -134,8 +136,9 @@ impl<T: Element> Job<T> {
 
         // An owner with more than one thread's share is cut between cache lines.
         let (lines, per_line) = ((row_bytes / LINE).max(1), LINE / size_of::<T>());
+        let most = (row_bytes / STRIP_BYTES).max(1);
         let strips =
-            |owner| ((owners.share(owner) * threads as f32).round() as usize).clamp(1, lines);
+            |owner| ((owners.share(owner) * threads as f32).round() as usize).clamp(1, most);
         if (0..owners.count()).any(|owner| owners.share(owner) > MOST_SHARE * strips(owner) as f32)
         {
             return Ok(None);

@@ -218,3 +218,13 @@ fn long_indices_and_large_planes_keep_the_order_of_the_loop() {
         check_elements(&mut draw, &[4000, 35], &[1000, 35], 0);
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(24))]
+
+    #[test]
+    fn a_few_wide_rows_give_the_same_result_when_cut_into_strips(mut draw in draw()) {
+        let (rows, width) = (draw.pick(&[1, 1, 2, 3]), draw.pick(&[256, 401]));
+        check_rows(&mut draw, rows, width, 9);
+    }
+}
