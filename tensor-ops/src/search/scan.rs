@@ -24,6 +24,8 @@ const TILES_PER_SCOUT: usize = 32;
 const BLOCK_VALUES: usize = 1 << 16;
 /// Blocks are a multiple of this many queries, which fills the vectors of any instruction set.
 const BLOCK_STEP: usize = 32;
+/// This many queries are scored exactly in less time than a product of mostly empty vectors takes.
+const FEW_QUERIES: usize = 2;
 
 pub(super) struct Scan<'a, C: Codec> {
     pub(super) table: &'a Table<'a, C>,
@@ -54,7 +56,7 @@ impl<C: Codec> Scan<'_, C> {
                     let numbers = first..tiles.count().min(first + units.end - unit);
                     unit += numbers.len();
                     let tiles = numbers.map(|turn| tiles.get(tiles.number_at(turn)));
-                    if block.len() == 1 || width == 0 {
+                    if block.len() <= FEW_QUERIES || width == 0 {
                         self.score_all(block.clone(), tiles);
                     } else {
                         vectorize!(simd => self.score_nominees(simd, block.clone(), tiles))?;

@@ -15,7 +15,7 @@ use tensor_core::{Backend, Element, Sequential, vectorize};
 
 use super::order::{Key, Order, Ranking};
 use super::runs::{keep_best, merge_runs};
-use super::sample::{likely_bound, push_within, sort_by_digits};
+use super::sample::{DIGITS_FROM, likely_bound, push_within, sort_by_digits};
 
 /// Values are compared this many at a time, and a group is a whole number of such steps.
 const STEP: usize = 16;
@@ -76,10 +76,13 @@ impl<K: Key> Selector<K> {
         k: usize,
     ) -> &[K::Entry] {
         let len = line.values.len();
+        // Sorting by digits beats ranking the smallest groups, where the winners are many enough for it.
+        let by_digits = k >= DIGITS_FROM && line.allowed.is_none();
+        let least_group = if by_digits { 6 * STEP } else { 2 * STEP };
         self.best.clear();
         match k {
             0 => {}
-            _ if len / k < 2 * STEP => self.rank_all(backend, line, k),
+            _ if len / k < least_group => self.rank_all(backend, line, k),
             _ => self.rank_groups(backend, line, k),
         }
         &self.best

@@ -14,7 +14,7 @@ const SAMPLED_FROM: usize = 512;
 /// Values turned into keys at once.
 const BLOCK: usize = 256;
 /// Fewer entries cost less to sort by comparing than to count the digits of.
-const DIGITS_FROM: usize = 256;
+pub(super) const DIGITS_FROM: usize = 256;
 
 /// One position from each of some equal stretches, at a place that no period in the data lines up with.
 pub(super) fn sampled_positions(len: usize) -> impl ExactSizeIterator<Item = usize> {
