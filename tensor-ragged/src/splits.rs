@@ -5,7 +5,7 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use tensor_core::kernel::ensure;
-use tensor_core::kernel::simd::prefetch_random;
+use tensor_core::kernel::simd::prefetch_far;
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::{Backend, Error, ErrorKind, Result, Tensor, vectorize};
 
@@ -87,7 +87,7 @@ impl<'a> Splits<'a> {
     /// Asks for the bounds of `row`, which need not exist.
     #[inline(always)]
     pub(crate) fn prefetch(self, row: usize) {
-        prefetch_random(self.0.as_ptr().wrapping_add(row));
+        prefetch_far(self.0.as_ptr().wrapping_add(row));
     }
 
     /// The items of one row.

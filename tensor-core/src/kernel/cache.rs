@@ -6,16 +6,16 @@ use crate::element::Element;
 /// The size of a cache line.
 pub const LINE: usize = 64;
 
-/// Asks for the cache line at `address`, which need not be valid. For memory that is read in order.
+/// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
     prefetch_into::<1>(address.cast());
 }
 
-/// [`prefetch`] for a line at a random place. It stops at the L2 cache, which can wait for several
-/// times as many lines at once as the L1 cache can.
+/// [`prefetch`] as far as the L2 cache, which can wait for more lines at once than the L1 cache can.
+/// For lines at random places, and for those that are needed only much later.
 #[inline(always)]
-pub fn prefetch_random<T>(address: *const T) {
+pub fn prefetch_far<T>(address: *const T) {
     prefetch_into::<2>(address.cast());
 }
 
@@ -47,18 +47,18 @@ pub fn prefetch_row<T>(row: &[T]) {
     let (start, bytes) = (row.as_ptr().cast::<u8>(), size_of_val(row).min(MOST));
     let mut offset = 0;
     while offset < bytes {
-        prefetch_random(start.wrapping_add(offset));
+        prefetch_far(start.wrapping_add(offset));
         offset += LINE;
     }
     // A row that does not start on a line reaches into one more.
-    prefetch_random(start.wrapping_add(bytes.saturating_sub(1)));
+    prefetch_far(start.wrapping_add(bytes.saturating_sub(1)));
 }
 
 /// Asks for as many bytes as `values` take, up to `distance`, from `distance` bytes further on.
 #[inline(always)]
 pub fn prefetch_after<T>(values: &[T], distance: usize) {
     for line in 0..size_of_val(values).min(distance).div_ceil(LINE) {
-        prefetch(values.as_ptr().wrapping_byte_add(distance + line * LINE));
+        prefetch_far(values.as_ptr().wrapping_byte_add(distance + line * LINE));
     }
 }
 

@@ -10,7 +10,7 @@ pub use fearless_simd::{Level, Simd};
 use half::f16;
 
 pub use super::cache::{
-    LINE, Streaming, prefetch, prefetch_after, prefetch_random, prefetch_row, streaming,
+    LINE, Streaming, prefetch, prefetch_after, prefetch_far, prefetch_row, streaming,
 };
 use crate::element::{Element, convert::cast, same_type::same_type, same_type::same_type_mut};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use tensor_core::kernel::simd::prefetch_random;
+use tensor_core::kernel::simd::prefetch_far;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, INDEX_BLOCK, Packed, Rows, RowsMut, copy, unravel};
 use tensor_core::{Backend, Element, Result, Selector, TensorView, vectorize};
@@ -91,7 +91,7 @@ impl<'a, T: Element> Slots<'a, T> {
 fn copy_rows<T: Element>(rows: Rows<'_, T>, slots: &[usize], mut out: RowsMut<'_, T>) {
     if let (1, Some(values), Some(out)) = (rows.width(), rows.as_slice(), out.as_mut_slice()) {
         if size_of_val(values) > CACHED_BYTES {
-            slots.iter().for_each(|&slot| prefetch_random(values.as_ptr().wrapping_add(slot)));
+            slots.iter().for_each(|&slot| prefetch_far(values.as_ptr().wrapping_add(slot)));
         }
         out.iter_mut().zip(slots).for_each(|(cell, &slot)| *cell = values[slot]);
     } else {

@@ -1,7 +1,7 @@
 //! The loops that combine source rows with destination rows, a batch of updates at a time.
 
 use tensor_core::kernel::Rows;
-use tensor_core::kernel::simd::{LINE, prefetch_random, prefetch_row};
+use tensor_core::kernel::simd::{LINE, prefetch_far, prefetch_row};
 use tensor_core::{Element, vectorize};
 
 use super::destination::Destination;
@@ -128,7 +128,7 @@ impl Batch<'_> {
                 let (row, origin) = self.get(n);
                 upcoming[n % ROWS_AHEAD] = (row, origin);
                 if narrow {
-                    prefetch_random(dest.row(row).as_ptr());
+                    prefetch_far(dest.row(row).as_ptr());
                 } else {
                     prefetch_row(dest.row(row));
                     values.inspect(|values| prefetch_row(values.row(origin)));
@@ -152,12 +152,12 @@ pub(super) fn update_cells<T: Element>(
 ) {
     let mut done = 0;
     for n in 0..count.min(CELLS_AHEAD) {
-        prefetch_random(cells.as_ptr().wrapping_add(cell(n)));
+        prefetch_far(cells.as_ptr().wrapping_add(cell(n)));
     }
     while done + TOGETHER <= count {
         if done + TOGETHER + CELLS_AHEAD <= count {
             for n in 0..TOGETHER {
-                prefetch_random(cells.as_ptr().wrapping_add(cell(done + CELLS_AHEAD + n)));
+                prefetch_far(cells.as_ptr().wrapping_add(cell(done + CELLS_AHEAD + n)));
             }
         }
         let updates: [_; TOGETHER] = std::array::from_fn(|n| (cell(done + n), value(done + n)));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tensor_core::Element;
-use tensor_core::kernel::simd::{LINE, prefetch, prefetch_random, prefetch_row};
+use tensor_core::kernel::simd::{LINE, prefetch, prefetch_far, prefetch_row};
 use tensor_core::kernel::{
     AroundAxis, Buffer, INDEX_BLOCK, IndexBlock, Indices, RowsMut, copy, work,
 };
@@ -92,7 +92,7 @@ impl<T: Element> Tile<'_, T> {
                 let mut tile = Tile { all, planes: planes.clone(), columns, dest: copy };
                 rule.apply(&mut tile, room);
                 for (row, updated) in tile.dest.as_rows().iter().enumerate() {
-                    prefetch_random(place.as_rows().address(row + ROWS_AHEAD));
+                    prefetch_far(place.as_rows().address(row + ROWS_AHEAD));
                     copy::copy_row(place.row(row), updated);
                 }
             }
@@ -215,7 +215,7 @@ fn update_stretch<T: Element>(
         if all.size > STRIP_BYTES / LINE && below < all.index.len() {
             let (upcoming, rows) = (all.index.range(below..below + picks.len()), dest.as_rows());
             for n in 0..picks.len() {
-                prefetch_random(
+                prefetch_far(
                     rows.address(stretch.plane_row + upcoming.get(n)).wrapping_add(first + n),
                 );
             }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use tensor_core::Element;
-use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_random};
+use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_far};
 use tensor_core::kernel::{Int8Row, cast, same_type};
 
 /// A way of storing rows. Its functions are inlined into vectorised loops.
@@ -102,7 +102,7 @@ impl Codec for Int8 {
     #[inline(always)]
     fn prefetch<const N: usize>(row: *const [u8], column: usize) {
         prefetch_bytes(row.cast::<u8>().wrapping_add(column), N);
-        prefetch_random(row.cast::<u8>().wrapping_add(row.len()).wrapping_sub(1));
+        prefetch_far(row.cast::<u8>().wrapping_add(row.len()).wrapping_sub(1));
     }
 
     #[inline(always)]
@@ -114,8 +114,8 @@ impl Codec for Int8 {
 #[inline(always)]
 fn prefetch_bytes(start: *const u8, len: usize) {
     for line in 0..len.div_ceil(LINE) {
-        prefetch_random(start.wrapping_add(line * LINE));
+        prefetch_far(start.wrapping_add(line * LINE));
     }
     // Data that does not start on a line reaches into one more.
-    prefetch_random(start.wrapping_add(len - 1));
+    prefetch_far(start.wrapping_add(len - 1));
 }

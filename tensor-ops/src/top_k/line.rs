@@ -15,7 +15,7 @@ use tensor_core::{Backend, Element, Sequential, vectorize};
 
 use super::order::{Key, Order, Ranking};
 use super::runs::{keep_best, merge_runs};
-use super::sample::{DIGITS_FROM, likely_bound, push_within, sort_by_digits};
+use super::sample::{DIGITS_FROM, PREFETCH_DISTANCE, likely_bound, push_within, sort_by_digits};
 
 /// Values are compared this many at a time, and a group is a whole number of such steps.
 const STEP: usize = 16;
@@ -23,8 +23,6 @@ const STEP: usize = 16;
 const GROUP_COST: usize = 16;
 /// Beyond this many threads, larger groups would add more reading than they save ranking.
 const MOST_GROUP_GAIN: usize = 8;
-/// How far ahead of the first pass to prefetch, in bytes. The hardware stops at each 4 KiB page.
-const PREFETCH_DISTANCE: usize = 8192;
 /// A list larger than this many entries is freed after use, not kept for the thread's next call.
 const SPARE_ENTRIES: usize = 1 << 15;
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{LINE, compress8, prefetch};
+use tensor_core::kernel::simd::{compress8, prefetch_after};
 use tensor_core::kernel::{cast, work};
 use tensor_core::{Element, vectorize};
 
@@ -11,6 +11,8 @@ use super::order::{Key, Ranking};
 
 /// Shorter lines cost less to partition whole than to sample.
 const SAMPLED_FROM: usize = 512;
+/// How far ahead of a pass over a line to prefetch, in bytes. The hardware stops at each 4 KiB page.
+pub(super) const PREFETCH_DISTANCE: usize = 8192;
 /// Values turned into keys at once.
 const BLOCK: usize = 256;
 /// Fewer entries cost less to sort by comparing than to count the digits of.
@@ -53,9 +55,7 @@ pub(super) fn push_within<T: Element, K: Key>(
 ) {
     let (mut keys, mut kept) = ([K::LAST; BLOCK], [0u32; BLOCK + 8]);
     vectorize!(simd => for block in work::blocks(positions, BLOCK) {
-        for line in 0..BLOCK * size_of::<T>() / LINE {
-            prefetch(values.as_ptr().wrapping_add(block.end + BLOCK).wrapping_byte_add(line * LINE));
-        }
+        prefetch_after(&values[block.clone()], PREFETCH_DISTANCE);
         ranking.write_keys(&values[block.clone()], &mut keys);
         let mut count = 0;
         for (n, keys) in keys.as_chunks::<8>().0[..block.len().div_ceil(8)].iter().enumerate() {

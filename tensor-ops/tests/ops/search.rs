@@ -70,7 +70,8 @@ fn vectors(draw: &mut Draw, count: usize, centre: &[f32]) -> Tensor<f32> {
 fn table_and_queries(draw: &mut Draw) -> (Tensor<f32>, Tensor<f32>) {
     let (items, width) =
         draw.pick(&[(0, 3), (5, 0), (7, 1), (70, 7), (100, 37), (60, 64), (450, 4)]);
-    let (centre, count) = (draw.tensor(&[width], Draw::float), draw.pick(&[0, 1, 2, 3, 4, 5]));
+    let (centre, count) =
+        (draw.tensor(&[width], Draw::float), draw.pick(&[0, 1, 2, 3, 3, 4, 4, 5, 5]));
     (vectors(draw, items, centre.as_slice()), vectors(draw, count, centre.as_slice()))
 }
 
@@ -117,7 +118,7 @@ proptest! {
     }
 
     #[test]
-    fn compact_tables_are_searched_as_their_decoded_values(mut draw in draw(), width in 1..50usize, count in 1..5usize) {
+    fn compact_tables_are_searched_as_their_decoded_values(mut draw in draw(), width in 1..50usize, count in 1..7usize) {
         let (table, queries) = (draw.tensor(&[40, width], Draw::float), draw.tensor(&[count, width], Draw::float));
         let metric = draw.pick(&METRICS);
         let (half, int8) = (table.cast::<f16>().unwrap(), Int8Table::quantize(&table).unwrap().reshard(3, Partition::Mod).unwrap());
@@ -214,7 +215,7 @@ fn each_part_of_a_filter_narrows_it_further() -> Result<()> {
 fn every_item_of_a_long_table_is_seen_once() {
     for items in [384 * 32, 384 * 33, 384 * 65 - 7] {
         let table = Tensor::from_fn([items, 1], |id| id as f32).unwrap();
-        let hits = search(&table, [[1.0], [-1.0]], items).unwrap();
+        let hits = search(&table, [[1.0], [-1.0], [2.0]], items).unwrap();
         assert!(hits.ids[0].iter().rev().copied().eq(0..items as i64));
         assert!(hits.ids[1].iter().copied().eq(0..items as i64));
     }

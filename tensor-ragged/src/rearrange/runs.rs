@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tensor_core::kernel::copy::{copy_row, gather_rows};
-use tensor_core::kernel::simd::{LINE, prefetch_random};
+use tensor_core::kernel::simd::{LINE, prefetch_far};
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
 use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, join_shapes};
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
@@ -153,7 +153,7 @@ impl Runs {
                 if let Some(upcoming) = self.starts.get(run + RUNS_AHEAD) {
                     let start = source.as_ptr().wrapping_add(upcoming.wrapping_mul(width));
                     for line in 0..lines {
-                        prefetch_random(start.wrapping_byte_add(line * LINE));
+                        prefetch_far(start.wrapping_byte_add(line * LINE));
                     }
                 }
                 let first = self.position(run, part.start.min(part.end.saturating_sub(1)));
