@@ -22,7 +22,7 @@ const STEP: usize = 16;
 /// Ranking a group takes about as long as reading this many values again. Group sizes balance the two.
 const GROUP_COST: usize = 16;
 /// Beyond this many threads, larger groups would add more reading than they save ranking.
-const MOST_GROUP_GAIN: usize = 8;
+const MOST_GROUP_GAIN: usize = 16;
 /// A list larger than this many entries is freed after use, not kept for the thread's next call.
 const SPARE_ENTRIES: usize = 1 << 15;
 
@@ -124,8 +124,8 @@ impl<K: Key> Selector<K> {
 
         // Each of these groups holds a value at least as good as the last of them.
         let limit = K::of(groups[k - 1]).at(len);
-        // Ranking each value of a group takes about twice as long as reading it.
-        let cost = k * (2 * size * size_of::<T>() + 8 * work::RANDOM_ACCESS);
+        // Ranking each value of a group takes about four times as long as the first pass.
+        let cost = k * (4 * size * size_of::<T>() + 8 * work::RANDOM_ACCESS);
         let parts = Parts::equal(k, work::useful_threads(backend, cost));
         self.gather(backend, &parts, k, |range, best, _| {
             line.revisit(&groups[range], size, limit, k, best);

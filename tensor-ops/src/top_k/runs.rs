@@ -23,7 +23,14 @@ pub(super) fn merge_runs<E: Copy + Ord + Default + Send + Sync>(
     k: usize,
     best: &mut Vec<E>,
 ) {
-    best.resize(k.min(runs.iter().map(Vec::len).sum()), E::default());
+    let total: usize = runs.iter().map(Vec::len).sum();
+    // Finding a share takes a few steps for every pair of runs, which short runs are not worth.
+    if total <= 4 * runs.len().pow(2) {
+        best.clear();
+        runs.iter().for_each(|run| best.extend(run));
+        return keep_best(best, k);
+    }
+    best.resize(k.min(total), E::default());
     let cost_each = 4 * work::SCALAR_STEP * runs.len().max(2).ilog2() as usize;
     let parts = Parts::equal(best.len(), work::useful_threads(backend, best.len() * cost_each));
     work::run(backend, &parts, &mut best[..], |ranks, out| {
