@@ -1,6 +1,8 @@
 //! Working with the CPU's caches: prefetching, and writing past them.
 #![allow(unsafe_code)]
 
+use fearless_simd::Simd;
+
 use crate::element::Element;
 
 /// The size of a cache line.
@@ -75,23 +77,31 @@ pub fn streaming<'a, R>(body: impl FnOnce(&Streaming<'a>) -> R) -> R {
 impl<'a> Streaming<'a> {
     /// `out.copy_from_slice(row)`, past the cache if `out` is whole cache lines.
     #[inline(always)]
-    pub fn copy<T: Element>(&self, out: &'a mut [T], row: &[T]) {
+    pub fn copy<S: Simd, T: Element>(&self, simd: S, out: &'a mut [T], row: &[T]) {
         #[cfg(target_arch = "x86_64")]
         if (out.as_ptr().addr() | size_of_val(out)).is_multiple_of(LINE) && out.len() == row.len() {
-            use std::arch::x86_64::{__m128i, _mm_stream_si128};
-            let (to, from) =
-                (out.as_mut_ptr().cast::<[__m128i; 4]>(), row.as_ptr().cast::<[__m128i; 4]>());
-            for line in 0..size_of_val(out) / LINE {
-                // SAFETY: both slices hold this line, and `out` is aligned. Nothing else can touch
-                // `out` during `'a`, which outlasts the fence in `drop`.
+            use std::arch::x86_64::{__m128i, __m256i, _mm_stream_si128, _mm256_stream_si256};
+            for at in (0..size_of_val(out) / LINE).map(|line| line * LINE) {
+                // SAFETY: both slices hold this line, and `out` is aligned. The token proves the AVX2
+                // level. Nothing else can touch `out` during `'a`, which outlasts the fence in `drop`.
                 unsafe {
-                    for (n, part) in from.add(line).read_unaligned().into_iter().enumerate() {
-                        _mm_stream_si128(to.add(line).cast::<__m128i>().add(n), part);
+                    let (to, from) = (out.as_mut_ptr().byte_add(at), row.as_ptr().byte_add(at));
+                    if simd.level().as_avx2().is_some() {
+                        for n in 0..2 {
+                            let part = from.cast::<__m256i>().add(n).read_unaligned();
+                            _mm256_stream_si256(to.cast::<__m256i>().add(n), part);
+                        }
+                    } else {
+                        for n in 0..4 {
+                            let part = from.cast::<__m128i>().add(n).read_unaligned();
+                            _mm_stream_si128(to.cast::<__m128i>().add(n), part);
+                        }
                     }
                 }
             }
             return;
         }
+        let _ = simd;
         out.copy_from_slice(row);
     }
 }

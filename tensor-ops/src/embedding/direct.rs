@@ -98,7 +98,7 @@ impl<C: Codec<Value: Number>> Direct<'_, C> {
             }
             let pooled = narrowed(simd, &totals);
             match bag.writer {
-                Some(writer) => writer.copy(out, &pooled),
+                Some(writer) => writer.copy(simd, out, &pooled),
                 None => out.copy_from_slice(&pooled),
             }
             bag.column += N;

@@ -245,16 +245,22 @@ fn stream_rows<C: Codec, U: Element>(
 ) -> Result<()> {
     let (mut rest, mut window, mut out) = (positions.clone(), Window::new(), out.iter_mut());
     streaming(|writer| {
-        while !rest.is_empty() {
-            for (slot, out) in fetch.advance(&mut rest, positions.end, &mut window)?.zip(&mut out) {
-                prefetch_row(window.rows[slot + AHEAD]);
-                match C::as_values(window.rows[slot]) {
-                    None | Some([]) => out.fill(U::default()),
-                    Some(values) => writer.copy(out, values),
+        vectorize!(simd => {
+            while !rest.is_empty() {
+                let slots = fetch.advance(&mut rest, positions.end, &mut window)?;
+                // Rows arrive sooner if they are asked for in a loop that does nothing else.
+                for row in &window.rows[slots.start + AHEAD..slots.end + AHEAD] {
+                    prefetch_row(row);
+                }
+                for (slot, out) in slots.zip(&mut out) {
+                    match C::as_values(window.rows[slot]) {
+                        None | Some([]) => out.fill(U::default()),
+                        Some(values) => writer.copy(simd, out, values),
+                    }
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     })
 }
 

@@ -108,7 +108,7 @@ impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
                         let row = staged.as_mut().map_or(&mut *out, |staged| &mut staged[..totals.len()]);
                         self.finish(simd, totals, divisor, row);
                         if let Some(staged) = &staged {
-                            writer.copy(out, &staged[..totals.len()]);
+                            writer.copy(simd, out, &staged[..totals.len()]);
                         }
                     }
                     Ok(())
