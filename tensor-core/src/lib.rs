@@ -14,21 +14,14 @@
 //! # Ok::<(), tensor_core::Error>(())
 //! ```
 
-mod any;
-mod argument;
-mod backend;
-mod construct;
-mod display;
+mod base;
+mod dense;
 mod element;
-mod error;
-#[cfg(feature = "ndarray-0_17")]
-mod ndarray_0_17;
-#[cfg(feature = "serde")]
-mod serde;
-mod shape;
-mod storage;
+mod exec;
+mod index;
+mod interop;
+mod memory;
 mod table;
-mod tensor;
 mod view;
 
 #[doc(hidden)]
@@ -37,16 +30,17 @@ pub mod kernel;
 #[doc(hidden)]
 pub mod testing;
 
-pub use any::{AnySharded, AnyTensor};
-pub use argument::{AsView, AsViewMut};
-pub use backend::{Backend, Parallel, Sequential};
+pub use base::error::{Error, ErrorKind, Result};
+pub use base::shape::{MAX_RANK, Position};
+pub use dense::any::AnyTensor;
+pub use dense::argument::{AsView, AsViewMut};
+pub use dense::tensor::Tensor;
 pub use element::{DType, Element, Float, Index, Number};
-pub use error::{Error, ErrorKind, Result};
+pub use exec::backend::{Backend, Sequential};
+pub use exec::parallel::Parallel;
 pub use half::{bf16, f16};
-pub use kernel::buffer::release_cached_memory;
-pub use shape::{MAX_RANK, Position};
-pub use table::{Int8Table, Location, Partition, Sharded};
-pub use tensor::Tensor;
+pub use memory::buffer::release_cached_memory;
+pub use table::{AnySharded, Int8Table, Location, Partition, Sharded};
 pub use view::{Selector, TensorView, TensorViewMut, ViewIter};
 
 #[cfg(doctest)]

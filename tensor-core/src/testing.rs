@@ -10,9 +10,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fearless_simd::{Level, Simd};
 
-use crate::backend::{Backend, Parallel, Sequential};
-use crate::element::{Element, bits::as_words};
-use crate::kernel::tuning::{OVERRIDE, Tuning};
+use crate::element::Element;
+use crate::element::bits::as_words;
+use crate::exec::backend::{Backend, Sequential};
+use crate::exec::parallel::Parallel;
+use crate::exec::tuning::{OVERRIDE, Tuning};
 
 /// Runs on the caller's thread, in the order that `order` gives for a task count.
 struct Scripted {

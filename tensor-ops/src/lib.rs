@@ -35,6 +35,7 @@
     allow(rustdoc::broken_intra_doc_links)
 )]
 
+mod address;
 mod batch;
 mod dense;
 mod embedding;
@@ -42,9 +43,12 @@ mod gather;
 #[cfg(feature = "graph")]
 pub mod graph;
 pub mod ragged;
+mod rank;
 mod scatter;
 #[cfg(feature = "matmul")]
 mod search;
+mod segments;
+mod stream;
 mod table;
 mod top_k;
 
@@ -65,6 +69,7 @@ pub use gather::{
     gather_nd, nonzero,
 };
 pub use ragged::{cumsum::Cumsum, operand::RaggedOperand};
+pub use rank::{Filter, Order};
 pub use scatter::{
     Reduce, Scatter, ScatterNd, ScatterPlan, ScatterRows, scatter, scatter_nd, scatter_nd_in_place,
     scatter_rows,
@@ -85,8 +90,8 @@ pub use tensor_ragged::{
     ragged,
 };
 pub use top_k::{
-    ArgBest, ArgSort, Filter, Order, RaggedSelection, Selection, Sort, TopK, TopKMerge, argmax,
-    argmin, argsort, sort, top_k,
+    ArgBest, ArgSort, RaggedSelection, Selection, Sort, TopK, TopKMerge, argmax, argmin, argsort,
+    sort, top_k,
 };
 
 #[cfg(doctest)]

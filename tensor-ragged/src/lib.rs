@@ -17,49 +17,38 @@
 //!
 //! The `serde` feature adds `Serialize` and `Deserialize`, and `ndarray-0_17` adds conversions.
 
-mod any;
 mod build;
-mod checks;
-mod components;
-mod dense_or_ragged;
-mod display;
-#[cfg(feature = "ndarray-0_17")]
-mod ndarray_0_17;
+mod interop;
 mod rearrange;
-mod rows;
-mod scan;
-#[cfg(feature = "serde")]
-mod serde;
 mod splits;
 mod tensor;
-mod view;
 
 /// What the sibling crates share. Not part of the API.
 #[doc(hidden)]
 pub mod kernel {
     pub use crate::build::Literal;
-    pub use crate::checks::check_same_rows;
-    pub use crate::components::rowids;
-    pub use crate::scan::{Piece, fill_pieces, splits_from_lengths, splits_of};
-    pub use crate::splits::{Levels, RaggedRowsMut, Splits};
+    pub use crate::splits::checks::check_same_rows;
+    pub use crate::splits::scan::{Piece, fill_pieces, splits_from_lengths, splits_of};
+    pub use crate::splits::valid::{Levels, RaggedRowsMut, Splits};
+    pub use crate::tensor::components::rowids;
 }
 
-pub use any::AnyRagged;
 pub use build::{NestedList, RaggedBuilder};
-pub use dense_or_ragged::DenseOrRagged;
 pub use rearrange::{
     GroupByRowids, MapValues, Pad, RaggedConcat, RaggedGather, RaggedMask, RaggedRange,
     RaggedReverse, RaggedSlice, RaggedStack, RaggedTile, Side, SparseCoordinates, Unpad,
 };
-pub use rows::{RowIter, RowIterMut};
-pub use tensor::RaggedTensor;
+pub use tensor::any::AnyRagged;
+pub use tensor::dense_or_ragged::DenseOrRagged;
+pub use tensor::owned::RaggedTensor;
+pub use tensor::rows::{RowIter, RowIterMut};
+pub use tensor::view::{AsRagged, RaggedView};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
     Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
     Sequential, Sharded, Tensor, TensorView, TensorViewMut, ViewIter, bf16, f16,
     release_cached_memory, s, tensor,
 };
-pub use view::{AsRagged, RaggedView};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

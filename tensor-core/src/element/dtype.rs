@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::error::{Error, ErrorKind};
+use crate::base::error::{Error, ErrorKind};
 
 /// An element type, as a value. It prints and parses as the Rust type's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

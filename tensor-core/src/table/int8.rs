@@ -2,13 +2,14 @@
 
 use super::partition::Partition;
 use super::sharded::Sharded;
-use crate::argument::AsView;
-use crate::backend::{Backend, Parallel};
+use crate::base::error::{ErrorKind, Result, ensure, operation};
+use crate::dense::argument::AsView;
+use crate::dense::tensor::Tensor;
 use crate::element::number::Arithmetic;
-use crate::error::{ErrorKind, Result, ensure, operation};
-use crate::kernel::work::{self, Parts};
-use crate::kernel::{Rows, RowsMut};
-use crate::tensor::Tensor;
+use crate::exec::backend::Backend;
+use crate::exec::parallel::Parallel;
+use crate::exec::work::{self, Parts};
+use crate::memory::rows::{Rows, RowsMut};
 use crate::vectorize;
 
 /// An `f32` table stored at about a byte per value. Lookup, pooling and search decode it as they go.

@@ -1,14 +1,16 @@
 //! A table whose rows are spread over shards.
 
 use super::partition::{Location, Locator, Partition};
-use crate::argument::AsView;
-use crate::backend::{Backend, Parallel};
+use crate::base::error::{Error, ErrorKind, Result, ensure, operation};
+use crate::base::shape::{Shape, element_count, join_shapes};
+use crate::dense::argument::AsView;
+use crate::dense::tensor::Tensor;
 use crate::element::Element;
-use crate::error::{Error, ErrorKind, Result, ensure, operation};
-use crate::kernel::work::{self, Parts};
-use crate::kernel::{RowsMut, copy};
-use crate::shape::{Shape, element_count, join_shapes};
-use crate::tensor::Tensor;
+use crate::exec::backend::Backend;
+use crate::exec::parallel::Parallel;
+use crate::exec::work::{self, Parts};
+use crate::memory::copy;
+use crate::memory::rows::RowsMut;
 
 /// A table whose rows are spread over one or more shards. Clones share the shards' elements.
 ///

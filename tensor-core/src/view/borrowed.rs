@@ -9,10 +9,12 @@ use std::ptr::NonNull;
 
 use super::layout::{Layout, Strides};
 use super::selector::Selector;
+use crate::base::error::{Error, ErrorKind, Result, operation};
+use crate::base::shape::{
+    Position, Shape, check_count, check_rank, count_at_any_rank, resolve_shape,
+};
 use crate::element::Element;
-use crate::error::{Error, ErrorKind, Result, operation};
-use crate::kernel::rows::{Rows, RowsMut};
-use crate::shape::{Position, Shape, check_count, check_rank, count_at_any_rank, resolve_shape};
+use crate::memory::rows::{Rows, RowsMut};
 
 /// A borrowed tensor, which may be transposed, stepped, broadcast or a range of columns.
 ///

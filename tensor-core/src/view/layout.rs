@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::selector::{Selector, Steps};
-use crate::error::{Error, ErrorKind, Result, ensure};
-use crate::shape::{Shape, check_rank, element_count, resolve_axis, resolve_position};
+use crate::base::error::{Error, ErrorKind, Result, ensure};
+use crate::base::shape::{Shape, check_rank, element_count, resolve_axis, resolve_position};
 
 pub(crate) type Strides = SmallVec<[isize; 4]>;
 

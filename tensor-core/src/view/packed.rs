@@ -4,12 +4,12 @@ use std::ops::Deref;
 
 use super::borrowed::{TensorView, TensorViewMut};
 use super::strided_copy::copy_view;
-use crate::backend::Backend;
+use crate::base::error::{ErrorKind, Result, ensure};
 use crate::element::{Element, Index};
-use crate::error::{ErrorKind, Result, ensure};
-use crate::kernel::buffer::Buffer;
-use crate::kernel::indices::Indices;
-use crate::kernel::rows::{Rows, RowsMut};
+use crate::exec::backend::Backend;
+use crate::index::indices::Indices;
+use crate::memory::buffer::Buffer;
+use crate::memory::rows::{Rows, RowsMut};
 
 /// A view's elements in row-major order: its own memory, or a copy if it is strided.
 #[doc(hidden)]
@@ -86,7 +86,7 @@ impl<T: Element> TensorViewMut<'_, T> {
         if self.shape() == shape {
             return Ok(self);
         }
-        let count = crate::shape::element_count(shape)?;
+        let count = crate::base::shape::element_count(shape)?;
         let flat = self.shape() == [count] && self.view().as_slice().is_some();
         ensure(flat, ErrorKind::Shape, || {
             format!("the output has shape {:?}, but the result has {shape:?}", self.shape())

@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
 
-use crate::error::{ErrorKind, Result, ensure};
-use crate::shape::Position;
+use crate::base::error::{ErrorKind, Result, ensure};
+use crate::base::shape::Position;
 
 /// What to take from one axis. Write a list of them with [`s!`](crate::s).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,9 +4,10 @@
 use smallvec::SmallVec;
 
 use super::borrowed::{TensorView, TensorViewMut};
-use crate::backend::Backend;
-use crate::element::{Element, bits::Word};
-use crate::kernel::work::{self, Parts};
+use crate::element::Element;
+use crate::element::bits::Word;
+use crate::exec::backend::Backend;
+use crate::exec::work::{self, Parts};
 
 /// The side of the squares that a transposing copy works in, so that both sides use whole cache
 /// lines before losing them.

@@ -1,8 +1,8 @@
 //! The dense operations that lookups, selections and scatters are used with.
 //!
 //! Two ideas carry them, and the ragged operations too. Whatever writes one element for each
-//! position goes through [`stream`], which turns every layout into blocks of plain slices. Whatever
-//! works along an axis sees its input as [`segments`], whose lengths may or may not be equal.
+//! position goes through `stream`, which turns every layout into blocks of plain slices. Whatever
+//! works along an axis sees its input as `segments`, whose lengths may or may not be equal.
 
 pub(crate) mod elementwise;
 mod join;
@@ -10,8 +10,6 @@ mod join;
 mod matmul;
 pub(crate) mod normalize;
 pub(crate) mod reduce;
-pub(crate) mod segments;
-pub(crate) mod stream;
 mod tile;
 
 pub use elementwise::{

@@ -6,7 +6,7 @@ use tensor_core::{
     TensorViewMut,
 };
 
-use super::stream::{self, Axis, Broadcast};
+use crate::stream::{self, Axis, Broadcast};
 
 /// Repeats a tensor `multiples[i]` times along axis `i`: `tf.tile`, `torch.Tensor.repeat`.
 ///

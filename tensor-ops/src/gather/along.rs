@@ -9,8 +9,8 @@ use tensor_core::{
     AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Tensor, TensorView,
 };
 
-use super::coordinates::axis_name;
-use super::slots::{Slots, runs};
+use crate::address::coordinates::axis_name;
+use crate::address::slots::{Slots, runs};
 
 /// The slices of `params` along `axis` that `indices` names: `tf.gather`, `torch.index_select` and
 /// `numpy.take`. [`Gather`] has the rules and the options.

@@ -3,8 +3,8 @@
 use tensor_core::kernel::{PackedIndices, operation, resolve_axis};
 use tensor_core::{AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Tensor};
 
-use super::picks::{Picks, check_fit};
-use super::slots::Slots;
+use crate::address::picks::{Picks, check_fit};
+use crate::address::slots::Slots;
 
 /// The elements of `x` that `index` picks along `axis`: `torch.gather`, and ONNX's
 /// `GatherElements`. [`GatherElements`] has the rules.

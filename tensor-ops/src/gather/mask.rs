@@ -8,7 +8,7 @@ use tensor_core::kernel::{
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
 
 use super::along::gather_slices;
-use super::slots::Slots;
+use crate::address::slots::Slots;
 
 /// The slices of `x` where `mask` is true, in row-major order: `tf.boolean_mask`, or `x[mask]`.
 /// [`BooleanMask`] has the rules and the options.

@@ -6,8 +6,8 @@ use tensor_core::kernel::{PackedIndices, Shape, join_shapes, operation};
 use tensor_core::{AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Tensor};
 
 use super::along::check_batch;
-use super::coordinates::{Coordinates, split_depth};
-use super::slots::{self, Slots, runs};
+use crate::address::coordinates::{Coordinates, split_depth};
+use crate::address::slots::{self, Slots, runs};
 
 /// The elements or slices of `params` at the coordinates on the last axis of `indices`:
 /// `tf.gather_nd`. [`GatherNd`] has the rules and the options.

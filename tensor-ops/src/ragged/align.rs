@@ -9,9 +9,10 @@ use tensor_ragged::kernel::check_same_rows;
 use tensor_ragged::{RaggedTensor, RaggedView};
 
 use super::operand::Side;
-use crate::dense::elementwise::Zip;
-use crate::dense::segments::Bounds;
-use crate::dense::stream::{Broadcast, Source, Spread};
+use crate::segments::bounds::Bounds;
+use crate::segments::spread::Spread;
+use crate::stream::zip::Zip;
+use crate::stream::{Broadcast, Source};
 
 /// Runs `zip` on two operands. The one with more ragged axes gives the result its rows.
 pub(super) fn combine<T: Element, U: Element>(

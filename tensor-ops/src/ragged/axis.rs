@@ -4,7 +4,7 @@ use tensor_core::kernel::{ensure, resolve_axis};
 use tensor_core::{Element, ErrorKind, Result, Tensor};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
-use crate::dense::segments::{Bounds, Segments};
+use crate::segments::bounds::{Bounds, Segments};
 
 /// The flat values along `axis`, which is the last ragged one or a uniform one after it.
 pub(super) fn segments<'a, T: Element>(x: &RaggedView<'a, T>, axis: usize) -> Segments<'a, T> {

@@ -6,9 +6,9 @@ use tensor_core::{Backend, Number, Parallel, Result, Sequential, vectorize};
 use tensor_ragged::{AsRagged, RaggedTensor};
 
 use super::axis::map_segments;
-use crate::dense::reduce::in_wide;
-use crate::dense::segments::Segments;
-use crate::dense::stream::Spread;
+use crate::segments::bounds::Segments;
+use crate::segments::fold::in_wide;
+use crate::segments::spread::Spread;
 
 /// A long row is summed in blocks of this many elements, to which the total of the blocks before is
 /// added afterwards. That lets threads share it, and slows the growth of the rounding error.

@@ -10,7 +10,7 @@ use tensor_ragged::RaggedView;
 use tensor_ragged::kernel::{Splits, fill_pieces, splits_from_lengths};
 
 use crate::dense::elementwise::Cast;
-use crate::dense::reduce::Fold;
+use crate::segments::fold::Fold;
 
 /// The most rows that are combined one after another. Larger groups are reduced in several rounds,
 /// which bounds the rounding error and lets threads share one group.

@@ -3,7 +3,8 @@
 use tensor_core::{Element, Parallel, Result};
 use tensor_ragged::{AsRagged, DenseOrRagged, RaggedTensor};
 
-use crate::top_k::{ArgBest, ArgSort, Order, RaggedSelection, Sort, TopK};
+use crate::rank::order::Order;
+use crate::top_k::{ArgBest, ArgSort, RaggedSelection, Sort, TopK};
 
 /// The `k` largest values of each row, largest first, or all of a shorter row.
 ///

@@ -4,8 +4,8 @@ use tensor_core::kernel::Rows;
 use tensor_core::kernel::simd::{LINE, prefetch_far, prefetch_row};
 use tensor_core::{Element, vectorize};
 
-use super::destination::Destination;
 use super::source::Source;
+use crate::table::write::Destination;
 
 /// How many updates ahead rows are prefetched: enough to cover a trip to memory.
 const ROWS_AHEAD: usize = 32;

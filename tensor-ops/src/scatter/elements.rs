@@ -15,9 +15,9 @@ use super::reduce::{Reduce, Rule};
 use super::source::PackedSource;
 use super::tile::Planes;
 use super::views::{copied, scatter_slots};
-use crate::gather::coordinates::axis_name;
-use crate::gather::picks::{Picks, check_fit};
-use crate::gather::slots;
+use crate::address::coordinates::axis_name;
+use crate::address::picks::{Picks, check_fit};
+use crate::address::slots;
 
 /// With this many threads for each plane or strip, numbering the cells and sharing those out
 /// repays its extra passes.

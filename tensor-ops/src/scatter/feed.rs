@@ -6,12 +6,12 @@ use tensor_core::Element;
 use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, work};
 
 use super::batch::{Batch, Origins, update_cells};
-use super::destination::Destination;
 use super::groups::Groups;
 use super::reduce::{Piece, divide};
 use super::scan::{scan, scan_cells};
 use super::source::Source;
 use super::tally::Tally;
+use crate::table::write::Destination;
 
 /// Hands batches of updates, in input order, to the function that it is given.
 type Batches<'a> = &'a dyn Fn(&mut dyn FnMut(Batch<'_>));

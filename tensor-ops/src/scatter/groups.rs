@@ -12,7 +12,7 @@ use tensor_core::{Backend, Element, Result};
 
 use super::batch::{Batch, Origins, update_cells};
 use super::owners::Owners;
-use crate::gather::slots::runs;
+use crate::address::slots::runs;
 
 /// An entry is an update's row, above this many bits of its position in the chunk.
 const POSITION_BITS: u32 = 14;

@@ -10,12 +10,12 @@ use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut};
 use tensor_core::{Backend, Element, Result};
 
-use super::destination::Destination;
 use super::feed::{Feed, RowPiece};
 use super::groups::Groups;
 use super::owners::Owners;
 use super::reduce::Rule;
 use super::source::Source;
+use crate::table::write::Destination;
 
 /// Up to this many threads, each picks its own updates out of the whole index. With more, sorting
 /// the index once is less work.

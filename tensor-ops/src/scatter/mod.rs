@@ -9,11 +9,10 @@
 //! | What users call, and its checks | `elements`, `rows`, `nd`, `plan` |
 //! | One element for each index: cut by the other axes | `planes`, `tile` |
 //! | One row for each index: cut by rows, then by columns | `job`, `owners`, `feed`, `scan`, `groups` |
-//! | The loops over rows, and what they read and write | `batch`, `source`, `destination`, `views` |
+//! | The loops over rows, and what they read and write | `batch`, `source`, `views` |
 //! | The reductions, and the counts of a mean | `reduce`, `tally` |
 
 mod batch;
-mod destination;
 mod elements;
 mod feed;
 mod groups;

@@ -10,8 +10,8 @@ use super::job::Updates;
 use super::reduce::{Reduce, Rule};
 use super::source::PackedSource;
 use super::views::{copied, scatter_slots};
-use crate::gather::coordinates::{Coordinates, split_depth};
-use crate::gather::slots;
+use crate::address::coordinates::{Coordinates, split_depth};
+use crate::address::slots;
 
 /// With fewer updates than one for every this many elements, most pages of a new result are never
 /// touched, so it is left to the system to zero those that are.

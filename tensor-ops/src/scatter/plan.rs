@@ -8,7 +8,6 @@ use tensor_core::kernel::{
 };
 use tensor_core::{AsView, AsViewMut, Backend, Element, ErrorKind, Index, Result, Sharded, Tensor};
 
-use super::destination::Shards;
 use super::elements::{scatter_checked, used_part, without_repeats};
 use super::groups::Groups;
 use super::job::{self, Job, Updates};
@@ -18,9 +17,10 @@ use super::reduce::{Reduce, Rule};
 use super::rows::{check_list, checked_rows};
 use super::source::PackedSource;
 use super::views::{copied, scatter_slots};
-use crate::gather::coordinates::axis_name;
-use crate::gather::picks::check_fit;
-use crate::gather::slots;
+use crate::address::coordinates::axis_name;
+use crate::address::picks::check_fit;
+use crate::address::slots;
+use crate::table::write::Shards;
 
 /// The row size that a plan is grouped for, since it is made before any row is seen. It only sets
 /// how short an index can be and still be grouped.

@@ -8,10 +8,10 @@ use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{AroundAxis, Buffer, RowsMut};
 use tensor_core::{Backend, Element, Result};
 
-use super::destination::Destination;
 use super::job::cut;
 use super::reduce::Rule;
 use super::tile::{Planes, Tile};
+use crate::table::write::Destination;
 
 /// The cost of one update.
 pub(super) const UPDATE_COST: usize = 2 * work::SCALAR_STEP;

@@ -6,11 +6,11 @@ use tensor_core::{
     TensorView,
 };
 
-use super::destination::Shards;
 use super::job::{Job, Updates};
 use super::reduce::{Reduce, Rule};
 use super::source::PackedSource;
 use super::views::{copied, scatter_slots};
+use crate::table::write::Shards;
 
 /// Writes row `i` of `src` to row `index[i]` of `dest`: `torch.Tensor.index_copy_`, or
 /// `tf.Variable.scatter_update`. [`ScatterRows`] has the rules and the reductions.

@@ -13,7 +13,7 @@ use super::feed::{Feed, RowPiece};
 use super::reduce::{Piece, Rule, divide};
 use super::source::Source;
 use super::tally::Tally;
-use crate::gather::slots::runs;
+use crate::address::slots::runs;
 
 /// Small planes are taken together up to this many updates, which spreads the cost of starting a
 /// pass and still lets the next pass find them in cache.

@@ -5,7 +5,7 @@ use tensor_core::{Backend, Element, Result, Sequential, TensorView, TensorViewMu
 
 use super::job::{Job, Updates};
 use super::reduce::Rule;
-use crate::gather::slots::{self, Slots};
+use crate::address::slots::{self, Slots};
 
 /// Applies `updates` to `dest`, whose rows are the positions on its first `depth` axes.
 pub(super) fn scatter_slots<T: Element>(

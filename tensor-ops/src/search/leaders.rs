@@ -11,8 +11,8 @@ use tensor_core::{Backend, Error, ErrorKind, Result, Tensor};
 use tensor_ragged::RaggedTensor;
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
-use crate::top_k::order::{Order, Ranking};
-use crate::top_k::runs::keep_best;
+use crate::rank::order::{Order, Ranking};
+use crate::rank::runs::keep_best;
 
 /// What a search found: a row for each query, best first. A row is shorter than `k` if fewer items
 /// qualify.

@@ -7,8 +7,8 @@ use std::ops::{Mul, Sub};
 
 use fearless_simd::{f64x8, prelude::*};
 
+use crate::rank::order::Order;
 use crate::table::Codec;
-use crate::top_k::Order;
 
 /// How many vectors of partial sums a score has.
 const SETS: usize = 4;

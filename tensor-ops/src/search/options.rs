@@ -11,8 +11,8 @@ use super::leaders::{Hits, Leaders};
 use super::metric::Metric;
 use super::scan::Scan;
 use crate::batch::nest;
+use crate::rank::filter::{Filter, check_id_lists};
 use crate::table::{AsTable, Codec, Table};
-use crate::top_k::filter::{Filter, check_id_lists};
 
 /// The `k` items with the largest inner product for each query. [`Search`] has the options and rules.
 ///

@@ -13,8 +13,8 @@ use tensor_core::{Backend, DType, Element, Result, vectorize};
 use super::leaders::Leaders;
 use super::metric::{Metric, Query};
 use super::nominate::{GROUP, Item, Nominator};
+use crate::rank::filter::Checked;
 use crate::table::{Codec, Shard, Table};
-use crate::top_k::filter::Checked;
 
 /// Tasks take whole tiles, and look at the other tasks' progress once for each.
 const TILE_ITEMS: usize = 384;

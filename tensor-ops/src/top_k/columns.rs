@@ -10,9 +10,9 @@ use tensor_core::{Element, Result, Sequential, vectorize};
 use super::job::Job;
 use super::lanes::{LANES, Lanes, MAX_K, tile_at};
 use super::line::{Selector, inner_backend};
-use super::order::Key;
-use super::runs::keep_best;
 use super::winners::Winners;
+use crate::rank::order::Key;
+use crate::rank::runs::keep_best;
 
 /// Columns that are read together, so that whole cache lines are used.
 const PANEL: usize = 4 * LANES;

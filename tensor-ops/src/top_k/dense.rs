@@ -6,8 +6,8 @@ use tensor_core::{Backend, Element, Result, TensorView, TensorViewMut};
 
 use super::job::Job;
 use super::lanes::LANES;
-use super::order::{Key, Order, Ranking, is_narrow};
 use super::winners::Winners;
+use crate::rank::order::{Key, Order, Ranking, is_narrow};
 
 /// Selects `k` along `axis`, both valid. The outputs have `x`'s shape with `k`, or 0, on that axis.
 pub(super) fn select<T: Element>(

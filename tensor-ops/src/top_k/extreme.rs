@@ -8,10 +8,10 @@ use tensor_core::{
 use tensor_ragged::{AsRagged, DenseOrRagged};
 
 use super::dense;
-use super::order::Order;
 use super::ragged::{Wanted, innermost};
 use super::select::TopK;
 use super::winners::unwanted;
+use crate::rank::order::Order;
 
 /// The position of the first largest value along `axis`. A NaN is the largest.
 ///

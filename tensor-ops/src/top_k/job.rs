@@ -4,7 +4,7 @@ use tensor_core::Backend;
 
 use super::lanes::{LANES, MAX_K};
 use super::line::{Line, selection_cost};
-use super::order::{Key, Ranking};
+use crate::rank::order::{Key, Ranking};
 
 /// Up to this length, lanes beat a line at a time.
 const SHORT_LINE: usize = 512;

@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::cast;
 
-use super::order::Key;
+use crate::rank::order::Key;
 
 pub(super) const LANES: usize = 8;
 /// Every value passes through all k places, so beyond this many the other strategies win.

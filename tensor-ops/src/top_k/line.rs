@@ -13,9 +13,9 @@ use tensor_core::kernel::simd::{prefetch_after, prefetch_row};
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::{Backend, Element, Sequential, vectorize};
 
-use super::order::{Key, Order, Ranking};
-use super::runs::{keep_best, merge_runs};
 use super::sample::{DIGITS_FROM, PREFETCH_DISTANCE, likely_bound, push_within, sort_by_digits};
+use crate::rank::order::{Key, Order, Ranking};
+use crate::rank::runs::{keep_best, merge_runs};
 
 /// Values are compared this many at a time, and a group is a whole number of such steps.
 const STEP: usize = 16;

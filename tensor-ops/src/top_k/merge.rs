@@ -5,11 +5,11 @@ use tensor_core::kernel::{Buffer, Contiguous, ensure, join_shapes, operation};
 use tensor_core::{Backend, Element, Error, ErrorKind, Result, Sequential, Tensor};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
-use super::order::{Order, Ranking};
 use super::ragged::FlatWinners;
-use super::runs::keep_best;
 use super::select::{RaggedSelection, Selection};
 use crate::batch::{AsBatch, Batch};
+use crate::rank::order::{Order, Ranking};
+use crate::rank::runs::keep_best;
 
 /// Merges the top k of separate parts into the top k of the whole, exactly as one call would give it.
 ///

@@ -6,10 +6,10 @@ use tensor_core::{Backend, Element, ErrorKind, Result, Tensor};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
-use super::filter::Checked;
 use super::line::{Line, Selector, inner_backend, selection_cost};
-use super::order::{Key, Order, Ranking, is_narrow};
 use super::winners::write_winners;
+use crate::rank::filter::Checked;
+use crate::rank::order::{Key, Order, Ranking, is_narrow};
 
 /// Shorter rows are never worth sharing among threads, so their cost is not even worked out.
 const LONG_ROW: usize = 1 << 12;

@@ -8,8 +8,8 @@ use tensor_core::{Element, Sequential, vectorize};
 use super::job::Job;
 use super::lanes::{LANES, Lanes, tile_at};
 use super::line::{Selector, inner_backend};
-use super::order::Key;
 use super::winners::Winners;
+use crate::rank::order::Key;
 
 /// The positions of short rows that are turned into keys at once.
 const STRETCH: usize = 8 * LANES;

@@ -7,7 +7,7 @@ use tensor_core::kernel::simd::{compress8, prefetch_after};
 use tensor_core::kernel::{cast, work};
 use tensor_core::{Element, vectorize};
 
-use super::order::{Key, Ranking};
+use crate::rank::order::{Key, Ranking};
 
 /// Shorter lines cost less to partition whole than to sample.
 const SAMPLED_FROM: usize = 512;

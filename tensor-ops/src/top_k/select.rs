@@ -7,9 +7,9 @@ use tensor_core::{
 use tensor_ragged::{AsRagged, RaggedTensor};
 
 use super::dense;
-use super::filter::Filter;
-use super::order::Order;
 use super::ragged::{FlatWinners, Wanted, innermost, select_filtered, select_ragged};
+use crate::rank::filter::Filter;
+use crate::rank::order::Order;
 
 /// The values that a selection picked, and where they were.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,10 +5,10 @@ use tensor_core::{AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor,
 use tensor_ragged::{AsRagged, RaggedTensor};
 
 use super::dense;
-use super::order::Order;
 use super::ragged::Wanted;
 use super::select::TopK;
 use super::winners::unwanted;
+use crate::rank::order::Order;
 
 /// Sorts ascending along `axis`. [`Sort`] has the options and the rules.
 ///

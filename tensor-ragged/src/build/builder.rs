@@ -3,7 +3,7 @@
 use tensor_core::kernel::{Shape, element_count, ensure, join_shapes, operation};
 use tensor_core::{AsView, Element, Error, ErrorKind, Result, Tensor};
 
-use crate::tensor::RaggedTensor;
+use crate::tensor::owned::RaggedTensor;
 
 /// Appends rows, and then becomes a [`RaggedTensor`] without a copy.
 ///

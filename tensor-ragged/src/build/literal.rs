@@ -2,7 +2,7 @@
 
 use tensor_core::Element;
 
-use crate::tensor::RaggedTensor;
+use crate::tensor::owned::RaggedTensor;
 
 /// Builds a [`RaggedTensor`] from nested lists. Every dimension after the first is ragged.
 ///

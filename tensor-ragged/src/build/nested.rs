@@ -5,8 +5,8 @@ use std::ops::Range;
 use tensor_core::kernel::{ensure, operation};
 use tensor_core::{Element, Error, ErrorKind, Result, bf16, f16};
 
-use crate::tensor::{RaggedTensor, on_tensor_and_view};
-use crate::view::{AsRagged, RaggedView};
+use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
+use crate::tensor::view::{AsRagged, RaggedView};
 
 /// An element of type `T`, or `Vec`s of them nested to any depth. Sealed.
 pub trait NestedList<T: Element>: Sealed<T> {}

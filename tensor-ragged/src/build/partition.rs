@@ -3,11 +3,11 @@
 use tensor_core::kernel::{Buffer, Indices, PackedIndices, cast, ensure, operation};
 use tensor_core::{AsView, Element, ErrorKind, Index, Result, Sequential, Tensor, TensorView};
 
-use crate::checks::check_list;
-use crate::dense_or_ragged::DenseOrRagged;
-use crate::scan::uniform_splits;
-use crate::splits::Splits;
-use crate::tensor::RaggedTensor;
+use crate::splits::checks::check_list;
+use crate::splits::scan::uniform_splits;
+use crate::splits::valid::Splits;
+use crate::tensor::dense_or_ragged::DenseOrRagged;
+use crate::tensor::owned::RaggedTensor;
 
 /// In each of these, `values` may be ragged itself, which adds a ragged dimension to it. The values
 /// are never copied.

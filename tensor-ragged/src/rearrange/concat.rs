@@ -5,10 +5,10 @@ use tensor_core::kernel::{Shape, ensure, operation, resolve_axis};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Selector, Tensor, TensorView, s};
 
 use super::runs::Runs;
-use crate::checks::check_same_rows;
-use crate::scan::uniform_splits;
-use crate::tensor::RaggedTensor;
-use crate::view::{AsRagged, RaggedView};
+use crate::splits::checks::check_same_rows;
+use crate::splits::scan::uniform_splits;
+use crate::tensor::owned::RaggedTensor;
+use crate::tensor::view::{AsRagged, RaggedView};
 
 impl<T: Element> RaggedTensor<T> {
     /// Joins tensors along `axis`. On axis 1, each row is the parts' rows end to end.

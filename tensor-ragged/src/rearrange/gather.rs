@@ -5,11 +5,11 @@ use tensor_core::kernel::{Indices, PackedIndices, ensure, operation};
 use tensor_core::{AsView, Backend, Element, Error, ErrorKind, Index, Parallel, Result};
 
 use super::runs::take_positions;
-use crate::checks::check_same_rows;
-use crate::scan::{ROW_COST, fill_pieces, uniform_splits};
-use crate::splits::Splits;
-use crate::tensor::{RaggedTensor, on_tensor_and_view};
-use crate::view::{AsRagged, RaggedView};
+use crate::splits::checks::check_same_rows;
+use crate::splits::scan::{ROW_COST, fill_pieces, uniform_splits};
+use crate::splits::valid::Splits;
+use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
+use crate::tensor::view::{AsRagged, RaggedView};
 
 on_tensor_and_view!(
     /// The rows that `indices` name, packed. They may repeat and come in any order. Indices of a

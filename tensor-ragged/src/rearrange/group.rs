@@ -9,8 +9,8 @@ use tensor_core::{AsView, Backend, Element, Index, Parallel, Result, Tensor};
 
 use super::runs::take_items;
 use crate::build::check_rowid_count;
-use crate::checks::{check_list, item_count};
-use crate::tensor::RaggedTensor;
+use crate::splits::checks::{check_list, item_count};
+use crate::tensor::owned::RaggedTensor;
 
 /// More buckets make the second pass finer, and the first write to more cache lines at once.
 const MOST_BUCKETS: usize = 256;

@@ -5,11 +5,11 @@ use tensor_core::kernel::{Buffer, ensure, operation};
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
 
 use super::runs::take_positions;
-use crate::checks::check_same_rows;
-use crate::scan::splits_from_lengths;
-use crate::splits::{RaggedRowsMut, Splits};
-use crate::tensor::{RaggedTensor, on_tensor_and_view};
-use crate::view::{AsRagged, RaggedView};
+use crate::splits::checks::check_same_rows;
+use crate::splits::scan::splits_from_lengths;
+use crate::splits::valid::{RaggedRowsMut, Splits};
+use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
+use crate::tensor::view::{AsRagged, RaggedView};
 
 const WORD: usize = u64::BITS as usize;
 

@@ -3,9 +3,9 @@
 use tensor_core::kernel::{ensure, join_shapes, operation, resolve_axis};
 use tensor_core::{Element, ErrorKind, Result, Tensor};
 
-use crate::dense_or_ragged::DenseOrRagged;
-use crate::tensor::on_tensor_and_view;
-use crate::view::{AsRagged, RaggedView};
+use crate::tensor::dense_or_ragged::DenseOrRagged;
+use crate::tensor::owned::on_tensor_and_view;
+use crate::tensor::view::{AsRagged, RaggedView};
 
 on_tensor_and_view!(
     /// Flattens the axes `outer..=inner` into one. Values that a tensor owns are shared.

@@ -11,10 +11,10 @@ use tensor_core::{
     vectorize,
 };
 
-use crate::scan::ROW_COST;
-use crate::splits::Splits;
-use crate::tensor::on_tensor_and_view;
-use crate::view::{AsRagged, RaggedView};
+use crate::splits::scan::ROW_COST;
+use crate::splits::valid::Splits;
+use crate::tensor::owned::on_tensor_and_view;
+use crate::tensor::view::{AsRagged, RaggedView};
 
 /// A line of up to this many bytes is filled whole and then overwritten, which is cheaper than the
 /// mispredicted branches of filling only its gaps.

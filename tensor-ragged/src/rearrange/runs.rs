@@ -11,10 +11,10 @@ use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
 use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, join_shapes};
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
 
-use crate::dense_or_ragged::DenseOrRagged;
-use crate::scan::{ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
-use crate::splits::Splits;
-use crate::view::RaggedView;
+use crate::splits::scan::{ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
+use crate::splits::valid::Splits;
+use crate::tensor::dense_or_ragged::DenseOrRagged;
+use crate::tensor::view::RaggedView;
 
 /// How many runs ahead the copy prefetches: enough to cover a trip to memory.
 const RUNS_AHEAD: usize = 16;

@@ -6,9 +6,9 @@ use tensor_core::kernel::{Steps, ensure, operation, resolve_axis, resolve_positi
 use tensor_core::{Backend, Element, Error, ErrorKind, Parallel, Result, Selector, Tensor, s};
 
 use super::runs::Runs;
-use crate::dense_or_ragged::DenseOrRagged;
-use crate::tensor::{RaggedTensor, on_tensor_and_view};
-use crate::view::{AsRagged, RaggedView};
+use crate::tensor::dense_or_ragged::DenseOrRagged;
+use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
+use crate::tensor::view::{AsRagged, RaggedView};
 
 const ALL: Selector = Selector::Range { start: None, stop: None, step: 1 };
 

@@ -3,8 +3,8 @@
 use tensor_core::kernel::{Buffer, Indices, check_rank, ensure, operation};
 use tensor_core::{AsView, Element, ErrorKind, Index, Parallel, Result, Tensor};
 
-use crate::tensor::{RaggedTensor, on_tensor_and_view};
-use crate::view::{AsRagged, RaggedView};
+use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
+use crate::tensor::view::{AsRagged, RaggedView};
 
 /// A tensor as a list of its elements and their coordinates: TensorFlow's `SparseTensor`.
 #[derive(Clone, Debug, PartialEq)]

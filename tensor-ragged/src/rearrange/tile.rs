@@ -4,10 +4,10 @@ use tensor_core::kernel::{Shape, element_count, ensure, operation};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView};
 
 use super::runs::Runs;
-use crate::scan::splits_of;
-use crate::splits::Splits;
-use crate::tensor::{RaggedTensor, on_tensor_and_view};
-use crate::view::{AsRagged, RaggedView};
+use crate::splits::scan::splits_of;
+use crate::splits::valid::Splits;
+use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
+use crate::tensor::view::{AsRagged, RaggedView};
 
 on_tensor_and_view!(
     /// Repeats each axis `multiples[axis]` times. On a ragged axis each row repeats itself.

@@ -7,8 +7,8 @@ use tensor_core::{AsView, Backend, Element, ErrorKind, Index, Parallel, Result, 
 use super::pad::Side;
 use super::runs::Runs;
 use crate::build::rows_of_dense;
-use crate::scan::splits_from_lengths;
-use crate::tensor::RaggedTensor;
+use crate::splits::scan::splits_from_lengths;
+use crate::tensor::owned::RaggedTensor;
 
 impl<T: Element> RaggedTensor<T> {
     /// The first `lengths[i]` items of each row `i`. TensorFlow's `from_tensor`.

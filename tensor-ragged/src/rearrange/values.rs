@@ -6,10 +6,10 @@ use tensor_core::{
     AsView, Backend, Element, ErrorKind, Number, Parallel, Result, Tensor, vectorize,
 };
 
-use crate::scan::{ROW_COST, fill_pieces, splits_from_lengths};
-use crate::splits::Splits;
-use crate::tensor::{RaggedTensor, on_tensor_and_view};
-use crate::view::AsRagged;
+use crate::splits::scan::{ROW_COST, fill_pieces, splits_from_lengths};
+use crate::splits::valid::Splits;
+use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
+use crate::tensor::view::AsRagged;
 
 on_tensor_and_view!(
     /// Applies `function` to each element, in no set order. TensorFlow's `map_flat_values`.

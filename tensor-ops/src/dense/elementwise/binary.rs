@@ -2,7 +2,7 @@
 
 use tensor_core::{AsView, AsViewMut, Backend, Number, Parallel, Result, Tensor};
 
-use super::zip::{Zip, each};
+use crate::stream::zip::{Zip, each};
 
 /// Elementwise arithmetic on two tensors, which broadcast by NumPy's rule. Either may be a scalar.
 ///

@@ -2,7 +2,7 @@
 
 use tensor_core::{AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor};
 
-use super::zip::{Zip, each};
+use crate::stream::zip::{Zip, each};
 
 /// An elementwise comparison of two tensors, which broadcast by NumPy's rule. Either may be a
 /// scalar.

@@ -3,9 +3,7 @@
 mod binary;
 mod comparison;
 mod unary;
-mod zip;
 
 pub use binary::{Binary, add, divide, maximum, minimum, multiply, subtract};
 pub use comparison::{Comparison, equal, greater, greater_equal, less, less_equal, not_equal};
 pub use unary::{Cast, Map, cast, map};
-pub(crate) use zip::Zip;

@@ -9,7 +9,7 @@ use tensor_core::{
     vectorize,
 };
 
-use crate::dense::stream::{self, Broadcast, Reader};
+use crate::stream::{self, Broadcast, Reader};
 
 /// Applies a function to each element, in no particular order and possibly on several threads.
 ///

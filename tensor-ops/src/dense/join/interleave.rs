@@ -4,7 +4,7 @@ use tensor_core::kernel::Rows;
 use tensor_core::kernel::copy::copy_row;
 use tensor_core::{Element, vectorize};
 
-use crate::dense::stream::Source;
+use crate::stream::Source;
 
 pub(super) struct Interleave<'a, T> {
     /// Each part, with the column of the result at which it starts. None is empty.

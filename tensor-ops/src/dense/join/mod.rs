@@ -8,7 +8,7 @@ use tensor_core::{
     TensorViewMut,
 };
 
-use super::stream;
+use crate::stream;
 use interleave::Interleave;
 
 /// Joins tensors along one of their axes: `tf.concat`, `torch.cat`.

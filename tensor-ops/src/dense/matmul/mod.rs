@@ -10,7 +10,7 @@ use tensor_core::{
 };
 
 use super::elementwise::Cast;
-use super::reduce::in_wide;
+use crate::segments::fold::in_wide;
 
 /// The matrix product, by NumPy's rules: `tf.matmul`, `torch.matmul`.
 ///

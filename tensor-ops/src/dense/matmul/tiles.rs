@@ -10,8 +10,8 @@ use tensor_core::kernel::{Buffer, RowsMut, copy::copy_row, join_shapes};
 use tensor_core::{Backend, Number, Result, TensorView};
 
 use super::gemm::{self, Matrices, Tile};
-use crate::dense::reduce::Fold;
-use crate::dense::segments::Segments;
+use crate::segments::bounds::Segments;
+use crate::segments::fold::Fold;
 
 /// The rows and columns of a tile. faer packs its operands anew for each, so larger ones are a
 /// little faster, and they are halved only to feed more threads. Columns suit faer's registers.

@@ -1,0 +1,4 @@
+//! What every other layer reports with: errors, and the checks on shapes.
+
+pub(crate) mod error;
+pub(crate) mod shape;

@@ -1,0 +1,6 @@
+//! Running work: the backends, and how kernels cut their work into tasks for them.
+
+pub(crate) mod backend;
+pub(crate) mod parallel;
+pub(crate) mod tuning;
+pub mod work;

@@ -1,0 +1,3 @@
+//! Lists of ids: reading, checking and grouping them.
+
+pub(crate) mod indices;

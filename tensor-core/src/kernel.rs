@@ -1,0 +1,34 @@
+//! What the kernels of the sibling crates are built from. Not part of the API: anything here may
+//! change in any release, which is why the siblings pin each other's exact version.
+//!
+//! This module only re-exports, and the crate itself never imports from it. There is one mechanism
+//! for each job:
+//!
+//! | Job | Where |
+//! |---|---|
+//! | Allocate | [`Buffer`] |
+//! | Split work over a backend | [`work`] |
+//! | Read and check ids or indices of any type | [`Indices`] |
+//! | See a view as a matrix | [`Rows`], [`RowsMut`], [`Packed`] |
+//! | Move rows and strided data | [`copy`], [`copy_view`] |
+//! | Choose vector instructions, and prefetch | [`simd`] |
+
+pub use crate::base::error::{ensure, operation};
+pub use crate::base::shape::{
+    AroundAxis, Shape, broadcast_shapes, check_count, check_rank, element_count, join_shapes,
+    resolve_axis, resolve_position, resolve_rows, resolve_shape, unravel,
+};
+pub use crate::dense::argument::Nested;
+pub use crate::dense::construct::{range_len, range_value};
+pub use crate::dense::display::{ELIDED_ABOVE, shown_positions, survives_as_text};
+pub use crate::element::bits::{Bits, Word, as_bytes, as_bytes_mut, as_words};
+pub use crate::element::convert::cast;
+pub use crate::element::number::{Arithmetic, Real};
+pub use crate::element::same_type::{same_type, same_type_mut};
+pub use crate::exec::work;
+pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, Indices};
+pub use crate::memory::buffer::Buffer;
+pub use crate::memory::rows::{ByColumns, Rows, RowsMut};
+pub use crate::memory::{copy, simd};
+pub use crate::table::{Int8Row, Locator};
+pub use crate::view::{Contiguous, Packed, PackedIndices, Steps, copy_view, stepped};

@@ -1,0 +1,83 @@
+//! Moving elements and rows.
+
+use super::rows::RowsMut;
+use super::simd::prefetch_row;
+use crate::element::Element;
+use crate::element::convert::cast;
+use crate::exec::backend::Backend;
+use crate::exec::work::{self, Parts};
+
+/// How many rows ahead [`gather_rows`] prefetches: enough to cover a trip to memory.
+const ROWS_AHEAD: usize = 32;
+/// From this many bytes on, a call to `memcpy` beats an inlined loop.
+const MEMCPY_FROM: usize = 1024;
+
+/// `out.copy_from_slice(row)` without the call, which costs more than copying a short row.
+#[inline(always)]
+pub fn copy_row<T: Copy>(out: &mut [T], row: &[T]) {
+    /// Copies a row of `bytes` to `2 * bytes` as two pieces of a fixed size, which may overlap.
+    #[inline(always)]
+    fn ends<T: Copy>(out: &mut [T], row: &[T], bytes: usize) {
+        let (piece, len) = (bytes / size_of::<T>(), row.len());
+        out[..piece].copy_from_slice(&row[..piece]);
+        out[len - piece..].copy_from_slice(&row[len - piece..]);
+    }
+
+    assert_eq!(out.len(), row.len(), "rows must have one width");
+    match size_of_val(row) {
+        0 => {}
+        1 => ends(out, row, 1),
+        2..4 => ends(out, row, 2),
+        4..8 => ends(out, row, 4),
+        8..16 => ends(out, row, 8),
+        16..32 => ends(out, row, 16),
+        32..64 => ends(out, row, 32),
+        64..128 => ends(out, row, 64),
+        128..=256 => ends(out, row, 128),
+        257..=512 => ends(out, row, 256),
+        513..MEMCPY_FROM => ends(out, row, 512),
+        _ => out.copy_from_slice(row),
+    }
+}
+
+/// Fills row `i` of `out` with `source(i)`, prefetching. Call it inside `vectorize!`.
+#[inline(always)]
+pub fn gather_rows<'a, T: Copy + 'a>(mut out: RowsMut<'_, T>, source: impl Fn(usize) -> &'a [T]) {
+    let count = out.count();
+    if out.width() == 1 {
+        // These loads are independent and few instructions apart, so the CPU overlaps them itself.
+        for (i, cell) in out.iter_mut().enumerate() {
+            cell[0] = source(i)[0];
+        }
+        return;
+    }
+    let mut upcoming: [&[T]; ROWS_AHEAD] = [&[]; ROWS_AHEAD];
+    for i in 0..count + ROWS_AHEAD {
+        let slot = &mut upcoming[i % ROWS_AHEAD];
+        if let Some(due) = i.checked_sub(ROWS_AHEAD) {
+            copy_row(out.row(due), slot);
+        }
+        if i < count {
+            *slot = source(i);
+            prefetch_row(slot);
+        }
+    }
+}
+
+/// Sets every element of `out` to `value`.
+pub fn fill<T: Element>(backend: &dyn Backend, out: &mut [T], value: T) {
+    let parts = Parts::even(backend, out.len(), size_of::<T>());
+    work::run(backend, &parts, out, |_, out| out.fill(value));
+}
+
+/// Casts `values` into `out`, which is as long.
+pub fn cast_slice<T: Element, U: Element>(backend: &dyn Backend, values: &[T], out: &mut [U]) {
+    assert_eq!(values.len(), out.len(), "slices must have one length");
+    let parts = Parts::even(backend, out.len(), size_of::<T>() + size_of::<U>());
+    work::run(backend, &parts, out, |range, out| {
+        let values = &values[range];
+        crate::vectorize!(for (slot, &value) in out.iter_mut().zip(values) {
+            *slot = cast(value);
+        });
+    });
+}

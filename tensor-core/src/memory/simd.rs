@@ -1,0 +1,197 @@
+//! Vector instructions, chosen at run time.
+//!
+//! Wrap the loop of a task in [`vectorize!`](crate::vectorize), and mark all that it calls
+//! `#[inline(always)]`: only code that is inlined into it is compiled for the wider instructions.
+//! Fix lane counts in the source and never fuse a multiply with an add by accident, and every
+//! instruction set gives the same bits.
+#![allow(unsafe_code)]
+
+pub use fearless_simd::{Level, Simd};
+use half::f16;
+
+pub use super::cache::{
+    LINE, Streaming, prefetch, prefetch_after, prefetch_far, prefetch_row, streaming,
+};
+use crate::element::Element;
+use crate::element::convert::cast;
+use crate::element::same_type::{same_type, same_type_mut};
+
+/// The best instruction set of this CPU.
+#[inline(always)]
+pub fn level() -> Level {
+    crate::exec::tuning::current().level.unwrap_or_else(Level::new)
+}
+
+/// Evaluates an expression compiled for the CPU's best instruction set, as `vectorize!(body)` or,
+/// to use `fearless_simd`'s vector types, `vectorize!(simd => body)`. The body is a closure's.
+///
+/// x86 gets three copies: AVX-512, AVX2 and SSE2. A fourth for SSE4.2 is not worth its build time.
+///
+/// Shared with the sibling crates. Not part of the API.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(target_arch = "x86_64")]
+macro_rules! vectorize {
+    ($simd:ident => $body:expr) => {{
+        let level = $crate::kernel::simd::level();
+        if let Some($simd) = level.as_avx512() {
+            $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        } else if let Some($simd) = level.as_avx2() {
+            $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        } else {
+            let $simd = level.as_sse2().expect("every x86-64 CPU has SSE2");
+            $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+        }
+    }};
+    ($body:expr) => {
+        $crate::vectorize!(_simd => $body)
+    };
+}
+
+/// Evaluates an expression compiled for the CPU's best instruction set.
+///
+/// Shared with the sibling crates. Not part of the API.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(not(target_arch = "x86_64"))]
+macro_rules! vectorize {
+    ($simd:ident => $body:expr) => {
+        $crate::kernel::simd::dispatch!($crate::kernel::simd::level(), $simd => $body)
+    };
+    ($body:expr) => {
+        $crate::vectorize!(_simd => $body)
+    };
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub use fearless_simd::dispatch;
+
+/// [`cast`] on eight values. From `f16`, and from `f32` to `f16`, it uses the CPU's own instruction
+/// where there is one.
+#[inline(always)]
+pub fn cast8<S: Simd, T: Element, U: Element>(simd: S, values: &[T; 8]) -> [U; 8] {
+    let mut converted = [U::default(); 8];
+    let halves = same_type::<T, f16>(values).and_then(|halves| halves.as_array());
+    if let Some(singles) = halves.and_then(|halves| widen_f16(simd, halves)) {
+        for lane in 0..8 {
+            converted[lane] = cast(singles[lane]);
+        }
+    } else if let Some(out) = same_type_mut::<U, f16>(&mut converted)
+        && let Some(singles) = same_type::<T, f32>(values).and_then(|singles| singles.as_array())
+        && let Some(halves) = narrow_f16(simd, singles)
+    {
+        out.copy_from_slice(&halves);
+    } else {
+        for lane in 0..8 {
+            converted[lane] = cast(values[lane]);
+        }
+    }
+    converted
+}
+
+#[inline(always)]
+fn widen_f16<S: Simd>(simd: S, halves: &[f16; 8]) -> Option<[f32; 8]> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_some() {
+        // SAFETY: the token proves the AVX2 level, which includes F16C.
+        let singles = unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*halves)) };
+        return Some(bytemuck::cast(singles));
+    }
+    let _ = (simd, halves);
+    None
+}
+
+#[inline(always)]
+fn narrow_f16<S: Simd>(simd: S, singles: &[f32; 8]) -> Option<[f16; 8]> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_some() {
+        use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
+        // SAFETY: the token proves the AVX2 level, which includes F16C.
+        let halves =
+            unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(*singles)) };
+        return Some(bytemuck::cast(halves));
+    }
+    let _ = (simd, singles);
+    None
+}
+
+/// Swaps the rows and columns of an 8 by 8 matrix. Compilers do not find these shuffles themselves.
+#[inline(always)]
+pub fn transpose8<S: Simd, T: Element + bytemuck::Pod>(simd: S, rows: [[T; 8]; 8]) -> [[T; 8]; 8] {
+    let mut columns = rows;
+    #[cfg(target_arch = "x86_64")]
+    if size_of::<T>() == 4 && simd.level().as_avx2().is_some() {
+        use std::arch::x86_64::*;
+        let r: [__m256; 8] =
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(rows.as_flattened()));
+        let (mut quads, mut out) = (r, r);
+        // SAFETY: the token proves the AVX2 level.
+        unsafe {
+            for at in [0, 4] {
+                let low = [
+                    _mm256_unpacklo_ps(r[at], r[at + 1]),
+                    _mm256_unpacklo_ps(r[at + 2], r[at + 3]),
+                ];
+                let high = [
+                    _mm256_unpackhi_ps(r[at], r[at + 1]),
+                    _mm256_unpackhi_ps(r[at + 2], r[at + 3]),
+                ];
+                quads[at] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
+                quads[at + 1] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
+                quads[at + 2] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);
+                quads[at + 3] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
+            }
+            for at in 0..4 {
+                out[at] = _mm256_permute2f128_ps::<0x20>(quads[at], quads[at + 4]);
+                out[at + 4] = _mm256_permute2f128_ps::<0x31>(quads[at], quads[at + 4]);
+            }
+        }
+        columns.as_flattened_mut().copy_from_slice(bytemuck::cast_slice(&out));
+        return columns;
+    }
+    let _ = simd;
+    for row in 0..8 {
+        for column in 0..8 {
+            columns[column][row] = rows[row][column];
+        }
+    }
+    columns
+}
+
+/// For each mask of eight bits, the positions of those that are set, then zeros.
+pub static SET_BITS: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut n = 0;
+    while n < 256 * 8 {
+        let (mask, bit) = (n / 8, n % 8);
+        if mask >> bit & 1 == 1 {
+            table[mask][(mask & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+        }
+        n += 1;
+    }
+    table
+};
+
+/// The values whose bits are set in `mask`, in order, followed by any of the values.
+#[inline(always)]
+pub fn compress8<S: Simd, T: Element>(simd: S, values: &[T; 8], mask: u8) -> [T; 8] {
+    let (positions, mut kept) = (&SET_BITS[usize::from(mask)], *values);
+    #[cfg(target_arch = "x86_64")]
+    if size_of::<T>() == 4 && simd.level().as_avx2().is_some() {
+        use std::arch::x86_64::*;
+        // SAFETY: the token proves the AVX2 level. Both arrays of values are 32 bytes, `positions` is
+        // 8, and whole elements are moved.
+        unsafe {
+            let positions = _mm256_cvtepu8_epi32(_mm_loadl_epi64(positions.as_ptr().cast()));
+            let moved =
+                _mm256_permutevar8x32_epi32(_mm256_loadu_si256(values.as_ptr().cast()), positions);
+            _mm256_storeu_si256(kept.as_mut_ptr().cast(), moved);
+        }
+        return kept;
+    }
+    let _ = simd;
+    for (slot, &position) in kept.iter_mut().zip(positions) {
+        *slot = values[usize::from(position) % 8];
+    }
+    kept
+}

@@ -1,0 +1,89 @@
+//! Running a function of two elements over two operands.
+
+use tensor_core::kernel::work::SCALAR_STEP;
+use tensor_core::kernel::{Shape, broadcast_shapes, operation, unravel};
+use tensor_core::{
+    Backend, Element, Error, ErrorKind, Result, Tensor, TensorView, TensorViewMut, vectorize,
+};
+
+use super::{self, Broadcast, Reader, Source};
+
+/// An operation on two operands. Only `kernel` is compiled for each operation.
+pub(crate) struct Zip<T, U> {
+    pub(crate) name: &'static str,
+    pub(crate) kernel: fn(&[T], &[T], &mut [U]),
+    /// Whether a zero in the second operand is an error.
+    pub(crate) divides_integers: bool,
+}
+
+/// The loop of every [`Zip::kernel`].
+#[inline(always)]
+pub(crate) fn each<T: Copy, U>(a: &[T], b: &[T], out: &mut [U], function: impl Fn(T, T) -> U) {
+    vectorize!(for (slot, (&a, &b)) in out.iter_mut().zip(a.iter().zip(b)) {
+        *slot = function(a, b);
+    });
+}
+
+impl<T: Element, U: Element> Zip<T, U> {
+    pub(crate) fn run(
+        &self,
+        backend: &dyn Backend,
+        a: &TensorView<'_, T>,
+        b: &TensorView<'_, T>,
+    ) -> Result<Tensor<U>> {
+        operation(self.name, || {
+            let shape = broadcast_shapes(a.shape(), b.shape())?;
+            Tensor::build_view(&shape, |out| self.broadcast(backend, [a, b], &shape, out))
+        })
+    }
+
+    pub(crate) fn run_into(
+        &self,
+        backend: &dyn Backend,
+        a: &TensorView<'_, T>,
+        b: &TensorView<'_, T>,
+        out: Result<TensorViewMut<'_, U>>,
+    ) -> Result<()> {
+        operation(self.name, || {
+            let shape = broadcast_shapes(a.shape(), b.shape())?;
+            self.broadcast(backend, [a, b], &shape, out?.into_output(&shape)?)
+        })
+    }
+
+    fn broadcast(
+        &self,
+        backend: &dyn Backend,
+        [a, b]: [&TensorView<'_, T>; 2],
+        shape: &[usize],
+        out: TensorViewMut<'_, U>,
+    ) -> Result<()> {
+        let (a, b) = (Broadcast::new(backend, a, shape)?, Broadcast::new(backend, b, shape)?);
+        self.write(backend, [&a, &b], out, &|position| unravel(position, shape))
+    }
+
+    /// Fills `out`. `coordinates` names one of its positions for an error message.
+    pub(crate) fn write(
+        &self,
+        backend: &dyn Backend,
+        [a, b]: [&dyn Source<T>; 2],
+        out: TensorViewMut<'_, U>,
+        coordinates: &(dyn Fn(usize) -> Shape + Sync),
+    ) -> Result<()> {
+        let streamed = 2 * size_of::<T>() + size_of::<U>();
+        let cost = if self.divides_integers { 2 * SCALAR_STEP } else { streamed };
+        stream::write(backend, out, cost, &|sink| {
+            let (mut a, mut b) = (Reader::new(a), Reader::new(b));
+            sink.fill(&mut |start, out| {
+                let (a, b) = (a.read(start, out.len()), b.read(start, out.len()));
+                if self.divides_integers && b.contains(&T::default()) {
+                    let zero = b.iter().take_while(|&&divisor| divisor != T::default()).count();
+                    let place = coordinates(start + zero);
+                    let message = format!("{} is divided by zero at {place:?}", a[zero]);
+                    return Err(Error::new(ErrorKind::DivisionByZero, message));
+                }
+                (self.kernel)(a, b, out);
+                Ok(())
+            })
+        })
+    }
+}
