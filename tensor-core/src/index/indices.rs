@@ -3,6 +3,7 @@
 //! Their type is erased at the door, so no kernel is compiled once per index type. Kernels read
 //! them as `usize`, a block at a time, which for 64-bit types is the caller's own memory. A negative
 //! index reads as a number above any bound.
+#![doc(hidden)]
 
 use std::ops::Range;
 

@@ -1,5 +1,6 @@
 //! Matrices whose rows are slices: what kernels read from and write to.
 #![allow(unsafe_code)]
+#![doc(hidden)]
 
 use std::marker::PhantomData;
 use std::ops::Range;

@@ -6,7 +6,7 @@ use tensor_core::{
     Backend, Element, Error, ErrorKind, Result, Tensor, TensorView, TensorViewMut, vectorize,
 };
 
-use super::{self, Broadcast, Reader, Source};
+use super::{Broadcast, Reader, Source};
 
 /// An operation on two operands. Only `kernel` is compiled for each operation.
 pub(crate) struct Zip<T, U> {
@@ -71,7 +71,7 @@ impl<T: Element, U: Element> Zip<T, U> {
     ) -> Result<()> {
         let streamed = 2 * size_of::<T>() + size_of::<U>();
         let cost = if self.divides_integers { 2 * SCALAR_STEP } else { streamed };
-        stream::write(backend, out, cost, &|sink| {
+        super::write(backend, out, cost, &|sink| {
             let (mut a, mut b) = (Reader::new(a), Reader::new(b));
             sink.fill(&mut |start, out| {
                 let (a, b) = (a.read(start, out.len()), b.read(start, out.len()));
