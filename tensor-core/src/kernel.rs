@@ -6,9 +6,13 @@
 //!
 //! | Job | Where |
 //! |---|---|
-//! | Allocate | [`Buffer`] |
-//! | Split work over a backend | [`work`] |
+//! | Allocate | [`Buffer`], and [`lists`] for a `Vec` |
+//! | Split work over a backend | [`work`], and [`Grid`] by rows and columns |
 //! | Read and check ids or indices of any type | [`Indices`] |
+//! | Group by key | [`Buckets`], [`Groups`] |
+//! | Read the rows of a table | [`RowFormat`], [`RowCodec`] |
+//! | Write the rows of a table | [`TableMut`] |
+//! | Find rows by id, and copy them | [`RowList`] |
 //! | See a view as a matrix | [`Rows`], [`RowsMut`], [`Packed`] |
 //! | Move rows and strided data | [`copy`], [`copy_view`] |
 //! | Choose vector instructions, and prefetch | [`simd`] |
@@ -25,10 +29,14 @@ pub use crate::element::bits::{Bits, Word, as_bytes, as_bytes_mut, as_words};
 pub use crate::element::convert::cast;
 pub use crate::element::number::{Arithmetic, Real};
 pub use crate::element::same_type::{same_type, same_type_mut};
+pub use crate::exec::grid::{Cell, Grid, SplitColumns};
 pub use crate::exec::work;
+pub use crate::index::group::{Buckets, Groups};
 pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, Indices};
 pub use crate::memory::buffer::Buffer;
+pub use crate::memory::cache_sizes::{CacheSizes, cache_sizes};
+pub use crate::memory::row_list::{RowList, Traffic};
 pub use crate::memory::rows::{ByColumns, Rows, RowsMut};
-pub use crate::memory::{copy, simd};
-pub use crate::table::{Int8Row, Locator};
+pub use crate::memory::{copy, lists, simd};
+pub use crate::table::{Int8Codec, Int8Row, Locator, PlainCodec, RowCodec, RowFormat, TableMut};
 pub use crate::view::{Contiguous, Packed, PackedIndices, Steps, copy_view, stepped};

@@ -40,7 +40,7 @@ pub use exec::backend::{Backend, Sequential};
 pub use exec::parallel::Parallel;
 pub use half::{bf16, f16};
 pub use memory::buffer::release_cached_memory;
-pub use table::{AnySharded, Int8Table, Location, Partition, Sharded};
+pub use table::{AnySharded, Int8Table, Location, Partition, ShardLayout, ShardRoutes, Sharded};
 pub use view::{Selector, TensorView, TensorViewMut, ViewIter};
 
 #[cfg(doctest)]

@@ -65,7 +65,7 @@ impl Drop for Setting<'_> {
     fn drop(&mut self) {
         let Tuning { grain, level } = OVERRIDE.replace(self.before);
         if std::thread::panicking() {
-            eprintln!("failed on backend {} (grain {grain}, level {level:?})", self.name);
+            eprintln!("failed on backend {} (grain {grain:?}, level {level:?})", self.name);
         }
     }
 }
@@ -75,7 +75,8 @@ impl Drop for Setting<'_> {
 /// one that skips and repeats them.
 pub fn on_every_backend(mut check: impl FnMut(&dyn Backend)) {
     let mut under = |name: &str, backend: &dyn Backend, grain, level| {
-        let _setting = Setting { name, before: OVERRIDE.replace(Tuning { grain, level }) };
+        let _setting =
+            Setting { name, before: OVERRIDE.replace(Tuning { grain: Some(grain), level }) };
         check(backend);
     };
     for level in levels() {

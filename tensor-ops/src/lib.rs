@@ -45,7 +45,7 @@ pub mod graph;
 pub mod ragged;
 mod rank;
 mod scatter;
-#[cfg(feature = "matmul")]
+#[cfg(feature = "search")]
 mod search;
 mod segments;
 mod stream;
@@ -74,14 +74,14 @@ pub use scatter::{
     Reduce, Scatter, ScatterNd, ScatterPlan, ScatterRows, scatter, scatter_nd, scatter_nd_in_place,
     scatter_rows,
 };
-#[cfg(feature = "matmul")]
+#[cfg(feature = "search")]
 pub use search::{Hits, Metric, Score, Search, score, search};
 pub use table::AsTable;
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
     Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, Sharded, Tensor, TensorView, TensorViewMut, ViewIter, bf16, f16,
-    release_cached_memory, s, tensor,
+    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, ViewIter,
+    bf16, f16, release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
     AnyRagged, AsRagged, DenseOrRagged, GroupByRowids, MapValues, NestedList, Pad, RaggedBuilder,

@@ -46,8 +46,8 @@ pub use tensor::view::{AsRagged, RaggedView};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
     Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, Sharded, Tensor, TensorView, TensorViewMut, ViewIter, bf16, f16,
-    release_cached_memory, s, tensor,
+    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, ViewIter,
+    bf16, f16, release_cached_memory, s, tensor,
 };
 
 #[cfg(doctest)]

@@ -48,6 +48,11 @@ impl<T: Element> Tensor<T> {
         (self.storage, self.shape)
     }
 
+    #[inline(always)]
+    pub(crate) fn storage(&self) -> &Storage<T> {
+        &self.storage
+    }
+
     /// The dimensions, outermost first.
     #[inline]
     pub fn shape(&self) -> &[usize] {

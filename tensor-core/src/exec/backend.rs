@@ -2,6 +2,8 @@
 
 use std::{num::NonZeroUsize, sync::Arc};
 
+use super::tuning::DEFAULT_GRAIN;
+
 /// Decides where tasks run. A backend knows no operation, so one that implements these two methods
 /// runs all of them, and every backend gives the same bits.
 ///
@@ -37,6 +39,12 @@ pub trait Backend: Send + Sync {
     /// Operations do not rely on this for soundness or for their result: they ignore a repeated task
     /// and run a forgotten one themselves.
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync));
+
+    /// The least cost that is worth a thread of this backend. Not part of the API.
+    #[doc(hidden)]
+    fn grain(&self) -> usize {
+        DEFAULT_GRAIN
+    }
 }
 
 /// Runs everything on the caller's thread.
@@ -62,6 +70,10 @@ macro_rules! pointers {
 
             fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
                 (**self).run(tasks, task);
+            }
+
+            fn grain(&self) -> usize {
+                (**self).grain()
             }
         }
     )*};

@@ -1,6 +1,8 @@
 //! Running work: the backends, and how kernels cut their work into tasks for them.
 
 pub(crate) mod backend;
+pub(crate) mod grid;
+mod job;
 pub(crate) mod parallel;
 pub(crate) mod tuning;
 pub mod work;

@@ -1,23 +1,24 @@
 //! The rayon backend.
 
+use std::error::Error as _;
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
+use std::{panic, process};
 
-use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::backend::Backend;
+use super::job::{self, Helper};
+use super::tuning::POOL_GRAIN;
 use crate::base::error::{Error, ErrorKind, Result, ensure, operation};
-
-/// How long a caller stays awake for the last tasks. Waking it again can take a good part of that,
-/// and by then the pool's threads have gone to sleep too, just before its next call.
-const LINGER: Duration = Duration::from_micros(500);
 
 /// Runs tasks on a rayon pool. Cheap to clone.
 ///
 /// The calling thread takes tasks too, in place of one of the pool's, so work starts without
-/// waiting for a thread to wake and a call never uses more threads than the pool has.
+/// waiting for a thread to wake and a call never uses more threads than the pool has. It waits
+/// only for tasks that another thread has begun. So if the pool is busy, blocked, left behind by a
+/// `fork` or could not be started, the caller does all the work itself.
 ///
 /// ```
 /// use tensor_core::{Backend, Parallel};
@@ -27,19 +28,51 @@ const LINGER: Duration = Duration::from_micros(500);
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Parallel {
-    pool: Option<Arc<ThreadPool>>,
+    given: Option<(Arc<ThreadPool>, Arc<Crew>)>,
+}
+
+/// What is known of a pool's threads.
+#[derive(Debug)]
+struct Crew {
+    /// The process that they run in. A forked child has their locks, but not them.
+    process: u32,
+    /// Helpers that no thread has started yet. Without a limit, they would pile up in a blocked pool.
+    queued: AtomicUsize,
+}
+
+impl Crew {
+    fn new() -> Arc<Self> {
+        Arc::new(Self { process: process::id(), queued: AtomicUsize::new(0) })
+    }
+
+    /// That of rayon's global pool, which this starts, or `None` if it cannot be started.
+    fn global() -> Option<Arc<Self>> {
+        static GLOBAL: OnceLock<Option<Arc<Crew>>> = OnceLock::new();
+        let start = || match ThreadPoolBuilder::new().build_global() {
+            Ok(()) => true,
+            Err(error) if error.source().is_some() => false,
+            // Someone else has tried, and rayon tells whether they failed only by a panic.
+            Err(_) => panic::catch_unwind(rayon::current_num_threads).is_ok(),
+        };
+        GLOBAL.get_or_init(|| start().then(Self::new)).clone()
+    }
+}
+
+thread_local! {
+    /// For a thread of any pool: the helpers that it has asked of that pool.
+    static OWN_CREW: Arc<Crew> = Crew::new();
 }
 
 impl Parallel {
     /// Uses the pool that is current at each call: the one being `install`ed, or else rayon's
     /// global pool.
     pub const fn new() -> Self {
-        Self { pool: None }
+        Self { given: None }
     }
 
     /// Uses the given pool.
     pub fn with_pool(pool: impl Into<Arc<ThreadPool>>) -> Self {
-        Self { pool: Some(pool.into()) }
+        Self { given: Some((pool.into(), Crew::new())) }
     }
 
     /// Starts a pool of its own.
@@ -59,50 +92,51 @@ impl Parallel {
             Ok(Self::with_pool(pool))
         })
     }
+
+    /// The pool's crew and size, if its threads exist.
+    fn crew(&self) -> Option<(Arc<Crew>, usize)> {
+        let (crew, threads) = match (&self.given, rayon::current_thread_index()) {
+            (Some((pool, crew)), _) => (Arc::clone(crew), pool.current_num_threads()),
+            (None, Some(_)) => (OWN_CREW.try_with(Arc::clone).ok()?, rayon::current_num_threads()),
+            (None, None) => (Crew::global()?, rayon::current_num_threads()),
+        };
+        (crew.process == process::id()).then_some((crew, threads))
+    }
+
+    fn spawn(&self, crew: &Arc<Crew>, helper: &Helper) {
+        crew.queued.fetch_add(1, Ordering::Relaxed);
+        let (crew, helper) = (Arc::clone(crew), helper.clone());
+        let help = move || {
+            crew.queued.fetch_sub(1, Ordering::Relaxed);
+            helper.help();
+        };
+        match &self.given {
+            Some((pool, _)) => pool.spawn(help),
+            None => rayon::spawn(help),
+        }
+    }
 }
 
 impl Backend for Parallel {
     fn threads(&self) -> NonZeroUsize {
-        let threads = match &self.pool {
-            Some(pool) => pool.current_num_threads(),
-            None => rayon::current_num_threads(),
-        };
-        NonZeroUsize::new(threads).unwrap_or(NonZeroUsize::MIN)
+        self.crew().and_then(|(_, threads)| NonZeroUsize::new(threads)).unwrap_or(NonZeroUsize::MIN)
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-        let next = AtomicUsize::new(0);
-        let take_tasks = || {
-            let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&n| n < tasks);
-            std::iter::from_fn(claim).for_each(task);
+        let Some((crew, threads)) = self.crew().filter(|&(_, threads)| threads.min(tasks) > 1)
+        else {
+            return (0..tasks).for_each(task);
         };
-        let helpers = self.threads().get().min(tasks).saturating_sub(1);
-        let busy = AtomicUsize::new(helpers);
-        match &self.pool {
-            Some(pool) => pool.in_place_scope(|scope| share(scope, &busy, &take_tasks)),
-            None => rayon::in_place_scope(|scope| share(scope, &busy, &take_tasks)),
-        }
-    }
-}
-
-/// Runs `work` on this thread and on as many of the pool's as `busy` counts.
-fn share<'scope>(
-    scope: &Scope<'scope>,
-    busy: &'scope AtomicUsize,
-    work: &'scope (dyn Fn() + Sync),
-) {
-    for _ in 0..busy.load(Ordering::Relaxed) {
-        scope.spawn(move |_| {
-            work();
-            busy.fetch_sub(1, Ordering::Relaxed);
+        let mut wanted = threads.min(tasks) - 1;
+        job::run(tasks, task, |helper| {
+            while wanted > 0 && crew.queued.load(Ordering::Relaxed) < threads {
+                self.spawn(&crew, helper);
+                wanted -= 1;
+            }
         });
     }
-    work();
-    // The scope does the real waiting. A pool's thread finds other work there, but any other sleeps.
-    if rayon::current_thread_index().is_none() {
-        let start = Instant::now();
-        while busy.load(Ordering::Relaxed) > 0 && start.elapsed() < LINGER {
-            std::thread::yield_now();
-        }
+
+    fn grain(&self) -> usize {
+        POOL_GRAIN
     }
 }

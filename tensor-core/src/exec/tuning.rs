@@ -4,8 +4,8 @@ use fearless_simd::Level;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Tuning {
-    /// The least cost that is worth a task of its own.
-    pub(crate) grain: usize,
+    /// The least cost that is worth a task of its own, in place of the backend's.
+    pub(crate) grain: Option<usize>,
     /// An instruction set to use in place of the CPU's best.
     pub(crate) level: Option<Level>,
 }
@@ -13,7 +13,9 @@ pub(crate) struct Tuning {
 /// A grain is about 50 microseconds of work, which is what waking a thread can take. A smaller one
 /// would make mid-sized calls slower on threads than without.
 pub(crate) const DEFAULT_GRAIN: usize = 1 << 20;
-const DEFAULT: Tuning = Tuning { grain: DEFAULT_GRAIN, level: None };
+/// `Parallel` never waits for a thread to wake, so it risks only the few microseconds of asking.
+pub(crate) const POOL_GRAIN: usize = DEFAULT_GRAIN / 4;
+const DEFAULT: Tuning = Tuning { grain: None, level: None };
 
 #[cfg(not(feature = "__testing"))]
 #[inline(always)]

@@ -14,23 +14,24 @@ use std::sync::{Mutex, PoisonError};
 use smallvec::SmallVec;
 
 use super::backend::Backend;
-use super::tuning::{self, DEFAULT_GRAIN};
+use super::tuning::{self, DEFAULT_GRAIN, POOL_GRAIN};
 use crate::base::error::Result;
 
 /// The cost of reaching a random address, with prefetching.
 pub const RANDOM_ACCESS: usize = 128;
 /// The cost of a step of scalar code: about a nanosecond.
 pub const SCALAR_STEP: usize = 16;
-/// More tasks than threads let a fast thread make up for a slow or late one.
+/// More tasks than threads let a fast thread make up for a slow or late one. Only work of a few
+/// microseconds is cut into fewer.
 const LEAST_TASKS_PER_THREAD: usize = 8;
 /// Threads idle for half a task at the end, so large work is cut finer, up to this.
 const MOST_TASKS_PER_THREAD: usize = 32;
 
 /// How many threads work of this total cost can keep busy. For small work it is 1, and the backend
-/// is not asked.
+/// is not asked for its threads.
 #[inline]
 pub fn useful_threads(backend: &dyn Backend, cost: usize) -> usize {
-    match cost / tuning::current().grain {
+    match cost / tuning::current().grain.unwrap_or_else(|| backend.grain()) {
         0 | 1 => 1,
         grains => grains.min(backend.threads().get()),
     }
@@ -42,8 +43,12 @@ pub fn task_count(backend: &dyn Backend, cost: usize) -> usize {
     match useful_threads(backend, cost) {
         1 => 1,
         threads => {
-            let each = cost / threads / DEFAULT_GRAIN;
-            threads.saturating_mul(each.clamp(LEAST_TASKS_PER_THREAD, MOST_TASKS_PER_THREAD))
+            let share = cost / threads;
+            let least = match tuning::current().grain {
+                Some(_) => LEAST_TASKS_PER_THREAD,
+                None => (share / POOL_GRAIN).clamp(1, LEAST_TASKS_PER_THREAD),
+            };
+            threads.saturating_mul((share / DEFAULT_GRAIN).clamp(least, MOST_TASKS_PER_THREAD))
         }
     }
 }

@@ -128,6 +128,17 @@ impl<'a> Indices<'a> {
         }));
     }
 
+    /// Writes `function` of each index to `out`, for indices that are known to fit in 32 bits.
+    #[inline(always)]
+    pub(crate) fn map_narrow<U>(self, out: &mut [U], function: impl Fn(u32) -> U) {
+        #[allow(clippy::unnecessary_cast, reason = "one of the types is `u32`")]
+        {
+            each_type!(self, list => for (slot, &index) in out.iter_mut().zip(list) {
+                *slot = function(index as u32);
+            });
+        }
+    }
+
     /// The position of the first index outside `0..bound`.
     pub fn first_outside(self, backend: &dyn Backend, bound: usize) -> Option<usize> {
         let parts = Parts::even(backend, self.len(), size_of::<u64>());

@@ -1,3 +1,4 @@
 //! Lists of ids: reading, checking and grouping them.
 
+pub(crate) mod group;
 pub(crate) mod indices;

@@ -9,7 +9,7 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::element::Element;
@@ -19,6 +19,9 @@ const ALIGNMENT: usize = 64;
 /// Up to this many bytes are aligned for their elements only: padding would outweigh them.
 const TINY: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
+/// Padding for huge pages adds at most one part in this many to a block, and so does taking a larger
+/// one from the cache. Together they stay under an eighth.
+const WASTE: usize = 17;
 /// Below this many bytes, a block is not worth the shared cache's lock, and stays with its thread.
 const CACHED_FROM: usize = 32 << 10;
 /// The most memory that lies idle in the cache. More would spare larger outputs their page faults.
@@ -38,8 +41,22 @@ thread_local! {
         const { RefCell::new([const { Vec::new() }; SMALL_BLOCKS]) };
 }
 
-fn cache() -> MutexGuard<'static, Vec<Vec<u64>>> {
-    CACHE.lock().unwrap_or_else(PoisonError::into_inner)
+/// The cache, unless it stays locked for `tries` attempts. Its holder may have lost the CPU, or have
+/// been left behind by a `fork`, and nothing depends on the cache.
+fn cache(tries: usize, pause: fn()) -> Option<MutexGuard<'static, Vec<Vec<u64>>>> {
+    (0..tries).find_map(|_| match CACHE.try_lock() {
+        Ok(cache) => Some(cache),
+        Err(TryLockError::Poisoned(cache)) => Some(cache.into_inner()),
+        Err(TryLockError::WouldBlock) => {
+            pause();
+            None
+        }
+    })
+}
+
+/// [`cache`] for a caller who has waited longer than a search takes after a few microseconds.
+fn cache_if_free() -> Option<MutexGuard<'static, Vec<Vec<u64>>>> {
+    cache(256, std::hint::spin_loop)
 }
 
 /// Returns to the allocator the memory that is being kept for reuse.
@@ -48,7 +65,8 @@ fn cache() -> MutexGuard<'static, Vec<Vec<u64>>> {
 /// faulting in new pages can take longer than the operation that fills them. Call this after a
 /// burst of work if the process should shrink.
 pub fn release_cached_memory() {
-    let blocks = std::mem::take(&mut *cache());
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(1));
+    let blocks = cache(1000, pause).map(|mut cache| std::mem::take(&mut *cache));
     drop(blocks);
 }
 
@@ -109,7 +127,8 @@ impl<T: Element> Buffer<T> {
 fn place(bytes: usize, may_reuse: bool) -> Option<(Vec<u64>, usize)> {
     let alignment = match bytes {
         0..=TINY => size_of::<u64>(),
-        _ if bytes < 2 * HUGE_PAGE => ALIGNMENT,
+        // A smaller block still gets the huge pages that lie wholly inside it.
+        _ if bytes / WASTE < 2 * HUGE_PAGE => ALIGNMENT,
         _ => HUGE_PAGE,
     };
     let padded = bytes.checked_next_multiple_of(alignment)?.checked_add(alignment)?;
@@ -125,10 +144,10 @@ fn place(bytes: usize, may_reuse: bool) -> Option<(Vec<u64>, usize)> {
     Some((block, start))
 }
 
-/// The tightest cached block of at least `words` that wastes no more than a quarter on top.
+/// The tightest cached block of at least `words` that wastes little.
 fn take_cached(words: usize) -> Option<Vec<u64>> {
-    let mut cache = cache();
-    let fits = |&slot: &usize| (words..=words + words / 4).contains(&cache[slot].len());
+    let mut cache = cache_if_free()?;
+    let fits = |&slot: &usize| (words..=words + words / WASTE).contains(&cache[slot].len());
     let slot = (0..cache.len()).rev().filter(fits).min_by_key(|&slot| cache[slot].len())?;
     Some(cache.remove(slot))
 }
@@ -196,7 +215,7 @@ impl<T> Drop for Buffer<T> {
 fn keep(block: Vec<u64>) {
     // Declared first, so that evicted blocks are freed after the lock is released.
     let mut evicted = Vec::new();
-    let mut cache = cache();
+    let Some(mut cache) = cache_if_free() else { return };
     cache.push(block);
     let mut bytes: usize = cache.iter().map(|block| size_of_val(&**block)).sum();
     while bytes > CACHE_BYTES || cache.len() > CACHE_BLOCKS {

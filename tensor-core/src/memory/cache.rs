@@ -45,8 +45,14 @@ fn prefetch_into<const LEVEL: u8>(address: *const i8) {
 /// Asks for the start of a row at a random place. The hardware follows a longer row by itself.
 #[inline(always)]
 pub fn prefetch_row<T>(row: &[T]) {
+    prefetch_elements(row.as_ptr(), row.len());
+}
+
+/// [`prefetch_row`] for a row that need not exist.
+#[inline(always)]
+pub fn prefetch_elements<T>(start: *const T, len: usize) {
     const MOST: usize = 8 * LINE;
-    let (start, bytes) = (row.as_ptr().cast::<u8>(), size_of_val(row).min(MOST));
+    let (start, bytes) = (start.cast::<u8>(), (len * size_of::<T>()).min(MOST));
     let mut offset = 0;
     while offset < bytes {
         prefetch_far(start.wrapping_add(offset));
@@ -66,7 +72,14 @@ pub fn prefetch_after<T>(values: &[T], distance: usize) {
 
 /// Writes rows without reading them into the cache first, which spares an output that is too large
 /// for the cache a third of its memory traffic. See [`streaming`].
-pub struct Streaming<'a>(std::marker::PhantomData<fn(&'a ()) -> &'a ()>);
+///
+/// It is neither `Send` nor `Sync`, since its fence covers only one thread's writes.
+///
+/// ```compile_fail
+/// fn shared(_: &impl Sync) {}
+/// tensor_core::kernel::simd::streaming(|writer| shared(writer));
+/// ```
+pub struct Streaming<'a>(std::marker::PhantomData<*mut &'a ()>);
 
 /// Lends `body` a [`Streaming`] writer. What it is given stays borrowed until the writes have landed.
 #[inline(always)]
@@ -75,34 +88,73 @@ pub fn streaming<'a, R>(body: impl FnOnce(&Streaming<'a>) -> R) -> R {
 }
 
 impl<'a> Streaming<'a> {
-    /// `out.copy_from_slice(row)`, past the cache if `out` is whole cache lines.
+    /// `out.copy_from_slice(row)`, with the whole cache lines of `out` written past the cache.
     #[inline(always)]
     pub fn copy<S: Simd, T: Element>(&self, simd: S, out: &'a mut [T], row: &[T]) {
-        #[cfg(target_arch = "x86_64")]
-        if (out.as_ptr().addr() | size_of_val(out)).is_multiple_of(LINE) && out.len() == row.len() {
-            use std::arch::x86_64::{__m128i, __m256i, _mm_stream_si128, _mm256_stream_si256};
-            for at in (0..size_of_val(out) / LINE).map(|line| line * LINE) {
-                // SAFETY: both slices hold this line, and `out` is aligned. The token proves the AVX2
-                // level. Nothing else can touch `out` during `'a`, which outlasts the fence in `drop`.
-                unsafe {
-                    let (to, from) = (out.as_mut_ptr().byte_add(at), row.as_ptr().byte_add(at));
-                    if simd.level().as_avx2().is_some() {
-                        for n in 0..2 {
-                            let part = from.cast::<__m256i>().add(n).read_unaligned();
-                            _mm256_stream_si256(to.cast::<__m256i>().add(n), part);
-                        }
-                    } else {
-                        for n in 0..4 {
-                            let part = from.cast::<__m128i>().add(n).read_unaligned();
-                            _mm_stream_si128(to.cast::<__m128i>().add(n), part);
-                        }
-                    }
-                }
+        assert_eq!(out.len(), row.len(), "rows must have one width");
+        let (to, from) = (out.as_mut_ptr().cast(), row.as_ptr().cast());
+        // SAFETY: these are the slices' own bytes. Nothing else can touch `out` during `'a`.
+        unsafe { self.copy_bytes(simd, to, from, size_of_val(row), |_| {}) }
+    }
+
+    /// [`copy`](Self::copy) for `len` bytes, which tells `progress` the offset of each whole line.
+    ///
+    /// # Safety
+    ///
+    /// `from` is readable. `to` is writable, and nothing else reaches it until `self` is dropped.
+    #[inline(always)]
+    pub(super) unsafe fn copy_bytes<S: Simd>(
+        &self,
+        simd: S,
+        to: *mut u8,
+        from: *const u8,
+        len: usize,
+        progress: impl Fn(usize),
+    ) {
+        let mut at = (to.addr().wrapping_neg() % LINE).min(len);
+        // SAFETY: all offsets are below `len`, and from `at` on `to` is aligned.
+        unsafe {
+            if at > 0 {
+                to.copy_from_nonoverlapping(from, at);
             }
-            return;
+            while at + LINE <= len {
+                progress(at);
+                stream_line(simd, to.add(at), from.add(at));
+                at += LINE;
+            }
+            if at < len {
+                to.add(at).copy_from_nonoverlapping(from.add(at), len - at);
+            }
         }
+    }
+}
+
+/// # Safety
+///
+/// Both hold a line, `to` is aligned to one, and a fence follows before anything else reaches it.
+#[inline(always)]
+unsafe fn stream_line<S: Simd>(simd: S, to: *mut u8, from: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the caller's promises cover the memory, and the token proves the AVX2 level.
+    unsafe {
+        use std::arch::x86_64::{__m128i, __m256i, _mm_stream_si128, _mm256_stream_si256};
+        if simd.level().as_avx2().is_some() {
+            for n in 0..2 {
+                let part = from.cast::<__m256i>().add(n).read_unaligned();
+                _mm256_stream_si256(to.cast::<__m256i>().add(n), part);
+            }
+        } else {
+            for n in 0..4 {
+                let part = from.cast::<__m128i>().add(n).read_unaligned();
+                _mm_stream_si128(to.cast::<__m128i>().add(n), part);
+            }
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: the caller's promises are the ones needed here.
+    unsafe {
         let _ = simd;
-        out.copy_from_slice(row);
+        to.copy_from_nonoverlapping(from, LINE);
     }
 }
 

@@ -2,7 +2,11 @@
 
 pub(crate) mod buffer;
 mod cache;
+pub(crate) mod cache_sizes;
 pub mod copy;
+pub mod lists;
+mod row_copy;
+pub(crate) mod row_list;
 pub(crate) mod rows;
 pub mod simd;
 pub(crate) mod storage;

@@ -5,6 +5,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use crate::element::Element;
+use crate::exec::grid::SplitColumns;
 use crate::exec::work::Split;
 
 /// `count` rows of `width` adjacent elements, `stride` apart. A stride of 0 repeats one row.
@@ -122,6 +124,18 @@ impl<'a, T> Rows<'a, T> {
         self.adjacent_len().map(|len| unsafe { std::slice::from_raw_parts(self.start, len) })
     }
 
+    /// The rows with `U` for `T`, if they name the same [`DType`](crate::DType).
+    #[inline(always)]
+    pub fn same_type<U: Element>(self) -> Option<Rows<'a, U>>
+    where
+        T: Element,
+    {
+        // Types of one dtype have the same layout and the same values, so the invariant holds.
+        let Self { start, count, width, stride, .. } = self;
+        let rows = Rows { start: start.cast(), count, width, stride, borrow: PhantomData };
+        (T::DTYPE == U::DTYPE).then_some(rows)
+    }
+
     #[inline(always)]
     fn adjacent_len(self) -> Option<usize> {
         let adjacent = self.count <= 1 || self.width == 0 || self.stride == self.width as isize;
@@ -208,6 +222,15 @@ impl<'a, T> RowsMut<'a, T> {
         Some(unsafe { std::slice::from_raw_parts_mut(start, len) })
     }
 
+    /// The rows with `U` for `T`, if they name the same [`DType`](crate::DType).
+    #[inline(always)]
+    pub fn same_type<U: Element>(&mut self) -> Option<RowsMut<'_, U>>
+    where
+        T: Element,
+    {
+        self.rows.same_type().map(|rows| RowsMut { rows, borrow: PhantomData })
+    }
+
     /// Makes [`Split`] cut between columns instead of between rows.
     #[inline(always)]
     pub fn by_columns(self) -> ByColumns<'a, T> {
@@ -220,6 +243,14 @@ impl<T: Send + Sync> Split for RowsMut<'_, T> {
     fn split(self, items: usize) -> (Self, Self) {
         let part = |range| Self { rows: self.rows.range(range), borrow: PhantomData };
         (part(0..items), part(items..self.count()))
+    }
+}
+
+impl<T: Send + Sync> SplitColumns for RowsMut<'_, T> {
+    #[inline]
+    fn split_columns(self, columns: usize) -> (Self, Self) {
+        let (left, right) = self.by_columns().split(columns);
+        (left.0, right.0)
     }
 }
 

@@ -10,7 +10,8 @@ pub use fearless_simd::{Level, Simd};
 use half::f16;
 
 pub use super::cache::{
-    LINE, Streaming, prefetch, prefetch_after, prefetch_far, prefetch_row, streaming,
+    LINE, Streaming, prefetch, prefetch_after, prefetch_elements, prefetch_far, prefetch_row,
+    streaming,
 };
 use crate::element::Element;
 use crate::element::convert::cast;
@@ -26,17 +27,23 @@ pub fn level() -> Level {
 /// to use `fearless_simd`'s vector types, `vectorize!(simd => body)`. The body is a closure's.
 ///
 /// x86 gets three copies: AVX-512, AVX2 and SSE2. A fourth for SSE4.2 is not worth its build time.
+/// Nor is the first for a loop that waits for memory or is written in 256-bit vectors, and
+/// `vectorize!(@256 simd => body)` leaves it out.
 ///
 /// Shared with the sibling crates. Not part of the API.
 #[doc(hidden)]
 #[macro_export]
 #[cfg(target_arch = "x86_64")]
 macro_rules! vectorize {
-    ($simd:ident => $body:expr) => {{
+    ($simd:ident => $body:expr) => {
+        match $crate::kernel::simd::level().as_avx512() {
+            Some($simd) => $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body),
+            None => $crate::vectorize!(@256 $simd => $body),
+        }
+    };
+    (@256 $simd:ident => $body:expr) => {{
         let level = $crate::kernel::simd::level();
-        if let Some($simd) = level.as_avx512() {
-            $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
-        } else if let Some($simd) = level.as_avx2() {
+        if let Some($simd) = level.as_avx2() {
             $crate::kernel::simd::Simd::vectorize($simd, #[inline(always)] || $body)
         } else {
             let $simd = level.as_sse2().expect("every x86-64 CPU has SSE2");
@@ -55,7 +62,7 @@ macro_rules! vectorize {
 #[macro_export]
 #[cfg(not(target_arch = "x86_64"))]
 macro_rules! vectorize {
-    ($simd:ident => $body:expr) => {
+    ($(@256)? $simd:ident => $body:expr) => {
         $crate::kernel::simd::dispatch!($crate::kernel::simd::level(), $simd => $body)
     };
     ($body:expr) => {

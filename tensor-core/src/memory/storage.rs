@@ -61,6 +61,12 @@ impl<T: Element> Storage<T> {
         Some(unsafe { self.elements.as_mut() })
     }
 
+    /// Where the elements start. It allows writes whenever [`as_mut_slice`](Self::as_mut_slice) would.
+    #[inline(always)]
+    pub(crate) fn start(&self) -> *mut T {
+        self.elements.as_ptr().cast()
+    }
+
     /// A part of the elements, with the same owner. Panics if `range` reaches outside.
     pub(crate) fn range(&self, range: Range<usize>) -> Self {
         let len = self.as_slice()[range.clone()].len();

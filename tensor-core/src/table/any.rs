@@ -6,6 +6,7 @@ use crate::base::error::{Result, operation};
 use crate::base::shape::Shape;
 use crate::dense::any::AnyTensor;
 use crate::element::{DType, Element};
+use crate::memory::lists;
 
 /// A [`Sharded`] table of any element type.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,8 +27,8 @@ impl AnySharded {
         partition: Partition,
     ) -> Result<Self> {
         operation("from_shards", || {
-            let shards = Vec::from_iter(shards);
-            let shape = check_shards(&Vec::from_iter(shards.iter().map(AnyTensor::shape)))?;
+            let shards = lists::collect(shards)?;
+            let shape = check_shards(&lists::collect(shards.iter().map(AnyTensor::shape))?)?;
             shards.iter().try_for_each(|shard| shard.check_dtype(shards[0].dtype()))?;
             Ok(Self { shards, partition, shape })
         })
@@ -59,8 +60,8 @@ impl AnySharded {
     ///
     /// If the elements are not of type `T`.
     pub fn downcast<T: Element>(self) -> Result<Sharded<T>> {
-        let shards: Result<Vec<_>> = self.shards.into_iter().map(AnyTensor::downcast).collect();
-        Sharded::from_shards(shards?, self.partition)
+        let shards = lists::try_collect(self.shards.into_iter().map(AnyTensor::downcast))?;
+        Sharded::from_shards(shards, self.partition)
     }
 }
 

@@ -1,11 +1,11 @@
 //! Tables quantized row by row to 8 bits, in PyTorch's layout.
 
+use super::format::{Int8Codec, RowCodec, RowFormat};
 use super::partition::Partition;
 use super::sharded::Sharded;
-use crate::base::error::{ErrorKind, Result, ensure, operation};
+use crate::base::error::{Error, ErrorKind, Result, ensure, operation};
 use crate::dense::argument::AsView;
 use crate::dense::tensor::Tensor;
-use crate::element::number::Arithmetic;
 use crate::exec::backend::Backend;
 use crate::exec::parallel::Parallel;
 use crate::exec::work::{self, Parts};
@@ -58,7 +58,7 @@ impl Int8Table {
             ensure(table.rank() == 2, ErrorKind::Shape, || {
                 format!("the table has shape {:?}, but must be a matrix", table.shape())
             })?;
-            Self::from_packed(quantize_rows(backend, table.packed(backend, 1)?.rows())?)
+            Self::from_packed(encode::<Int8Codec>(backend, table.packed(backend, 1)?.rows())?)
         })
     }
 
@@ -89,12 +89,16 @@ impl Int8Table {
     ///
     /// If `packed` is not a matrix of at least 8 columns.
     pub fn from_packed_shards(packed: Sharded<u8>) -> Result<Self> {
-        let shape = packed.shape();
-        ensure(shape.len() == 2 && shape[1] >= Int8Row::TRAILER, ErrorKind::Shape, || {
-            format!("packed int8 rows have shape [rows, width + 8], not {shape:?}")
-        })
-        .map_err(|error| error.during("from_packed_shards"))?;
-        Ok(Self { shape: [shape[0], shape[1] - Int8Row::TRAILER], packed })
+        let shape = match *packed.shape() {
+            [rows, stored] => RowFormat::Int8.width(stored).map(|width| [rows, width]),
+            _ => None,
+        };
+        let shape = shape.ok_or_else(|| {
+            let given = packed.shape();
+            let message = format!("packed int8 rows have shape [rows, width + 8], not {given:?}");
+            Error::new(ErrorKind::Shape, message).during("from_packed_shards")
+        })?;
+        Ok(Self { shape, packed })
     }
 
     /// Copies the table into another number of shards, or another partition.
@@ -160,9 +164,9 @@ impl Int8Table {
         let decode = |out: &mut [f32]| {
             let parts = Parts::even(backend, count, width.saturating_mul(5));
             work::run(backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
-                vectorize!(for (id, out) in ids.zip(out.iter_mut()) {
+                vectorize!(simd => for (id, out) in ids.zip(out.iter_mut()) {
                     let at = locator.locate(id);
-                    Int8Row::new(shards[at.shard].as_rows().row(at.row)).decode_into(out);
+                    Int8Codec::decode_row(simd, shards[at.shard].as_rows().row(at.row), out);
                 });
             });
             Ok(())
@@ -171,69 +175,18 @@ impl Int8Table {
     }
 }
 
-/// One stored row, taken apart.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
-pub struct Int8Row<'a> {
-    pub codes: &'a [u8],
-    pub scale: f32,
-    pub bias: f32,
-}
-
-#[doc(hidden)]
-impl<'a> Int8Row<'a> {
-    /// The bytes that follow a row's codes.
-    pub const TRAILER: usize = 8;
-
-    #[inline(always)]
-    pub fn new(packed: &'a [u8]) -> Self {
-        let (rest, bias) = packed.split_last_chunk().expect("a packed row ends in a bias");
-        let (codes, scale) = rest.split_last_chunk().expect("a packed row has a scale");
-        Self { codes, scale: f32::from_le_bytes(*scale), bias: f32::from_le_bytes(*bias) }
-    }
-
-    #[inline(always)]
-    pub fn decode(self, code: u8) -> f32 {
-        f32::from(code).mul_add(self.scale, self.bias)
-    }
-
-    #[inline(always)]
-    pub fn decode_into(self, out: &mut [f32]) {
-        for (value, &code) in out.iter_mut().zip(self.codes) {
-            *value = self.decode(code);
-        }
-    }
-}
-
-fn quantize_rows(backend: &dyn Backend, rows: Rows<'_, f32>) -> Result<Tensor<u8>> {
-    let (count, width) = (rows.count(), rows.width() + Int8Row::TRAILER);
+/// The rows of a matrix as `C` stores them.
+fn encode<C: RowCodec>(backend: &dyn Backend, rows: Rows<'_, f32>) -> Result<Tensor<C::Stored>> {
+    let (count, width) = (rows.count(), C::FORMAT.stored_width(rows.width()));
     Tensor::build(&[count, width], |out| {
         let parts = Parts::even(backend, count, width.saturating_mul(work::SCALAR_STEP));
         work::try_run(backend, &parts, RowsMut::new(out, count, width), |ids, mut out| {
             vectorize!({
                 for (id, out) in ids.zip(out.iter_mut()) {
-                    quantize_row(id, rows.row(id), out)?;
+                    C::encode(id, rows.row(id), out)?;
                 }
                 Ok(())
             })
         })
     })
-}
-
-#[inline(always)]
-fn quantize_row(id: usize, row: &[f32], out: &mut [u8]) -> Result<()> {
-    let first = row.first().copied().unwrap_or(0.0);
-    let (min, max) =
-        row.iter().fold((first, first), |(min, max), &x| (min.least(x), max.greatest(x)));
-    let range = max - min;
-    ensure(range.is_finite(), ErrorKind::InvalidArgument, || {
-        format!("row {id} spans {min:e} to {max:e}, which is not a finite range")
-    })?;
-    let (codes, trailer) = out.split_at_mut(row.len());
-    let inverse_scale = 255.0 / (range + 1e-8);
-    for (code, &value) in codes.iter_mut().zip(row) {
-        *code = ((value - min) * inverse_scale).round_ties_even() as u8;
-    }
-    trailer.copy_from_slice([range / 255.0, min].map(f32::to_le_bytes).as_flattened());
-    Ok(())
 }

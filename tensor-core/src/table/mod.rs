@@ -1,11 +1,17 @@
 //! Embedding tables: split over shards, and quantized.
 
 mod any;
+mod format;
 mod int8;
+mod layout;
 mod partition;
 mod sharded;
+mod writable;
 
 pub use any::AnySharded;
-pub use int8::{Int8Row, Int8Table};
+pub use format::{Int8Codec, Int8Row, PlainCodec, RowCodec, RowFormat};
+pub use int8::Int8Table;
+pub use layout::{ShardLayout, ShardRoutes};
 pub use partition::{Location, Locator, Partition};
 pub use sharded::Sharded;
+pub use writable::TableMut;

@@ -1,7 +1,8 @@
 //! A table whose rows are spread over shards.
 
+use super::layout::ShardLayout;
 use super::partition::{Location, Locator, Partition};
-use crate::base::error::{Error, ErrorKind, Result, ensure, operation};
+use crate::base::error::{ErrorKind, Result, ensure, operation};
 use crate::base::shape::{Shape, element_count, join_shapes};
 use crate::dense::argument::AsView;
 use crate::dense::tensor::Tensor;
@@ -9,8 +10,11 @@ use crate::element::Element;
 use crate::exec::backend::Backend;
 use crate::exec::parallel::Parallel;
 use crate::exec::work::{self, Parts};
-use crate::memory::copy;
 use crate::memory::rows::RowsMut;
+use crate::memory::{copy, lists};
+
+/// At least what a shard takes besides its elements: its owner, padding, and the allocator's own notes.
+const SHARD_OVERHEAD: usize = 256;
 
 /// A table whose rows are spread over one or more shards. Clones share the shards' elements.
 ///
@@ -44,10 +48,11 @@ impl<T: Element> Sharded<T> {
         shards: impl IntoIterator<Item = Tensor<T>>,
         partition: Partition,
     ) -> Result<Self> {
-        let shards = Vec::from_iter(shards);
-        let shapes = Vec::from_iter(shards.iter().map(Tensor::shape));
-        let shape = operation("from_shards", || check_shards(&shapes))?;
-        Ok(Self { shards, partition, shape })
+        operation("from_shards", || {
+            let shards = lists::collect(shards)?;
+            let shape = check_shards(&lists::collect(shards.iter().map(Tensor::shape))?)?;
+            Ok(Self { shards, partition, shape })
+        })
     }
 
     /// Copies the rows of `table` into `shards` shards.
@@ -100,8 +105,8 @@ impl<T: Element> Sharded<T> {
         partition: Partition,
     ) -> Result<Self> {
         let locator = self.locator();
-        let old = Vec::from_iter(self.shards.iter().map(Tensor::as_rows));
         operation("reshard", || {
+            let old = lists::collect(self.shards.iter().map(Tensor::as_rows))?;
             Self::deal(backend, &self.shape, shards, partition, &|id| {
                 let Location { shard, row } = locator.locate(id);
                 old[shard].row(row)
@@ -152,17 +157,18 @@ impl<T: Element> Sharded<T> {
         self.partition
     }
 
+    /// Which shard holds which id.
+    pub fn layout(&self) -> ShardLayout {
+        ShardLayout::trusted(self.shape[0], self.shards.len(), self.partition)
+    }
+
     /// Where `id` lives.
     ///
     /// # Errors
     ///
     /// If the table has no such row.
     pub fn locate(&self, id: usize) -> Result<Location> {
-        ensure(id < self.shape[0], ErrorKind::OutOfRange, || {
-            format!("id {id} is outside the table's {} rows", self.shape[0])
-        })
-        .map_err(|error| error.during("locate"))?;
-        Ok(self.locator().locate(id))
+        self.layout().locate(id)
     }
 
     /// The elements of the row with this id.
@@ -187,17 +193,13 @@ impl<T: Element> Sharded<T> {
     #[doc(hidden)]
     #[inline]
     pub fn locator(&self) -> Locator {
-        Locator::new(self.shape[0], self.shards.len(), self.partition)
+        self.layout().locator()
     }
 
-    /// Each shard as a writable matrix. Shared with the sibling crates, and not part of the API.
-    #[doc(hidden)]
-    pub fn shards_mut(&mut self) -> impl ExactSizeIterator<Item = Result<RowsMut<'_, T>>> {
-        let width = self.shape[1..].iter().product();
-        self.shards.iter_mut().map(move |shard| {
-            let count = shard.shape()[0];
-            Ok(RowsMut::new(shard.as_mut_slice()?, count, width))
-        })
+    /// The shards, once each is known to be writable.
+    pub(super) fn writable_shards(&mut self) -> Result<&[Tensor<T>]> {
+        self.shards.iter_mut().try_for_each(|shard| shard.as_mut_slice().map(drop))?;
+        Ok(&self.shards)
     }
 
     /// A table of `shape` whose rows `row` gives by id.
@@ -208,13 +210,11 @@ impl<T: Element> Sharded<T> {
         partition: Partition,
         row: &(dyn Fn(usize) -> &'a [T] + Sync),
     ) -> Result<Self> {
-        check_shard_count(count)?;
-        let mut shards = Vec::new();
-        shards.try_reserve_exact(count).map_err(|_| {
-            Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {count} shards"))
-        })?;
-        let locator = Locator::new(shape[0], count, partition);
+        let locator = ShardLayout::new(shape[0], count, partition)?.locator();
         let width: usize = shape[1..].iter().product();
+        let mut shards = lists::with_capacity(count)?;
+        let bytes = locator.shard_rows(0).saturating_mul(width * size_of::<T>());
+        lists::check_room(count, bytes.saturating_add(SHARD_OVERHEAD + size_of_val(shape)))?;
         for shard in 0..count {
             let rows = locator.shard_rows(shard);
             shards.push(Tensor::build(&join_shapes(&[&[rows], &shape[1..]]), |out| {
@@ -231,13 +231,9 @@ impl<T: Element> Sharded<T> {
     }
 }
 
-fn check_shard_count(count: usize) -> Result<()> {
-    ensure(count > 0, ErrorKind::InvalidArgument, || "a table needs at least 1 shard".into())
-}
-
 /// The shape of the table that shards of these shapes make up, if they are a valid set.
-pub(crate) fn check_shards(shapes: &[&[usize]]) -> Result<Shape> {
-    check_shard_count(shapes.len())?;
+pub(super) fn check_shards(shapes: &[&[usize]]) -> Result<Shape> {
+    ShardLayout::new(0, shapes.len(), Partition::Mod)?;
     let mut rows = 0usize;
     for (shard, shape) in shapes.iter().enumerate() {
         ensure(!shape.is_empty(), ErrorKind::Shape, || format!("shard {shard} is a scalar"))?;

@@ -9,11 +9,12 @@ use std::ptr::NonNull;
 
 use super::layout::{Layout, Strides};
 use super::selector::Selector;
-use crate::base::error::{Error, ErrorKind, Result, operation};
+use crate::base::error::{Result, operation};
 use crate::base::shape::{
     Position, Shape, check_count, check_rank, count_at_any_rank, resolve_shape,
 };
 use crate::element::Element;
+use crate::memory::lists;
 use crate::memory::rows::{Rows, RowsMut};
 
 /// A borrowed tensor, which may be transposed, stepped, broadcast or a range of columns.
@@ -165,11 +166,7 @@ impl<'a, T: Element> TensorView<'a, T> {
     ///
     /// If they cannot be allocated: a broadcast view may be far larger than its memory.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = Vec::new();
-        values.try_reserve_exact(self.len()).map_err(|_| {
-            let message = format!("cannot allocate {} elements of {}", self.len(), T::DTYPE);
-            Error::new(ErrorKind::OutOfMemory, message).during("to_vec")
-        })?;
+        let mut values = operation("to_vec", || lists::with_capacity(self.len()))?;
         match self.as_slice() {
             Some(slice) => values.extend_from_slice(slice),
             None => values.extend(self.iter()),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tensor_core::kernel::simd::prefetch_far;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, INDEX_BLOCK, Packed, Rows, RowsMut, copy, unravel};
+use tensor_core::kernel::{Buffer, INDEX_BLOCK, Packed, Rows, RowsMut, cache_sizes, copy, unravel};
 use tensor_core::{Backend, Element, Result, Selector, TensorView, vectorize};
 
 /// Writes the slot numbers of a range of at most [`INDEX_BLOCK`] items, or finds a bad index.
@@ -16,7 +16,7 @@ const PACKED_PER_VISIT: usize = 32;
 /// The cost of working out a slot's number and reading one element of it.
 const SLOT_COST: usize = 2 * work::SCALAR_STEP;
 /// Single elements within this many bytes arrive sooner than they can be prefetched.
-const CACHED_BYTES: usize = 2 << 20;
+const CACHED_CACHES: usize = 4;
 
 /// Whether `visits` slots of `view` are better reached one at a time than by packing all of it.
 pub(crate) fn is_visited_in_place<T: Element>(
@@ -90,7 +90,7 @@ impl<'a, T: Element> Slots<'a, T> {
 
 fn copy_rows<T: Element>(rows: Rows<'_, T>, slots: &[usize], mut out: RowsMut<'_, T>) {
     if let (1, Some(values), Some(out)) = (rows.width(), rows.as_slice(), out.as_mut_slice()) {
-        if size_of_val(values) > CACHED_BYTES {
+        if size_of_val(values) > CACHED_CACHES * cache_sizes().own {
             slots.iter().for_each(|&slot| prefetch_far(values.as_ptr().wrapping_add(slot)));
         }
         out.iter_mut().zip(slots).for_each(|(cell, &slot)| *cell = values[slot]);

@@ -1,6 +1,8 @@
 //! One pooled row for each bag of ids.
 
-use tensor_core::kernel::{Indices, PackedIndices, Shape, ensure, join_shapes, operation};
+use tensor_core::kernel::{
+    Indices, PackedIndices, RowCodec, Shape, ensure, join_shapes, operation,
+};
 use tensor_core::{
     AsViewMut, Backend, Element, ErrorKind, Float, Index, Number, Parallel, Result, Tensor,
     TensorViewMut,
@@ -8,13 +10,15 @@ use tensor_core::{
 use tensor_ragged::RaggedTensor;
 use tensor_ragged::kernel::Splits;
 
-use super::combine::{Bags, Combiner};
-use super::fetch::Fetch;
-use super::pool::Pool;
+use super::combiner::Combiner;
+use super::ids::Ids;
+use super::plan::BagPlan;
+use super::pool;
 use super::rules::{OutOfRange, Rules, require_float};
 use super::weights::Weights;
 use crate::batch::{AsBatch, nest};
-use crate::table::{AsTable, Codec, Table};
+use crate::segments::bounds::Bounds;
+use crate::table::{AsTable, Table};
 
 /// Pools the rows of each bag of ids into one. [`EmbeddingBag`] has the options and the rules.
 ///
@@ -240,28 +244,28 @@ impl<'a> EmbeddingBag<'a> {
 fn find_bags<'a>(
     shape: &[usize],
     levels: &'a [Splits<'a>],
-) -> Result<(Bags<'a>, Shape, &'a [Splits<'a>])> {
+) -> Result<(Bounds<'a>, Shape, &'a [Splits<'a>])> {
     ensure(!shape.is_empty(), ErrorKind::Shape, || "the ids are a scalar, with no bag".into())?;
     Ok(match (shape.split_at(shape.len() - 1), levels) {
-        (([], _), [outer @ .., last]) => (Bags::Ragged(*last), [last.nrows()][..].into(), outer),
-        ((lead, len), _) => (Bags::Uniform(len[0]), lead.into(), levels),
+        (([], _), [outer @ .., last]) => (Bounds::Ragged(*last), [last.nrows()][..].into(), outer),
+        ((lead, len), _) => (Bounds::even(lead.iter().product(), len[0]), lead.into(), levels),
     })
 }
 
-struct Call<'a, C: Codec> {
+struct Call<'a, C: RowCodec> {
     options: &'a EmbeddingBag<'a>,
     backend: &'a dyn Backend,
     table: &'a Table<'a, C>,
     ids: Indices<'a>,
     ids_shape: &'a [usize],
     levels: &'a [Splits<'a>],
-    bags: Bags<'a>,
+    bags: Bounds<'a>,
     /// The result's dimensions before those of a row, and its ragged levels.
     lead: Shape,
     outer: &'a [Splits<'a>],
 }
 
-impl<C: Codec<Value: Number>> Call<'_, C> {
+impl<C: RowCodec<Value: Number>> Call<'_, C> {
     fn shape(&self) -> Shape {
         join_shapes(&[&self.lead, self.table.row_shape()])
     }
@@ -280,15 +284,15 @@ impl<C: Codec<Value: Number>> Call<'_, C> {
     fn write<U: Element>(&self, out: TensorViewMut<'_, U>) -> Result<()> {
         let Self { options, backend, table, ids, bags, .. } = *self;
         let weights = (options.weights.as_ref())
-            .map(|weights| weights.open(backend, self.ids_shape, self.levels))
+            .map(|weights| weights.open(backend, C::Value::DTYPE, self.ids_shape, self.levels))
             .transpose()?;
         let describe = &|position| {
-            let bag = bags.bag_of(position);
+            let bag = bags.segment_of(position);
             format!("bag {bag}, position {}", position - bags.start(bag))
         };
-        let fetch = Fetch { table, ids, rules: options.rules, describe };
-        let pool = Pool { fetch, bags, combiner: options.combiner, weights: weights.as_deref() };
+        let ids = Ids::new(ids, options.rules, table.nrows(), describe);
+        let plan = BagPlan { ids, bags, combiner: options.combiner, weights };
         let mut out = out.into_output(&self.shape())?;
-        out.with_rows(backend, self.lead.len(), |out| pool.run(backend, out))
+        out.with_rows(backend, self.lead.len(), |out| pool::run(backend, &plan, table, out))
     }
 }

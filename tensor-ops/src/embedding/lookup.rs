@@ -1,11 +1,10 @@
 //! One row for each id.
 
-use std::ops::Range;
-
-use tensor_core::kernel::simd::{Simd, prefetch_row, streaming};
+use tensor_core::kernel::simd::prefetch_elements;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{
-    Indices, PackedIndices, RowsMut, Shape, cast, copy, join_shapes, operation, unravel,
+    INDEX_BLOCK, Indices, PackedIndices, RowCodec, RowFormat, RowList, RowsMut, Shape, Traffic,
+    cast, join_shapes, operation, unravel,
 };
 use tensor_core::{
     AsViewMut, Backend, DType, Element, Float, Index, Parallel, Result, Tensor, TensorViewMut,
@@ -13,10 +12,10 @@ use tensor_core::{
 };
 use tensor_ragged::kernel::Splits;
 
-use super::fetch::{AHEAD, Fetch, Window};
+use super::ids::Ids;
 use super::rules::{OutOfRange, Rules, norm_scale};
 use crate::batch::AsBatch;
-use crate::table::{AsTable, Codec, Table};
+use crate::table::{AsTable, Table};
 
 /// The row of `table` for each id. [`EmbeddingLookup`] has the options and the rules.
 ///
@@ -180,7 +179,7 @@ impl EmbeddingLookup {
     }
 }
 
-struct Call<'a, C: Codec> {
+struct Call<'a, C: RowCodec> {
     backend: &'a dyn Backend,
     table: &'a Table<'a, C>,
     rules: Rules,
@@ -189,22 +188,31 @@ struct Call<'a, C: Codec> {
     levels: &'a [Splits<'a>],
 }
 
-impl<C: Codec> Call<'_, C> {
+impl<C: RowCodec> Call<'_, C> {
     fn shape(&self) -> Shape {
         join_shapes(&[self.ids_shape, self.table.row_shape()])
     }
 
     fn write<U: Element>(&self, out: TensorViewMut<'_, U>) -> Result<()> {
         let Self { backend, table, rules, ids, .. } = *self;
-        let fetch = Fetch { table, ids, rules, describe: &|position| self.describe(position) };
+        let describe = |position| self.describe(position);
+        let ids = &Ids::new(ids, rules, table.nrows(), &describe);
         out.into_output(&self.shape())?.with_rows(backend, self.ids_shape.len(), |out| {
-            let cost = table.row_cost().saturating_add(out.width() * size_of::<U>());
-            let parts = Parts::even(backend, ids.len(), cost);
-            let past_cache = fetch.streams_to(&out)
-                && rules.max_norm.is_none()
-                && C::as_values::<U>(&[]).is_some();
-            let write = if past_cache { stream_rows } else { write_rows };
-            work::try_run(backend, &parts, out, |positions, out| write(&fetch, positions, out))
+            let (count, row_bytes) = (out.count(), out.width() * size_of::<U>());
+            let parts = Parts::even(backend, count, table.row_cost().saturating_add(row_bytes));
+            let mut traffic = table.traffic(count, count * row_bytes);
+            // Rows that are too long are written twice.
+            traffic.streams &= rules.max_norm.is_none();
+            work::try_run(backend, &parts, out, |positions, mut out| {
+                let mut rows = RowList::new(table.stored_width());
+                let ahead = rows.ahead(traffic);
+                for block in work::blocks(0..positions.len(), INDEX_BLOCK - ahead) {
+                    let own = positions.start + block.start..positions.start + block.end;
+                    ids.find(table, own, ahead, &mut rows)?;
+                    write_rows::<C, U>(&mut rows, rules.max_norm, traffic, out.range(block));
+                }
+                Ok(())
+            })
         })
     }
 
@@ -219,93 +227,48 @@ impl<C: Codec> Call<'_, C> {
     }
 }
 
-fn write_rows<C: Codec, U: Element>(
-    fetch: &Fetch<'_, C>,
-    positions: Range<usize>,
-    mut out: RowsMut<'_, U>,
-) -> Result<()> {
-    let (mut rest, mut window) = (positions.clone(), Window::new());
-    vectorize!(simd => {
-        let mut out = out.iter_mut();
-        while !rest.is_empty() {
-            for (slot, out) in fetch.advance(&mut rest, positions.end, &mut window)?.zip(&mut out) {
-                prefetch_row(window.rows[slot + AHEAD]);
-                write_row::<C, _, U>(simd, window.rows[slot], fetch.rules.max_norm, out);
-            }
-        }
-        Ok(())
-    })
-}
-
-/// [`write_rows`] for rows that are copied as they are, to an output too large for the cache.
-fn stream_rows<C: Codec, U: Element>(
-    fetch: &Fetch<'_, C>,
-    positions: Range<usize>,
-    mut out: RowsMut<'_, U>,
-) -> Result<()> {
-    let (mut rest, mut window, mut out) = (positions.clone(), Window::new(), out.iter_mut());
-    streaming(|writer| {
-        vectorize!(simd => {
-            while !rest.is_empty() {
-                let slots = fetch.advance(&mut rest, positions.end, &mut window)?;
-                // Rows arrive sooner if they are asked for in a loop that does nothing else.
-                for row in &window.rows[slots.start + AHEAD..slots.end + AHEAD] {
-                    prefetch_row(row);
-                }
-                for (slot, out) in slots.zip(&mut out) {
-                    match C::as_values(window.rows[slot]) {
-                        None | Some([]) => out.fill(U::default()),
-                        Some(values) => writer.copy(simd, out, values),
-                    }
-                }
-            }
-            Ok(())
-        })
-    })
-}
-
-#[inline(always)]
-fn write_row<C: Codec, S: Simd, U: Element>(
-    simd: S,
-    row: &[C::Stored],
+/// Writes the listed rows, and zeros for those that are missing.
+fn write_rows<C: RowCodec, U: Element>(
+    rows: &mut RowList<'_, C::Stored>,
     max_norm: Option<f64>,
-    out: &mut [U],
+    traffic: Traffic,
+    mut out: RowsMut<'_, U>,
 ) {
-    if row.is_empty() {
-        return out.fill(U::default());
+    let slots = 0..out.count();
+    if const { matches!(C::FORMAT, RowFormat::Plain) && C::Stored::DTYPE as u8 == U::DTYPE as u8 } {
+        rows.copy_to(out.same_type().expect("the types are the same"), traffic);
+    } else {
+        let (ahead, width) = (rows.ahead(traffic), rows.width());
+        vectorize!(@256 simd => for ((row, later), out) in rows.iter(slots.clone(), ahead).zip(out.iter_mut()) {
+            if ahead > 0 {
+                prefetch_elements(later, width);
+            }
+            match row {
+                Some(row) => C::decode_row(simd, row, out),
+                None => out.fill(U::default()),
+            }
+        });
     }
     if const { C::Value::DTYPE.is_float() }
         && let Some(limit) = max_norm
-        && let scale @ ..1.0 = norm_scale::<C, S>(simd, row, out.len(), limit)
     {
-        return write_scaled::<C, S, U>(simd, row, scale, out);
-    }
-    match C::as_values(row) {
-        Some(values) => copy::copy_row(out, values),
-        None => C::decode_row(simd, row, out),
+        vectorize!(@256 simd => for ((row, _), out) in rows.iter(slots, 0).zip(out.iter_mut()) {
+            if let Some(row) = row
+                && let scale @ ..1.0 = norm_scale::<C, _>(simd, row, limit)
+            {
+                write_scaled::<C, U>(row, scale, out);
+            }
+        });
     }
 }
 
-/// Multiplies in the type that pooling does, so that a bag of one id gives the same bits.
+/// Scales a row in the type that bags sum it in, and rounds once.
 #[inline(always)]
-fn write_scaled<C: Codec, S: Simd, U: Element>(
-    simd: S,
-    row: &[C::Stored],
-    scale: f64,
-    out: &mut [U],
-) {
-    let scaled = |value: C::Value| match C::Value::DTYPE {
-        DType::F64 => cast(cast::<_, f64>(value) * scale),
-        _ => cast(cast::<_, f32>(value) * scale as f32),
-    };
-    let (groups, rest) = out.as_chunks_mut::<8>();
-    let whole = groups.len() * 8;
-    for (group, out) in groups.iter_mut().enumerate() {
-        let values: [_; 8] = C::decode(simd, row, group * 8).expect("the row is as wide as `out`");
-        out.iter_mut().zip(values).for_each(|(out, value)| *out = scaled(value));
-    }
-    for (column, out) in (whole..).zip(rest) {
-        let [value] = C::decode(simd, row, column).expect("the row is as wide as `out`");
-        *out = scaled(value);
+fn write_scaled<C: RowCodec, U: Element>(row: &[C::Stored], scale: f64, out: &mut [U]) {
+    for (out, &code) in out.iter_mut().zip(C::codes(row)) {
+        *out = match C::Value::DTYPE {
+            DType::F64 => cast(C::decode::<f64>(row, code) * scale),
+            _ => cast(C::decode::<f32>(row, code) * scale as f32),
+        };
     }
 }

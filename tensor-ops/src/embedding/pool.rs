@@ -1,303 +1,186 @@
-//! Sharing pooling among tasks, and the kernel for any call.
-//!
-//! A task owns a range of bags and a range of columns. It adds up each bag a tile of columns at a
-//! time, with the tile's sums in registers. A cell's additions are serial, so one huge bag is shared
-//! among threads by columns.
+//! Pooling one task's bags, a sheet of ids at a time.
 
-use std::ops::Range;
+use std::any::Any;
 
-use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row, streaming};
-use tensor_core::kernel::work::{self, Parts, Split};
-use tensor_core::kernel::{Arithmetic, RowsMut, cast};
-use tensor_core::{Backend, DType, Element, Number, Result, vectorize};
+use tensor_core::kernel::simd::{LINE, streaming};
+use tensor_core::kernel::{
+    Arithmetic, Buffer, Cell, INDEX_BLOCK, Int8Codec, PlainCodec, RowCodec, RowList, Rows, RowsMut,
+    Traffic, cast, work,
+};
+use tensor_core::{Backend, DType, Element, Number, Result, bf16, f16, vectorize};
 
-use super::combine::{Bags, Combiner, Wide};
-use super::direct::Direct;
-use super::fetch::{AHEAD, Fetch, WINDOW, Window};
-use super::rules::{OutOfRange, norm_scale};
-use crate::table::Codec;
+use super::combiner::Combiner;
+use super::plan::{BagPlan, MOST_BAGS, Sheet};
+use super::rules::norm_scale;
+use super::tile::{Maximum, Sum, Terms, WeightedSum, Wide};
+use crate::table::Table;
 
-/// The most columns pooled in one pass over the ids, so that their sums fit on the stack.
-const PANEL: usize = 1024;
+/// How many rows ahead to prefetch: enough to cover a trip to memory with short rows.
+const AHEAD: usize = 48;
+/// Rows wider than a tile are read in several passes over the sheet. It holds about this many bytes
+/// of them, so that the passes follow each row closely enough for the memory's pages to stay open.
+const SHEET_BYTES: usize = 64 << 10;
+const LEAST_SHEET_IDS: usize = 16;
+/// Totals that are not written in place wait in this much of the L1 cache.
+const STAGE_BYTES: usize = 8 << 10;
 
-pub(super) struct Pool<'a, C: Codec<Value: Number>> {
-    pub(super) fetch: Fetch<'a, C>,
-    pub(super) bags: Bags<'a>,
-    pub(super) combiner: Combiner,
-    pub(super) weights: Option<&'a [Wide<C>]>,
+/// Takes the totals of the next bags.
+type Drain<'a, W> = &'a mut dyn FnMut(Rows<'_, W>);
+
+/// Where a task's totals go.
+enum Totals<'a, W> {
+    InPlace(RowsMut<'a, W>),
+    Drained(Drain<'a, W>),
 }
 
-/// A window of rows, with what each is multiplied by: first to limit its norm, then its weight.
-struct Terms<'a, C: Codec<Value: Number>> {
-    window: Window<'a, C::Stored>,
-    factors: [[Wide<C>; 2]; WINDOW],
-}
+type Kernel<C> = fn(&BagPlan<'_>, &Table<'_, C>, &Cell, Traffic, Totals<'_, Wide<C>>) -> Result<()>;
 
-impl<'a, C: Codec<Value: Number>> Pool<'a, C> {
-    pub(super) fn run<U: Element>(&self, backend: &dyn Backend, out: RowsMut<'_, U>) -> Result<()> {
-        let (count, width) = (out.count(), out.width());
-        if width == 0 {
-            return self.fetch.check();
-        }
-        let (row_cost, bag_cost) = (self.fetch.table.row_cost(), 2 * width * size_of::<U>());
-        let cost_before = |bag| self.bags.start(bag).saturating_mul(row_cost) + bag * bag_cost;
-        let threads = work::useful_threads(backend, cost_before(count));
-        let past_cache = self.fetch.streams_to(&out);
-        if threads == 1 {
-            return self.pool(0..count, 0, past_cache, out);
-        }
-        // Threads that share a pair of cache lines fetch each other's, and gain nothing.
-        let strips = width.div_ceil(2 * LINE / size_of::<C::Stored>());
-        let (parts, mut pieces) = (Parts::by_cost(backend, count, cost_before), Vec::new());
-        for (bags, out) in parts.cut(out) {
-            let cost = cost_before(bags.end) - cost_before(bags.start);
-            let share = (cost as f64 / cost_before(count) as f64 * threads as f64).round() as usize;
-            let mut rest = out.by_columns();
-            for strip in Parts::equal(strips, share).ranges() {
-                let (first, end) = (width * strip.start / strips, width * strip.end / strips);
-                let piece;
-                (piece, rest) = rest.split(end - first);
-                pieces.push((bags.clone(), first, piece.0));
-            }
-        }
-        work::try_for_each(backend, pieces.into_iter(), |(bags, first, out)| {
-            self.pool(bags, first, past_cache, out)
-        })
+/// Writes the result of each bag to its row of `out`.
+pub(super) fn run<C: RowCodec<Value: Number>, U: Element>(
+    backend: &dyn Backend,
+    plan: &BagPlan<'_>,
+    table: &Table<'_, C>,
+    out: RowsMut<'_, U>,
+) -> Result<()> {
+    if out.width() == 0 {
+        return plan.ids.check();
     }
-
-    /// Pools `bags` into `out`, which holds their columns from `first` on.
-    fn pool<U: Element>(
-        &self,
-        bags: Range<usize>,
-        first: usize,
-        past_cache: bool,
-        mut out: RowsMut<'_, U>,
-    ) -> Result<()> {
-        if let Some(direct) = self.direct(past_cache)
-            && direct.pool(bags.clone(), first, out.reborrow()).is_some()
-        {
-            return Ok(());
-        }
-        let end = self.bags.start(bags.end);
-        let mut totals = [Wide::<C>::ADD_IDENTITY; PANEL];
-        let factors = [[Wide::<C>::MUL_IDENTITY; 2]; WINDOW];
-        let mut terms = Terms { window: Window::new(), factors };
-        let mut staged = past_cache.then(|| [U::default(); PANEL]);
-        for panel in work::blocks(0..out.width(), PANEL) {
-            let (totals, first) = (&mut totals[..panel.len()], first + panel.start);
-            let mut out = out.columns(panel);
-            let rows = bags.clone().zip(out.iter_mut());
+    let (row_bytes, kernel) = (out.width() * size_of::<U>(), kernel::<C>());
+    let traffic = table.traffic(plan.ids.list.len(), out.count() * row_bytes);
+    // Threads that share a pair of cache lines fetch each other's, and gain nothing.
+    let unit = 2 * LINE / size_of::<C::Stored>();
+    let grid = plan.grid(backend, [table.row_cost(), 2 * row_bytes], out.width(), unit);
+    work::try_for_each(backend, grid.cut(out), |(cell, mut out)| {
+        let streams = traffic.streams && row_bytes.is_multiple_of(LINE);
+        if const { same_dtype::<U, Wide<C>>() } {
+            let mut out = out.same_type().expect("the types are the same");
+            if !streams {
+                return kernel(plan, table, cell, traffic, Totals::InPlace(out));
+            }
+            let mut out = out.iter_mut();
             streaming(|writer| {
-                vectorize!(simd => {
-                    for (bag, out) in rows {
-                        let mut ids = self.bags.start(bag)..self.bags.start(bag + 1);
-                        let (mut divisor, mut fresh) = (0.0, true);
-                        if !past_cache {
-                            prefetch_row(out);
-                        }
-                        while !ids.is_empty() {
-                            let position = ids.start;
-                            let slots = self.fetch.advance(&mut ids, end, &mut terms.window)?;
-                            if self.has_factors() {
-                                self.set_factors(position, slots.clone(), &mut terms);
-                            }
-                            divisor = self.count(&terms, slots.clone(), divisor);
-                            self.add(simd, Run { terms: &terms, slots, first, fresh }, totals);
-                            fresh = false;
-                        }
-                        let row = staged.as_mut().map_or(&mut *out, |staged| &mut staged[..totals.len()]);
-                        self.finish(simd, totals, divisor, row);
-                        if let Some(staged) = &staged {
-                            writer.copy(simd, out, &staged[..totals.len()]);
-                        }
-                    }
-                    Ok(())
-                })
-            })?;
-        }
-        Ok(())
-    }
-
-    /// The quicker kernel, if it suits the call. It leaves an id outside the table for this one to report.
-    fn direct(&self, past_cache: bool) -> Option<Direct<'a, C>> {
-        let Self { fetch: Fetch { table, ids, rules, .. }, bags, combiner, .. } = *self;
-        let plain = combiner != Combiner::Max
-            && !self.has_factors()
-            && rules.skip_id_in(ids).is_none()
-            && rules.out_of_range == OutOfRange::Error;
-        let rows = table.as_rows().filter(|_| plain)?;
-        Some(Direct { rows, ids, bags, combiner, past_cache })
-    }
-
-    #[inline(always)]
-    fn has_factors(&self) -> bool {
-        self.weights.is_some() || self.fetch.rules.max_norm.is_some()
-    }
-
-    /// Sets the factors of `slots`, which hold the ids from `position` on.
-    #[inline(never)]
-    fn set_factors(&self, position: usize, slots: Range<usize>, terms: &mut Terms<'a, C>) {
-        let factors = &mut terms.factors[slots.clone()];
-        if let Some(weights) = self.weights {
-            for (factor, &weight) in factors.iter_mut().zip(&weights[position..]) {
-                factor[1] = weight;
-            }
-        }
-        if let Some(limit) = self.fetch.rules.max_norm {
-            let (rows, width) = (&terms.window.rows, self.fetch.table.width());
-            vectorize!(simd => for (slot, factor) in slots.zip(factors) {
-                prefetch_row(rows[slot + AHEAD]);
-                factor[0] = cast(norm_scale::<C, _>(simd, rows[slot], width, limit));
-            });
-        }
-    }
-
-    /// Adds the window's `slots` to the running divisor, which for a sum or a maximum only tells
-    /// whether there was a row. It is an `f64` because an `f32` stops counting at 2^24.
-    #[inline(always)]
-    fn count(&self, terms: &Terms<'a, C>, slots: Range<usize>, divisor: f64) -> f64 {
-        let weighted = self.weights.is_some() && self.combiner != Combiner::Sum;
-        if !weighted && !terms.window.has_gaps {
-            return divisor + slots.len() as f64;
-        }
-        let kept = slots.filter(|&slot| !terms.window.rows[slot].is_empty());
-        let weights = kept.map(|slot| cast::<_, f64>(terms.factors[slot][1]));
-        match self.combiner {
-            Combiner::Mean => weights.fold(divisor, |sum, weight| sum + weight),
-            Combiner::SqrtN => weights.fold(divisor, |sum, weight| sum + weight * weight),
-            Combiner::Sum | Combiner::Max => divisor + weights.count() as f64,
-        }
-    }
-
-    #[inline(always)]
-    fn add<S: Simd>(&self, simd: S, run: Run<'_, 'a, C>, totals: &mut [Wide<C>]) {
-        if self.combiner == Combiner::Max {
-            run.fold::<S, Maximum>(simd, totals);
-        } else if self.has_factors() {
-            run.fold::<S, WeightedSum>(simd, totals);
+                let drain = &mut |totals: Rows<'_, Wide<C>>| {
+                    vectorize!(@256 simd => for (totals, out) in totals.iter().zip(&mut out) {
+                        writer.copy(simd, out, totals);
+                    });
+                };
+                kernel(plan, table, cell, traffic, Totals::Drained(drain))
+            })
         } else {
-            run.fold::<S, Sum>(simd, totals);
+            let mut out = out.iter_mut();
+            let drain = &mut |totals: Rows<'_, Wide<C>>| {
+                vectorize!(@256 simd => for (totals, out) in totals.iter().zip(&mut out) {
+                    PlainCodec::decode_row(simd, totals, out);
+                });
+            };
+            kernel(plan, table, cell, traffic, Totals::Drained(drain))
         }
-    }
+    })
+}
 
-    #[inline(always)]
-    fn finish<S: Simd, U: Element>(
-        &self,
-        simd: S,
-        totals: &mut [Wide<C>],
-        divisor: f64,
-        out: &mut [U],
-    ) {
-        if divisor == 0.0 {
-            return out.fill(U::default());
-        }
-        if let Some(divisor) = self.combiner.divisor(divisor) {
-            totals.iter_mut().for_each(|total| *total = total.over(divisor));
-        }
-        let ((groups, rest), (totals, totals_rest)) = (out.as_chunks_mut(), totals.as_chunks());
-        for (out, totals) in groups.iter_mut().zip(totals) {
-            *out = cast8(simd, totals);
-            // Keeps the compiler from vectorising across groups, with a shuffle for every element.
-            std::hint::black_box(());
-        }
-        rest.iter_mut().zip(totals_rest).for_each(|(out, &total)| *out = cast(total));
+const fn same_dtype<A: Element, B: Element>() -> bool {
+    A::DTYPE as u8 == B::DTYPE as u8
+}
+
+/// The kernels for the usual tables are compiled here, once, and not in each program.
+static F32: Kernel<PlainCodec<f32>> = pool;
+static F16: Kernel<PlainCodec<f16>> = pool;
+static BF16: Kernel<PlainCodec<bf16>> = pool;
+static INT8: Kernel<Int8Codec> = pool;
+
+fn kernel<C: RowCodec<Value: Number>>() -> Kernel<C> {
+    if const { matches!(C::Value::DTYPE, DType::F32 | DType::F16 | DType::BF16) } {
+        let compiled: [&dyn Any; _] = [&F32, &F16, &BF16, &INT8];
+        *compiled.into_iter().find_map(<dyn Any>::downcast_ref).expect("each format has its kernel")
+    } else {
+        pool
     }
 }
 
-/// How a value joins a column's total.
-trait Fold {
-    /// Whether a step is one instruction that reads memory.
-    const IN_PLACE: bool = false;
-
-    fn identity<W: Number>() -> W {
-        W::ADD_IDENTITY
-    }
-
-    fn step<W: Number>(total: W, value: W, factors: [W; 2]) -> W;
-}
-
-struct Sum;
-struct WeightedSum;
-struct Maximum;
-
-impl Fold for Sum {
-    const IN_PLACE: bool = true;
-
-    #[inline(always)]
-    fn step<W: Number>(total: W, value: W, _: [W; 2]) -> W {
-        total.plus(value)
-    }
-}
-
-impl Fold for WeightedSum {
-    #[inline(always)]
-    fn step<W: Number>(total: W, value: W, [scale, weight]: [W; 2]) -> W {
-        total.plus(value.times(scale).times(weight))
-    }
-}
-
-impl Fold for Maximum {
-    fn identity<W: Number>() -> W {
-        W::MAX_IDENTITY
-    }
-
-    #[inline(always)]
-    fn step<W: Number>(total: W, value: W, [scale, _]: [W; 2]) -> W {
-        total.greatest(value.times(scale))
-    }
-}
-
-/// The part of one bag that lies in the window.
-struct Run<'w, 'a, C: Codec<Value: Number>> {
-    terms: &'w Terms<'a, C>,
-    slots: Range<usize>,
-    /// The table's column for the first total.
-    first: usize,
-    /// Whether the bag starts here, so that the totals hold nothing yet.
-    fresh: bool,
-}
-
-impl<C: Codec<Value: Number>> Run<'_, '_, C> {
-    #[inline(always)]
-    fn fold<S: Simd, F: Fold>(&self, simd: S, totals: &mut [Wide<C>]) {
-        let mut done = 0;
-        // Sixteen registers hold this many sums only if a step needs none of its own.
-        if const { F::IN_PLACE && matches!(C::Stored::DTYPE, DType::F32) } {
-            self.fold_tiles::<S, F, 128>(simd, totals, &mut done);
+fn pool<C: RowCodec<Value: Number>>(
+    plan: &BagPlan<'_>,
+    table: &Table<'_, C>,
+    cell: &Cell,
+    traffic: Traffic,
+    mut totals: Totals<'_, Wide<C>>,
+) -> Result<()> {
+    let (width, one) = (cell.columns.len(), Wide::<C>::MUL_IDENTITY);
+    let ahead = if traffic.prefetches { AHEAD } else { 0 };
+    let most_ids = (SHEET_BYTES / table.row_bytes()).clamp(LEAST_SHEET_IDS, INDEX_BLOCK - AHEAD);
+    let (most_bags, mut stage) = match totals {
+        Totals::InPlace(_) => (MOST_BAGS, Buffer::scratch(0)?),
+        Totals::Drained(_) => {
+            let bags = (STAGE_BYTES / (width * size_of::<Wide<C>>())).clamp(1, MOST_BAGS);
+            (bags, Buffer::scratch(bags * width)?)
         }
-        self.fold_tiles::<S, F, 64>(simd, totals, &mut done);
-        if done < totals.len() {
-            self.fold_tiles::<S, F, 32>(simd, totals, &mut done);
-            self.fold_tiles::<S, F, 16>(simd, totals, &mut done);
-            self.fold_tiles::<S, F, 8>(simd, totals, &mut done);
-            self.fold_tiles::<S, F, 4>(simd, totals, &mut done);
-            self.fold_tiles::<S, F, 1>(simd, totals, &mut done);
+    };
+    let (mut rows, mut sheet) =
+        (RowList::new(table.stored_width()), Sheet::before(plan.bags, cell.rows.start));
+    let (ones, mut divisors) = ([one; INDEX_BLOCK], [one; MOST_BAGS]);
+    let mut scales = None;
+    while sheet.advance(plan.bags, cell.rows.end, [most_ids, most_bags]) {
+        let Sheet { ref positions, ref bags, resumes, finished, .. } = sheet;
+        plan.ids.find(table, positions.clone(), ahead, &mut rows)?;
+        if let Some(limit) = plan.ids.rules.max_norm {
+            set_scales::<C>(&rows, limit, &mut scales.get_or_insert(ones)[..positions.len()]);
         }
-    }
-
-    /// Folds as many tiles of `N` columns as fit after the `done` ones.
-    #[inline(always)]
-    fn fold_tiles<S: Simd, F: Fold, const N: usize>(
-        &self,
-        simd: S,
-        totals: &mut [Wide<C>],
-        done: &mut usize,
-    ) {
-        let Terms { window, factors } = self.terms;
-        for totals in totals[*done..].as_chunks_mut::<N>().0 {
-            let column = self.first + *done;
-            let mut tile = if self.fresh { [F::identity(); N] } else { *totals };
-            #[expect(clippy::needless_range_loop, reason = "the slot indexes three places")]
-            for slot in self.slots.start..self.slots.end.min(WINDOW) {
-                C::prefetch::<N>(window.rows[slot + AHEAD], column);
-                if let Some(values) = C::decode::<S, Wide<C>, N>(simd, window.rows[slot], column) {
-                    for lane in 0..N {
-                        tile[lane] = F::step(tile[lane], values[lane], factors[slot]);
-                    }
-                }
+        let mut voids = 0u128;
+        if plan.has_divisors() {
+            for (n, (slot, bag)) in divisors.iter_mut().zip(bags.clone()).enumerate() {
+                let positions = plan.bags.start(bag)..plan.bags.start(bag + 1);
+                let divisor = if n < finished { plan.divisor::<Wide<C>>(positions) } else { 1.0 };
+                (*slot, voids) = (cast(divisor), voids | u128::from(divisor == 0.0) << n);
             }
-            *totals = tile;
-            *done += N;
+        }
+
+        let mut out = match &mut totals {
+            Totals::InPlace(out) => {
+                out.range(bags.start - cell.rows.start..bags.end - cell.rows.start)
+            }
+            Totals::Drained(_) => RowsMut::new(&mut stage[..bags.len() * width], bags.len(), width),
+        };
+        let weights = plan.weights.as_ref().map(|weights| &weights.as_slice()[positions.clone()]);
+        let terms = Terms::<C> {
+            rows: &rows,
+            ahead,
+            first_column: cell.columns.start,
+            ends: sheet.ends(),
+            resumes,
+            scales: scales.as_ref().unwrap_or(&ones),
+            weights: weights.unwrap_or(&ones),
+            divisors: matches!(plan.combiner, Combiner::Mean | Combiner::SqrtN)
+                .then_some(&divisors),
+        };
+        match plan.combiner {
+            Combiner::Max => terms.fold::<Maximum>(out.reborrow()),
+            _ if const { C::Value::DTYPE.is_float() }
+                && (weights.is_some() || scales.is_some()) =>
+            {
+                terms.fold::<WeightedSum>(out.reborrow());
+            }
+            _ => terms.fold::<Sum>(out.reborrow()),
+        }
+        while voids != 0 {
+            out.row(voids.trailing_zeros() as usize).fill(Wide::<C>::ADD_IDENTITY);
+            voids &= voids - 1;
+        }
+        if let Totals::Drained(drain) = &mut totals {
+            drain(Rows::new(&stage[..finished * width], finished, width));
+            stage.copy_within(finished * width..bags.len() * width, 0);
         }
     }
+    Ok(())
+}
+
+/// What each row is multiplied by, for its norm to stay within `limit`.
+fn set_scales<C: RowCodec<Value: Number>>(
+    rows: &RowList<'_, C::Stored>,
+    limit: f64,
+    scales: &mut [Wide<C>],
+) {
+    vectorize!(@256 simd => for ((row, _), scale) in rows.iter(0..scales.len(), 0).zip(scales) {
+        if let Some(row) = row {
+            *scale = cast(norm_scale::<C, _>(simd, row, limit));
+        }
+    });
 }

@@ -1,10 +1,10 @@
 //! The options that lookup and pooling share: which ids count, and how long a row may be.
 
 use tensor_core::kernel::simd::Simd;
-use tensor_core::kernel::{Indices, ensure};
-use tensor_core::{Element, ErrorKind, Index, Result};
+use tensor_core::kernel::{Indices, RowCodec, ensure};
+use tensor_core::{DType, Element, ErrorKind, Index, Result};
 
-use crate::table::{Codec, Table};
+use crate::table::{Table, norm};
 
 /// What becomes of an id that is negative, or too large for the table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -31,7 +31,7 @@ impl Rules {
         Self { skip_id: Some(Indices::from(&[id][..]).value(0)), ..self }
     }
 
-    pub(crate) fn check<C: Codec>(&self, table: &Table<'_, C>) -> Result<()> {
+    pub(crate) fn check<C: RowCodec>(&self, table: &Table<'_, C>) -> Result<()> {
         if let Some(limit) = self.max_norm {
             require_float::<C::Value>("max_norm")?;
             ensure(limit >= 0.0, ErrorKind::InvalidArgument, || {
@@ -62,28 +62,21 @@ pub(super) fn require_float<T: Element>(what: &str) -> Result<()> {
     })
 }
 
-/// What to multiply a row of `width` values by, so that its L2 norm is at most `limit`.
-///
-/// The squares are summed in `f64`, where those of narrower types neither overflow nor vanish.
+/// What to multiply a row by, so that its L2 norm is at most `limit`.
 #[inline(always)]
-pub(super) fn norm_scale<C: Codec, S: Simd>(
-    simd: S,
-    row: &[C::Stored],
-    width: usize,
-    limit: f64,
-) -> f64 {
-    let mut lanes = [0.0; 8];
-    let mut column = 0;
-    while let Some(values) = C::decode::<S, f64, 8>(simd, row, column) {
-        for (lane, value) in lanes.iter_mut().zip(values) {
-            *lane += value * value;
+pub(super) fn norm_scale<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], limit: f64) -> f64 {
+    let ((groups, rest), mut lanes) = (C::codes(row).as_chunks(), [0.0; 8]);
+    for codes in groups {
+        let values: [f64; 8] = C::decode8(simd, row, codes);
+        for lane in 0..8 {
+            lanes[lane] += values[lane] * values[lane];
         }
-        column += 8;
     }
-    let mut squares: f64 = lanes.iter().sum();
-    for column in column..width {
-        let [value] = C::decode::<S, f64, 1>(simd, row, column).unwrap_or([0.0]);
-        squares += value * value;
+    let value = |&code| C::decode::<f64>(row, code);
+    let squares = rest.iter().map(value).fold(lanes.iter().sum(), |sum: f64, x| sum + x * x);
+    if const { matches!(C::Value::DTYPE, DType::F64) } && !norm::is_sound(squares) {
+        let (greatest, rest) = norm::factored(C::codes(row).iter().map(value));
+        return if greatest > limit / rest { limit / rest / greatest } else { 1.0 };
     }
     let norm = squares.sqrt();
     if norm > limit { limit / norm } else { 1.0 }

@@ -1,7 +1,7 @@
 //! The weights of a bag's ids, held without their type.
 
-use tensor_core::kernel::{Buffer, Contiguous, copy, ensure};
-use tensor_core::{Backend, Element, ErrorKind, Float, Result, TensorView, bf16, f16};
+use tensor_core::kernel::{Buffer, Contiguous, copy, ensure, same_type};
+use tensor_core::{Backend, DType, Element, ErrorKind, Float, Result, TensorView, bf16, f16};
 use tensor_ragged::kernel::check_same_rows;
 use tensor_ragged::kernel::{Levels, Splits};
 
@@ -30,22 +30,51 @@ impl<'a> Weights<'a> {
         Self { values: values.expect("there are four float types"), levels }
     }
 
-    /// The weights as a flat list of `W`, once they are known to match ids of this structure.
-    pub(super) fn open<W: Element>(
+    /// The weights for a table of `dtype`, once they are known to match ids of this structure.
+    pub(super) fn open(
         &self,
         backend: &dyn Backend,
+        dtype: DType,
         ids_shape: &[usize],
         ids_levels: &[Splits<'_>],
-    ) -> Result<Contiguous<'a, W>> {
+    ) -> Result<FlatWeights<'a>> {
         if !self.levels.is_empty() {
             check_rows(&self.levels, ids_levels)?;
         }
-        match &self.values {
-            Floats::F16(view) => flatten(backend, view, ids_shape),
-            Floats::BF16(view) => flatten(backend, view, ids_shape),
-            Floats::F32(view) => flatten(backend, view, ids_shape),
-            Floats::F64(view) => flatten(backend, view, ids_shape),
+        match dtype {
+            DType::F64 => self.flat(backend, ids_shape).map(FlatWeights::F64),
+            _ => self.flat(backend, ids_shape).map(FlatWeights::F32),
         }
+    }
+
+    fn flat<W: Element>(
+        &self,
+        backend: &dyn Backend,
+        shape: &[usize],
+    ) -> Result<Contiguous<'a, W>> {
+        match &self.values {
+            Floats::F16(view) => flatten(backend, view, shape),
+            Floats::BF16(view) => flatten(backend, view, shape),
+            Floats::F32(view) => flatten(backend, view, shape),
+            Floats::F64(view) => flatten(backend, view, shape),
+        }
+    }
+}
+
+/// One weight for each id, in the type that the table's rows are summed in.
+pub(super) enum FlatWeights<'a> {
+    F32(Contiguous<'a, f32>),
+    F64(Contiguous<'a, f64>),
+}
+
+impl FlatWeights<'_> {
+    #[inline]
+    pub(super) fn as_slice<W: Element>(&self) -> &[W] {
+        let weights = match self {
+            Self::F32(weights) => same_type(weights),
+            Self::F64(weights) => same_type(weights),
+        };
+        weights.expect("the weights were opened for this table")
     }
 }
 

@@ -9,7 +9,7 @@ use tensor_core::kernel::ensure;
 use tensor_core::{Error, ErrorKind, Result};
 
 use super::dims::Dims;
-use super::state::{Change, Stored};
+use super::state::{Change, Held};
 use super::value::{Call, Value};
 
 /// The elements of a short integer tensor, as far as they are known before a run. They are what
@@ -102,7 +102,7 @@ impl Registry {
 pub(super) struct Draft {
     pub(super) nodes: Vec<Definition>,
     /// Each variable's node and initial value.
-    pub(super) variables: Vec<(usize, Box<dyn Stored>)>,
+    pub(super) variables: Vec<(usize, Box<dyn Held>)>,
     /// The names that were given, or made for placeholders and variables.
     names: HashSet<String>,
     /// The suffix to try first for the next unnamed placeholder or variable, by its stem.

@@ -45,7 +45,7 @@ pub use dims::Dims;
 pub use feed::{Feed, FeedKey, FeedValue};
 pub use fetch::Fetch;
 pub use node::{Node, RaggedNode};
-#[cfg(feature = "matmul")]
+#[cfg(feature = "search")]
 pub use nodes::HitsNodes;
 pub use nodes::{FilterNodes, SelectionNodes};
 pub use operand::{Constant, Input, Operand};

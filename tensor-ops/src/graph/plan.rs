@@ -90,6 +90,7 @@ impl Plan {
             Role::Variable(variable) => self.access.reads.push(variable),
             Role::Update { variable, effect, .. } => {
                 self.updates.push(node);
+                self.access.written.push(variable);
                 self.access.written_in_place.extend(effect.in_place.then_some(variable));
                 self.access.rewritten.extend(effect.overwrites.then_some(variable));
             }

@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock, Weak};
 
 use smallvec::SmallVec;
 use tensor_core::kernel::ensure;
-use tensor_core::{Backend, Error, ErrorKind, Result, Sequential};
+use tensor_core::{Backend, Error, ErrorKind, Result};
 
 use super::builder::Graph;
 use super::definition::{Definition, Registry, Role, Signature};
@@ -133,21 +133,25 @@ impl Session {
         self.check_feed(feed, &mut fed)?;
         let plan = self.plan(wanted, &fed)?;
         plan.check_fed(&self.nodes, &fed)?;
-        let (changes, version) = self.state.with_snapshot(&plan.access, |readings| {
-            plan.execute(&self.nodes, backend, &fed, readings, collect)
-        });
-        let mut changes = changes?;
-        if changes.is_empty() {
-            return Ok(());
+        let mut reservation = None;
+        loop {
+            let (changes, version) = self.state.with_snapshot(&plan.access, |readings| {
+                plan.execute(&self.nodes, backend, &fed, readings, collect)
+            });
+            let mut changes = changes?;
+            if changes.is_empty() {
+                return Ok(());
+            }
+            let mut variables = self.state.lock_for_commit(&plan.access, reservation.as_ref());
+            if variables.version(&plan.access) == version {
+                let blame =
+                    |(at, error): (usize, _)| self.nodes[plan.updates[at]].signature.blame(error);
+                return variables.commit(&mut changes).map_err(blame);
+            }
+            // Overwriting now would lose another run's update, so this run starts again.
+            reservation =
+                reservation.or_else(|| Some(self.state.reserve(&plan.access, &mut variables)));
         }
-        let mut variables = self.state.lock_for_commit(&plan.access);
-        if variables.version(&plan.access) != version {
-            // Overwriting now would lose another run's update. Under the lock, this try is the last.
-            let readings = variables.read(&plan.access);
-            changes = plan.execute(&self.nodes, &Sequential, &fed, readings, collect)?;
-        }
-        let blame = |(at, error): (usize, _)| self.nodes[plan.updates[at]].signature.blame(error);
-        variables.commit(&mut changes).map_err(blame)
     }
 
     fn position(&self, node: &Signature) -> Result<usize> {

@@ -7,9 +7,14 @@
 //! Work-stealing pools make unbounded waiting unsafe: a thread that is half-way through one run's
 //! kernel may pick up a whole other run, which would then wait for the one beneath it. So the lock
 //! is never held across a call to a backend, and a writer that cannot or need not wait copies.
+//!
+//! A run that rewrites a variable from its old value starts again if another update landed first. So
+//! that it cannot starve, it reserves the variable, and other writers give the oldest reservation
+//! time to finish.
 
 use std::any::Any;
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -33,15 +38,15 @@ thread_local! {
 }
 
 /// A variable's tensor.
-pub trait Stored: Any + Send + Sync {
-    fn share(&self) -> Box<dyn Stored>;
+pub trait Held: Any + Send + Sync {
+    fn share(&self) -> Box<dyn Held>;
     fn bytes(&self) -> usize;
     fn is_writable(&mut self) -> bool;
     fn make_writable(&mut self, backend: &dyn Backend) -> Result<()>;
 }
 
-impl<T: Element> Stored for Tensor<T> {
-    fn share(&self) -> Box<dyn Stored> {
+impl<T: Element> Held for Tensor<T> {
+    fn share(&self) -> Box<dyn Held> {
         Box::new(self.clone())
     }
 
@@ -69,23 +74,26 @@ pub trait Change {
 #[derive(Default)]
 pub(super) struct Access {
     pub(super) reads: Vec<usize>,
+    pub(super) written: Vec<usize>,
     pub(super) written_in_place: Vec<usize>,
     /// Those that it reads and also overwrites, which would lose any update that landed between.
     pub(super) rewritten: Vec<usize>,
 }
 
 /// The tensors of [`Access::reads`], in that order.
-pub(super) type Readings = SmallVec<[Box<dyn Stored>; 2]>;
+pub(super) type Readings = SmallVec<[Box<dyn Held>; 2]>;
 
 /// How many updates the variables in [`Access::rewritten`] have had, in all.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Version(u64);
 
 struct Entry {
-    tensor: Box<dyn Stored>,
+    tensor: Box<dyn Held>,
     updates: u64,
     snapshots: usize,
     waiting_writers: usize,
+    /// The tickets of the runs that have reserved it, oldest first.
+    reservations: Vec<u64>,
 }
 
 impl Entry {
@@ -96,16 +104,25 @@ impl Entry {
 
 pub(super) struct State {
     entries: Mutex<Vec<Entry>>,
-    /// Signalled when a snapshot that a writer waits for ends, and when a writer stops waiting.
+    /// Signalled when a snapshot that a writer waits for ends, when a writer stops waiting, and when
+    /// a reservation ends.
     changed: Condvar,
+    tickets: AtomicU64,
 }
 
 impl State {
-    pub(super) fn new(tensors: Vec<Box<dyn Stored>>) -> Self {
-        let entry = |tensor| Entry { tensor, updates: 0, snapshots: 0, waiting_writers: 0 };
+    pub(super) fn new(tensors: Vec<Box<dyn Held>>) -> Self {
+        let entry = |tensor| Entry {
+            tensor,
+            updates: 0,
+            snapshots: 0,
+            waiting_writers: 0,
+            reservations: Vec::new(),
+        };
         Self {
             entries: Mutex::new(tensors.into_iter().map(entry).collect()),
             changed: Condvar::new(),
+            tickets: AtomicU64::new(0),
         }
     }
 
@@ -136,12 +153,37 @@ impl State {
         (compute(readings), version)
     }
 
-    /// Locks the variables, once those to be written in place have no readers or patience ends.
-    pub(super) fn lock_for_commit(&self, access: &Access) -> Locked<'_> {
+    /// Asks other writers to leave the variables in [`Access::rewritten`] alone.
+    pub(super) fn reserve<'s>(
+        &'s self,
+        access: &'s Access,
+        locked: &mut Locked<'_>,
+    ) -> Reservation<'s> {
+        let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
+        access.rewritten.iter().for_each(|&at| locked.0[at].reservations.push(ticket));
+        Reservation { state: self, variables: &access.rewritten, ticket }
+    }
+
+    /// Locks the variables, once no older reservation holds those to be written, and those to be
+    /// written in place have no readers. Either wait ends with the patience for it.
+    pub(super) fn lock_for_commit(
+        &self,
+        access: &Access,
+        own: Option<&Reservation<'_>>,
+    ) -> Locked<'_> {
+        let ticket = own.map_or(u64::MAX, |own| own.ticket);
+        let is_held =
+            |entry: &Entry| entry.reservations.first().is_some_and(|&oldest| oldest < ticket);
+        let reserved =
+            |entries: &mut Vec<Entry>| access.written.iter().any(|&at| is_held(&entries[at]));
+        let Locked(mut entries) = self.lock();
+        if SNAPSHOTS_HELD.get() == 0 && reserved(&mut entries) {
+            let waited = self.changed.wait_timeout_while(entries, PATIENCE, reserved);
+            (entries, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        }
         let targets = &access.written_in_place;
         let busy =
             |entries: &mut Vec<Entry>| targets.iter().any(|&at| entries[at].is_worth_waiting_for());
-        let Locked(mut entries) = self.lock();
         if SNAPSHOTS_HELD.get() == 0 && busy(&mut entries) {
             let bytes: usize = targets.iter().map(|&at| entries[at].tensor.bytes()).sum();
             let patience = PATIENCE.mul_f64(1.0 + bytes as f64 / BYTES_PER_PATIENCE as f64);
@@ -152,6 +194,23 @@ impl State {
             self.changed.notify_all();
         }
         Locked(entries)
+    }
+}
+
+/// Ends when dropped, which must be after the variables are unlocked.
+pub(super) struct Reservation<'s> {
+    state: &'s State,
+    variables: &'s [usize],
+    ticket: u64,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let Locked(mut entries) = self.state.lock();
+        for &at in self.variables {
+            entries[at].reservations.retain(|&ticket| ticket != self.ticket);
+        }
+        self.state.changed.notify_all();
     }
 }
 

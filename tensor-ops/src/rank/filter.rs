@@ -188,7 +188,7 @@ impl Checked<'_> {
         &ids[splits.as_slice()[query] as usize..][..counts[query]]
     }
 
-    #[cfg(feature = "matmul")]
+    #[cfg(feature = "search")]
     #[inline]
     pub(crate) fn passes(&self, query: usize, item: usize) -> bool {
         self.allowed().is_none_or(|allowed| allowed[item])

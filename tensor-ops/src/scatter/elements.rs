@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tensor_core::kernel::{
-    AroundAxis, Indices, PackedIndices, Shape, operation, resolve_axis, work,
+    AroundAxis, Buffer, Indices, PackedIndices, RowsMut, Shape, copy, operation, resolve_axis, work,
 };
 use tensor_core::{
     AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Selector, Tensor, TensorView,
@@ -11,13 +11,14 @@ use tensor_core::{
 
 use super::job::Updates;
 use super::planes::{UPDATE_COST, most_strips};
-use super::reduce::{Reduce, Rule};
+use super::reduce::{Reduce, Rule, is_half};
 use super::source::PackedSource;
+use super::table::{ROWS_PER_UPDATE, copied, scatter_table};
 use super::tile::Planes;
-use super::views::{copied, scatter_slots};
 use crate::address::coordinates::axis_name;
 use crate::address::picks::{Picks, check_fit};
 use crate::address::slots;
+use crate::table::Slotted;
 
 /// With this many threads for each plane or strip, numbering the cells and sharing those out
 /// repays its extra passes.
@@ -220,7 +221,7 @@ pub(super) fn scatter_checked<T: Element>(
     let by_slots = |dest: &mut TensorViewMut<'_, T>, depth, targets: Indices<'_>| {
         let source = PackedSource::new(backend, src, depth)?;
         let updates = Updates { targets, source: source.get(), groups: None };
-        scatter_slots(backend, rule, dest, depth, updates)
+        scatter_table(backend, rule, &mut Slotted { view: dest.view_mut(), depth }, updates)
     };
     if index.len() == shape.len {
         return by_slots(&mut dest, axis + 1, index);
@@ -231,8 +232,13 @@ pub(super) fn scatter_checked<T: Element>(
     let threads = work::useful_threads(backend, index.len().saturating_mul(UPDATE_COST));
     let too_few_strips = shape.outer * most_strips::<T>(shape.inner) <= threads / THREADS_PER_STRIP
         && dest.view().as_slice().is_some();
-    let too_few_updates = dest.view().as_rows(depth).is_none()
-        && slots::is_visited_in_place(&dest.view(), reached.len(), index.len());
+    let too_few_updates = match rule.widens::<T>() {
+        true => dest.view().len() / ROWS_PER_UPDATE > index.len(),
+        false => {
+            dest.view().as_rows(depth).is_none()
+                && slots::is_visited_in_place(&dest.view(), reached.len(), index.len())
+        }
+    };
     if too_few_strips || too_few_updates {
         let picks = Picks::new(index, index_shape, axis, &reached);
         let cells = slots::list(backend, index.len(), &|range, cells| picks.number(range, cells))?;
@@ -240,5 +246,16 @@ pub(super) fn scatter_checked<T: Element>(
     }
     let source = PackedSource::new(backend, src, depth)?;
     let planes = Planes { index, shape, size, as_lines, source: source.get() };
+    if const { is_half::<T>() } && rule.widens::<T>() {
+        return dest.with_slice(backend, |cells| {
+            let mut wide = Buffer::<f32>::scratch(cells.len())?;
+            copy::cast_slice(backend, cells, &mut wide);
+            let (count, width) =
+                (reached[..depth].iter().product(), reached[depth..].iter().product());
+            planes.scatter(backend, rule, RowsMut::new(&mut wide, count, width))?;
+            copy::cast_slice(backend, &wide, cells);
+            Ok(())
+        });
+    }
     dest.with_rows(backend, depth, |rows| planes.scatter(backend, rule, rows))
 }

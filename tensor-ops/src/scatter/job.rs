@@ -1,32 +1,29 @@
 //! A scatter of rows, in two steps: deciding and allocating, which can fail, and writing, which
 //! cannot.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tensor_core::kernel::simd::LINE;
-use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut};
+use tensor_core::kernel::work;
+use tensor_core::kernel::{Buffer, Cell, Grid, Indices, Rows, RowsMut, TableMut, cache_sizes};
 use tensor_core::{Backend, Element, Result};
 
-use super::feed::{Feed, RowPiece};
-use super::groups::Groups;
 use super::owners::Owners;
 use super::reduce::Rule;
+use super::sorted::ByOwner;
 use super::source::Source;
-use crate::table::write::Destination;
+use super::supply::{RowPiece, Supply};
 
 /// Up to this many threads, each picks its own updates out of the whole index. With more, sorting
 /// the index once is less work.
 const MOST_SCANNERS: usize = 8;
-/// Where most updates are single elements within this many bytes, they stay in one thread's cache,
-/// and it applies them faster than they can be shared out...
-const CACHED_BYTES: usize = 512 << 10;
-/// ...unless there are this many threads to do that.
+/// Single elements that stay in one thread's cache are applied faster than they can be shared out,
+/// unless there are this many threads to do that.
 const CACHED_THREADS: usize = 16;
-/// Narrow rows within this many bytes take less time to update than two threads take to pick out.
-const NEAR_BYTES: usize = 2 << 20;
+/// Narrow rows within this many times a core's cache take less time to update than two threads take
+/// to pick out.
+const NEAR_CACHES: usize = 4;
 /// If one task would get more than this fraction of the work, sharing it out costs what it gains.
 const MOST_SHARE: f32 = 0.7;
 /// Threads that take narrower strips of the same rows fetch each other's, and gain nothing.
@@ -42,34 +39,33 @@ pub(super) struct Updates<'a, T> {
     pub(super) targets: Indices<'a>,
     pub(super) source: Source<'a, T>,
     /// The targets by owner, if a plan has them.
-    pub(super) groups: Option<&'a Arc<Groups>>,
+    pub(super) groups: Option<&'a Arc<ByOwner>>,
+}
+
+impl<'a, T> Updates<'a, T> {
+    /// The same values for other rows.
+    pub(super) fn sent_to(self, targets: Indices<'a>) -> Self {
+        Self { targets, source: self.source, groups: None }
+    }
 }
 
 /// How tasks find their updates.
-enum Route<T> {
+enum Finding {
     /// There is one owner, who takes them all.
     Direct,
     Scanned,
-    Grouped {
-        groups: Arc<Groups>,
-        reordered: Option<Buffer<T>>,
-    },
-}
-
-/// What one task does.
-struct Task {
-    owner: usize,
-    rows: Range<usize>,
-    columns: Range<usize>,
-    /// The length of its part of [`Job::room`].
-    room: usize,
+    Sorted(Arc<ByOwner>),
 }
 
 pub(super) struct Job<T> {
     rule: Rule,
-    route: Route<T>,
-    /// By owner, then by columns.
-    tasks: SmallVec<[Task; 1]>,
+    finding: Finding,
+    /// The source in the order of the sorted updates, if its rows are too narrow to fetch one by one.
+    reordered: Option<Buffer<T>>,
+    /// Its bands are the owners.
+    grid: Grid,
+    /// How much of `room` each cell takes.
+    rooms: SmallVec<[usize; 1]>,
     room: Buffer<usize>,
 }
 
@@ -79,158 +75,122 @@ pub(super) fn cost(updates: usize, row_bytes: usize) -> usize {
 }
 
 impl<T: Element> Job<T> {
-    /// For a destination of `rows` rows of `width` elements.
+    /// For at least one update to rows of `width` cells of `cell_bytes`.
     pub(super) fn new(
         backend: &dyn Backend,
         rule: Rule,
         updates: Updates<'_, T>,
-        rows: usize,
-        width: usize,
+        [rows, width, cell_bytes]: [usize; 3],
     ) -> Result<Self> {
-        let count = updates.targets.len();
-        let (route, tasks) = if count == 0 || width == 0 {
-            (Route::Direct, SmallVec::new())
-        } else if let Some(shared) = Self::share_out(backend, rule, updates, rows, width)? {
-            shared
-        } else {
-            let room = rule.room(rows, count);
-            (Route::Direct, smallvec![Task { owner: 0, rows: 0..rows, columns: 0..width, room }])
-        };
-        let room = Buffer::scratch(tasks.iter().map(|task| task.room).sum())?;
-        Ok(Self { rule, route, tasks, room })
-    }
-
-    /// A route and tasks for several threads, unless one would do as well.
-    #[expect(clippy::type_complexity, reason = "these are two of the job's fields")]
-    fn share_out(
-        backend: &dyn Backend,
-        rule: Rule,
-        updates: Updates<'_, T>,
-        rows: usize,
-        width: usize,
-    ) -> Result<Option<(Route<T>, SmallVec<[Task; 1]>)>> {
         let Updates { targets, source, groups } = updates;
-        let row_bytes = width * size_of::<T>();
-        let cost = cost(targets.len(), row_bytes);
-        let threads = work::useful_threads(backend, cost);
-        let narrow = row_bytes < LINE;
-        let planned = groups.filter(|_| !narrow || threads > MOST_SCANNERS);
-        let scanned = planned.is_none() && threads <= MOST_SCANNERS;
-        if threads == 1 {
-            return Ok(None);
-        }
-        let owners = match planned {
-            Some(groups) => groups.owners.clone(),
-            None if scanned => Owners::new(targets, rows, threads),
-            None => Owners::new(targets, rows, work::task_count(backend, cost)),
+        let (grid, finding) = share_out(backend, targets, groups, [rows, width, cell_bytes])?
+            .unwrap_or_else(|| (Grid::whole(rows, width), Finding::Direct));
+        let room_for = |cell: &Cell| match &finding {
+            Finding::Sorted(groups) if rule.room(1, 1) > 0 => {
+                rule.room(cell.rows.len(), groups.updates(cell.band))
+            }
+            _ => rule.room(cell.rows.len(), targets.len()),
         };
-
-        let busy_bytes = owners.busy_rows() * row_bytes;
-        let too_quick = match width {
-            1 => threads < CACHED_THREADS && busy_bytes <= CACHED_BYTES,
-            _ => narrow && threads == 2 && busy_bytes <= NEAR_BYTES,
-        };
-        if too_quick {
-            return Ok(None);
-        }
-
-        // An owner with more than one thread's share is cut between cache lines.
-        let (lines, per_line) = ((row_bytes / LINE).max(1), LINE / size_of::<T>());
-        let most = (row_bytes / STRIP_BYTES).max(1);
-        let strips =
-            |owner| ((owners.share(owner) * threads as f32).round() as usize).clamp(1, most);
-        if (0..owners.count()).any(|owner| owners.share(owner) > MOST_SHARE * strips(owner) as f32)
-        {
-            return Ok(None);
-        }
-        let mut tasks = SmallVec::<[Task; 1]>::new();
-        for owner in 0..owners.count() {
-            tasks.extend(Parts::equal(lines, strips(owner)).ranges().map(|strip| {
-                let end = if strip.end == lines { width } else { strip.end * per_line };
-                let (rows, columns) = (owners.rows(owner), strip.start * per_line..end);
-                Task { owner, room: rule.room(rows.len(), targets.len()), rows, columns }
-            }));
-        }
-        if scanned {
-            return Ok(Some((Route::Scanned, tasks)));
-        }
-        if owners.count() == 1 {
-            return Ok(Some((Route::Direct, tasks)));
-        }
-
-        let groups = match planned {
-            Some(groups) => Arc::clone(groups),
-            None => Arc::new(Groups::new(backend, targets, owners)?),
-        };
-        for task in tasks.iter_mut().filter(|task| task.room > 0) {
-            task.room = rule.room(task.rows.len(), groups.updates(task.owner));
-        }
-        let reordered = match source {
-            Source::Rows(values) if narrow => Some(groups.reorder(backend, values)?),
+        let rooms = SmallVec::<[usize; 1]>::from_iter(grid.cells().iter().map(room_for));
+        let reordered = match (&finding, source) {
+            (Finding::Sorted(groups), Source::Rows(values)) if width * cell_bytes < LINE => {
+                Some(groups.reorder(backend, values)?)
+            }
             _ => None,
         };
-        Ok(Some((Route::Grouped { groups, reordered }, tasks)))
+        let room = Buffer::scratch(rooms.iter().sum())?;
+        Ok(Self { rule, finding, reordered, grid, rooms, room })
     }
 
-    /// Writes the updates that the job was made for, to a destination of the size it was made for.
-    pub(super) fn apply<D: Destination<T>>(
+    pub(super) fn apply<W: Element>(
         self,
         backend: &dyn Backend,
         updates: Updates<'_, T>,
-        dest: D,
+        dest: TableMut<'_, W>,
     ) {
-        let Self { rule, route, tasks, mut room } = self;
-        let (targets, rows, width) = (updates.targets, dest.count(), dest.width());
-        let source = match &route {
-            Route::Grouped { reordered: Some(values), .. } => {
-                Source::Rows(Rows::new(values, targets.len(), width))
-            }
-            _ => updates.source,
+        let Self { rule, finding, reordered, grid, rooms, mut room } = self;
+        let (targets, rows, tasks) = (updates.targets, dest.count(), grid.cells().len());
+        let source = match &reordered {
+            Some(values) => Source::Rows(Rows::new(values, targets.len(), dest.width())),
+            None => updates.source,
         };
-        let (mut rows_left, mut columns_left, mut room_left) = (Some(dest), None, &mut *room);
-        let pieces = tasks.iter().map(|task| {
-            if task.columns.start == 0 {
-                let last = task.rows.end == rows;
-                columns_left = Some(cut(&mut rows_left, last, |rest| rest.split(task.rows.len())));
-            }
-            let last = task.columns.end == width;
-            let dest = cut(&mut columns_left, last, |rest| rest.split_columns(task.columns.len()));
-            (task, dest, room_left.split_off_mut(..task.room).expect("each task has its room"))
-        });
-        work::for_each(backend, pieces, |(task, mut dest, room)| {
-            let feed = match &route {
-                Route::Direct => Feed::All(targets),
-                Route::Scanned => Feed::Within { targets, owned: task.rows.clone(), rows },
-                Route::Grouped { groups, reordered } => {
-                    Feed::Group { groups, owner: task.owner, reordered: reordered.is_some() }
+        let mut rest = &mut *room;
+        let rooms =
+            rooms.iter().map(|&len| rest.split_off_mut(..len).expect("each task has its room"));
+        work::for_each(backend, grid.cut(dest).zip(rooms), |((cell, mut dest), room)| {
+            let supply = match &finding {
+                Finding::Direct => Supply::All(targets),
+                Finding::Scanned => Supply::Within { targets, owned: cell.rows.clone(), rows },
+                Finding::Sorted(groups) => {
+                    Supply::Group { groups, owner: cell.band, reordered: reordered.is_some() }
                 }
             };
-            let source = source.columns(task.columns.clone());
+            let source = source.columns(cell.columns.clone());
             let (count, width) = (dest.count(), dest.width());
-            let crowded = tasks.len() > 1
-                && count * width * size_of::<T>() <= PRIVATE_BYTES
-                && count * tasks.len() < targets.len();
+            let crowded = tasks > 1
+                && count * width * size_of::<W>() <= PRIVATE_BYTES
+                && count * tasks < targets.len();
             // The copy only saves time, so a task that cannot allocate it goes without.
-            match crowded.then(|| Buffer::scratch(count * width + 2 * LINE).ok()).flatten() {
-                None => rule.apply(&mut RowPiece { dest: &mut dest, feed, source }, room),
-                Some(mut copy) => {
+            let mut copy =
+                crowded.then(|| Buffer::scratch(count * width + 2 * LINE).ok()).flatten();
+            let own = match &mut copy {
+                None => dest.reborrow(),
+                Some(copy) => {
                     let mut copy = RowsMut::new(&mut copy[..count * width], count, width);
                     (0..count).for_each(|row| copy.row(row).copy_from_slice(dest.row(row)));
-                    rule.apply(&mut RowPiece { dest: &mut copy, feed, source }, room);
-                    (0..count).for_each(|row| dest.row(row).copy_from_slice(copy.row(row)));
+                    TableMut::Matrix(copy)
                 }
+            };
+            rule.apply(&mut RowPiece { dest: own, supply, source }, room);
+            for (row, updated) in
+                copy.iter().flat_map(|copy| copy.chunks(width).take(count)).enumerate()
+            {
+                dest.row(row).copy_from_slice(updated);
             }
         });
     }
 }
 
-/// Takes the next piece off `rest`, or all of it for the `last` piece.
-pub(super) fn cut<D>(rest: &mut Option<D>, last: bool, split: impl FnOnce(D) -> (D, D)) -> D {
-    let whole = rest.take().expect("a rest is left until the last piece");
-    if last {
-        return whole;
+/// Cuts the destination among tasks, unless one thread is as quick.
+fn share_out(
+    backend: &dyn Backend,
+    targets: Indices<'_>,
+    groups: Option<&Arc<ByOwner>>,
+    [rows, width, cell_bytes]: [usize; 3],
+) -> Result<Option<(Grid, Finding)>> {
+    let row_bytes = width * cell_bytes;
+    let cost = cost(targets.len(), row_bytes);
+    let threads = work::useful_threads(backend, cost);
+    let narrow = row_bytes < LINE;
+    let planned = groups.filter(|_| !narrow || threads > MOST_SCANNERS);
+    let scanned = planned.is_none() && threads <= MOST_SCANNERS;
+    let too_quick = |busy_rows: usize| match (width, cache_sizes().own) {
+        (1, cache) => threads < CACHED_THREADS && busy_rows * row_bytes <= cache,
+        (_, cache) => narrow && threads == 2 && busy_rows * row_bytes <= NEAR_CACHES * cache,
+    };
+    if threads == 1 || too_quick(rows) {
+        return Ok(None);
     }
-    let (piece, tail) = split(whole);
-    *rest = Some(tail);
-    piece
+    let owners = match planned {
+        Some(groups) => groups.owners.clone(),
+        None if scanned => Owners::new(targets, rows, threads),
+        None => Owners::new(targets, rows, work::task_count(backend, cost)),
+    };
+
+    // An owner with more than one thread's share is cut between cache lines.
+    let most = (row_bytes / STRIP_BYTES).max(1);
+    let strips = |owner| ((owners.share(owner) * threads as f32).round() as usize).clamp(1, most);
+    let is_overloaded = |owner| owners.share(owner) > MOST_SHARE * strips(owner) as f32;
+    if too_quick(owners.busy_rows()) || (0..owners.count()).any(is_overloaded) {
+        return Ok(None);
+    }
+    let mut bands = (0..owners.count()).map(|owner| (owners.rows(owner), strips(owner)));
+    let grid = Grid::new(&mut bands, width, LINE / cell_bytes);
+    let finding = match planned {
+        _ if owners.count() == 1 => Finding::Direct,
+        _ if scanned => Finding::Scanned,
+        Some(groups) => Finding::Sorted(Arc::clone(groups)),
+        None => Finding::Sorted(Arc::new(ByOwner::new(backend, targets, owners)?)),
+    };
+    Ok(Some((grid, finding)))
 }

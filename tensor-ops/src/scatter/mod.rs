@@ -8,14 +8,12 @@
 //! |---|---|
 //! | What users call, and its checks | `elements`, `rows`, `nd`, `plan` |
 //! | One element for each index: cut by the other axes | `planes`, `tile` |
-//! | One row for each index: cut by rows, then by columns | `job`, `owners`, `feed`, `scan`, `groups` |
-//! | The loops over rows, and what they read and write | `batch`, `source`, `views` |
+//! | One row for each index: cut by rows, then by columns | `job`, `owners`, `supply`, `scan`, `sorted` |
+//! | The loops over rows, and what they read and write | `burst`, `source`, `table` |
 //! | The reductions, and the counts of a mean | `reduce`, `tally` |
 
-mod batch;
+mod burst;
 mod elements;
-mod feed;
-mod groups;
 mod job;
 mod nd;
 mod owners;
@@ -24,10 +22,12 @@ mod planes;
 mod reduce;
 pub(crate) mod rows;
 mod scan;
+mod sorted;
 mod source;
+mod supply;
+mod table;
 mod tally;
 mod tile;
-mod views;
 
 pub use elements::{Scatter, scatter};
 pub use nd::{ScatterNd, scatter_nd, scatter_nd_in_place};

@@ -9,9 +9,10 @@ use tensor_core::{
 use super::job::Updates;
 use super::reduce::{Reduce, Rule};
 use super::source::PackedSource;
-use super::views::{copied, scatter_slots};
+use super::table::{copied, scatter_table};
 use crate::address::coordinates::{Coordinates, split_depth};
 use crate::address::slots;
+use crate::table::Slotted;
 
 /// With fewer updates than one for every this many elements, most pages of a new result are never
 /// touched, so it is left to the system to zero those that are.
@@ -126,7 +127,7 @@ impl ScatterNd {
         updates: impl AsView<T>,
     ) -> Result<()> {
         operation("scatter_nd", || {
-            let (mut dest, indices) = (dest.as_view_mut()?, indices.as_view());
+            let (dest, indices) = (dest.as_view_mut()?, indices.as_view());
             self.rule.check(T::DTYPE)?;
             let (list, depth) = split_shape(indices.shape(), dest.shape())?;
             let (bounds, row) = dest.shape().split_at(depth);
@@ -134,7 +135,7 @@ impl ScatterNd {
             let slots = checked_slots(backend, &indices, bounds)?;
             let updates =
                 Updates { targets: Indices::from(&*slots), source: source.get(), groups: None };
-            scatter_slots(backend, self.rule, &mut dest, depth, updates)
+            scatter_table(backend, self.rule, &mut Slotted { view: dest, depth }, updates)
         })
     }
 

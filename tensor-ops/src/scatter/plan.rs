@@ -9,18 +9,18 @@ use tensor_core::kernel::{
 use tensor_core::{AsView, AsViewMut, Backend, Element, ErrorKind, Index, Result, Sharded, Tensor};
 
 use super::elements::{scatter_checked, used_part, without_repeats};
-use super::groups::Groups;
-use super::job::{self, Job, Updates};
+use super::job::{self, Updates};
 use super::nd::{checked_slots, split_shape};
 use super::owners::Owners;
 use super::reduce::{Reduce, Rule};
 use super::rows::{check_list, checked_rows};
+use super::sorted::ByOwner;
 use super::source::PackedSource;
-use super::views::{copied, scatter_slots};
+use super::table::{copied, scatter_table};
 use crate::address::coordinates::axis_name;
 use crate::address::picks::check_fit;
 use crate::address::slots;
-use crate::table::write::Shards;
+use crate::table::Slotted;
 
 /// The row size that a plan is grouped for, since it is made before any row is seen. It only sets
 /// how short an index can be and still be grouped.
@@ -57,7 +57,7 @@ pub struct ScatterPlan {
     /// The shape of the list of updates.
     list: Shape,
     targets: Arc<Buffer<usize>>,
-    groups: Option<Arc<Groups>>,
+    groups: Option<Arc<ByOwner>>,
 }
 
 impl ScatterPlan {
@@ -174,7 +174,7 @@ impl ScatterPlan {
         src: impl AsView<T>,
     ) -> Result<()> {
         operation("scatter_plan", || {
-            let (mut dest, src) = (dest.as_view_mut()?, src.as_view());
+            let (dest, src) = (dest.as_view_mut()?, src.as_view());
             let row = self.row_shape::<T>(dest.shape())?;
             match self.axis {
                 Some(_) if self.targets.is_empty() => Ok(()),
@@ -191,8 +191,8 @@ impl ScatterPlan {
                 }
                 None => {
                     let source = PackedSource::of_rows(backend, &src, &self.list, row)?;
-                    let depth = self.bounds.len();
-                    scatter_slots(backend, self.rule, &mut dest, depth, self.updates(&source))
+                    let dest = &mut Slotted { view: dest, depth: self.bounds.len() };
+                    scatter_table(backend, self.rule, dest, self.updates(&source))
                 }
             }
         })
@@ -249,10 +249,7 @@ impl ScatterPlan {
             })?;
             let row = self.row_shape::<T>(table.shape())?;
             let source = PackedSource::of_rows(backend, &src.as_view(), &self.list, row)?;
-            let updates = self.updates(&source);
-            let job = Job::new(backend, self.rule, updates, self.bounds[0], row.iter().product())?;
-            job.apply(backend, updates, Shards::new(table)?);
-            Ok(())
+            scatter_table(backend, self.rule, table, self.updates(&source))
         })
     }
 
@@ -264,9 +261,9 @@ impl ScatterPlan {
     fn grouped(mut self, backend: &dyn Backend) -> Result<Self> {
         let (targets, rows) = (Indices::from(&**self.targets), self.bounds.iter().product());
         let tasks = work::task_count(backend, job::cost(targets.len(), ASSUMED_ROW_BYTES));
-        if tasks > 1 && rows as u64 <= Groups::MOST_ROWS {
+        if tasks > 1 && rows as u64 <= ByOwner::MOST_ROWS {
             let owners = Owners::new(targets, rows, tasks);
-            self.groups = Some(Arc::new(Groups::new(backend, targets, owners)?));
+            self.groups = Some(Arc::new(ByOwner::new(backend, targets, owners)?));
         }
         Ok(self)
     }

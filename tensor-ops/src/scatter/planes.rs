@@ -4,14 +4,12 @@
 //! own planes, or strips of their columns, and nothing has to be grouped.
 
 use tensor_core::kernel::simd::LINE;
-use tensor_core::kernel::work::{self, Parts, Split};
-use tensor_core::kernel::{AroundAxis, Buffer, RowsMut};
+use tensor_core::kernel::work::{self, Parts};
+use tensor_core::kernel::{AroundAxis, Buffer, Grid, RowsMut};
 use tensor_core::{Backend, Element, Result};
 
-use super::job::cut;
 use super::reduce::Rule;
 use super::tile::{Planes, Tile};
-use crate::table::write::Destination;
 
 /// The cost of one update.
 pub(super) const UPDATE_COST: usize = 2 * work::SCALAR_STEP;
@@ -22,45 +20,35 @@ pub(super) fn most_strips<T>(columns: usize) -> usize {
 }
 
 impl<T: Element> Planes<'_, T> {
-    pub(super) fn scatter(
+    pub(super) fn scatter<W: Element>(
         self,
         backend: &dyn Backend,
         rule: Rule,
-        dest: RowsMut<'_, T>,
+        dest: RowsMut<'_, W>,
     ) -> Result<()> {
         let AroundAxis { outer, len, inner } = self.shape;
         let cost = self.index.len().saturating_mul(UPDATE_COST);
         let planes = Parts::equal(outer, work::task_count(backend, cost));
         // Narrow strips read the index in short runs, so there are no more than threads need.
         let threads = work::useful_threads(backend, cost);
-        let wanted = if outer >= 4 * threads { 1 } else { threads };
-        let (lines, per_line) = (most_strips::<T>(inner), LINE / size_of::<T>());
-        let strips = Parts::equal(lines, wanted);
-        let tasks = planes.count() * strips.count();
+        let strips = if outer >= 4 * threads || self.as_lines { 1 } else { threads };
+        let each = self.rows_per_plane();
+        let mut bands = planes.ranges().map(|own| (own.start * each..own.end * each, strips));
+        let grid = Grid::new(&mut bands, dest.width(), LINE / size_of::<W>());
 
-        let widest = inner.min((lines.div_ceil(strips.count()) + 1) * per_line);
+        let widest =
+            grid.cells().iter().map(|cell| cell.columns.len()).fold(1, usize::max).min(inner);
         let lanes = self.tile_planes().min(outer.div_ceil(planes.count())) * widest;
         let room_each = rule.room(lanes * self.size, lanes * len);
-        let mut room = Buffer::scratch(tasks.saturating_mul(room_each))?;
-
-        let (mut planes_left, mut columns_left, mut room_left) = (Some(dest), None, &mut *room);
-        let (mut plane_ranges, mut strip_ranges) = (planes.ranges(), strips.ranges().cycle());
-        let mut own = 0..0;
-        let pieces = (0..tasks).map(|_| {
-            let strip = strip_ranges.next().expect("there is a strip");
-            if strip.start == 0 {
-                own = plane_ranges.next().expect("each task has planes");
-                let rows = own.len() * self.rows_per_plane();
-                columns_left =
-                    Some(cut(&mut planes_left, own.end == outer, |rest| rest.split(rows)));
-            }
-            let last = strip.end == lines;
-            let columns = strip.start * per_line..if last { inner } else { strip.end * per_line };
-            let dest = cut(&mut columns_left, last, |rest| rest.split_columns(columns.len()));
-            let room = room_left.split_off_mut(..room_each).expect("each task has its room");
-            (Tile { all: self, planes: own.clone(), columns, dest }, room)
+        let mut room = Buffer::scratch(grid.cells().len().saturating_mul(room_each))?;
+        let mut rest = &mut *room;
+        let tiles = grid.cut(dest).map(|(cell, dest)| {
+            let planes = cell.rows.start / each..cell.rows.end / each;
+            let columns = if self.as_lines { 0..1 } else { cell.columns.clone() };
+            let room = rest.split_off_mut(..room_each).expect("each task has its room");
+            (Tile { all: self, planes, columns, dest }, room)
         });
-        work::for_each(backend, pieces, |(tile, room)| tile.scatter(rule, room));
+        work::for_each(backend, tiles, |(tile, room)| tile.scatter(rule, room));
         Ok(())
     }
 }

@@ -3,12 +3,13 @@
 use tensor_core::kernel::{cast, ensure};
 use tensor_core::{DType, Element, ErrorKind, Number, Result};
 
+use super::source::Source;
 use super::tally::Tally;
 
 /// How a scatter combines a cell with the values sent to it, one at a time and in input order.
 ///
-/// Integers wrap. `f16` and `bf16` are rounded after each update, so scatter into `f32` where many
-/// values meet in one cell. `bool` has no arithmetic: it takes `Replace`, `Min` and `Max`.
+/// Integers wrap. `f16` and `bf16` accumulate in `f32` and are rounded once, when the call ends.
+/// `bool` has no arithmetic: it takes `Replace`, `Min` and `Max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduce {
@@ -29,9 +30,13 @@ pub enum Reduce {
 }
 
 /// A piece of the destination with the updates that go to it, which can be walked more than once.
-pub(super) trait Piece<T> {
+/// Its cells are `W`s, and the updates' values `T`s.
+pub(super) trait Piece<'a, T, W> {
     /// Sets each update's cell to `combine(cell, value)`, in input order.
-    fn update(&mut self, combine: impl Fn(T, T) -> T + Copy);
+    fn update(&mut self, combine: impl Fn(W, W) -> W + Copy);
+
+    /// The updates' values.
+    fn source(&mut self) -> &mut Source<'a, T>;
 
     /// Counts each cell's updates in a [`Tally`] over `room`, and calls [`divide`] on those that
     /// have any, with `extra` added to the count.
@@ -72,8 +77,7 @@ impl Rule {
 
     /// Fails if elements of `dtype` cannot be reduced this way.
     pub(crate) fn check(self, dtype: DType) -> Result<()> {
-        let arithmetic = matches!(self.reduce, Reduce::Add | Reduce::Multiply | Reduce::Mean);
-        ensure(!arithmetic || dtype != DType::Bool, ErrorKind::Type, || {
+        ensure(!self.has_arithmetic() || dtype != DType::Bool, ErrorKind::Type, || {
             format!("bool has no {:?}; it takes Replace, Min and Max", self.reduce)
         })
     }
@@ -83,29 +87,50 @@ impl Rule {
         if self.reduce == Reduce::Mean { Tally::room(cells, updates) } else { 0 }
     }
 
-    pub(super) fn apply<T: Element>(self, piece: &mut impl Piece<T>, room: &mut [usize]) {
+    /// Whether cells of type `T` must be held as `f32` while the updates are applied.
+    #[inline(always)]
+    pub(super) fn widens<T: Element>(self) -> bool {
+        is_half::<T>() && self.has_arithmetic()
+    }
+
+    fn has_arithmetic(self) -> bool {
+        matches!(self.reduce, Reduce::Add | Reduce::Multiply | Reduce::Mean)
+    }
+
+    /// `W` is `f32` if the rule [`widens`](Self::widens) `T`, and else `T`. Only the loops that the
+    /// pair can need are compiled.
+    pub(super) fn apply<'a, T: Element, W: Element>(
+        self,
+        piece: &mut impl Piece<'a, T, W>,
+        room: &mut [usize],
+    ) {
+        let replace = |_, value| value;
         if let Some(identity) = self.identity().filter(|_| !self.include_self) {
-            piece.update(move |_, _| identity);
+            let source = std::mem::replace(piece.source(), Source::Scalar(identity));
+            piece.update(replace);
+            *piece.source() = source;
         }
+        let unneeded =
+            || unreachable!("{:?} does not keep {} as {}", self.reduce, T::DTYPE, W::DTYPE);
         match self.reduce {
-            Reduce::Replace => piece.update(|_, value| value),
-            Reduce::Add | Reduce::Mean => {
-                piece.update(
-                    #[inline(always)]
-                    |a, b| in_family!(T, a, plus, b),
-                );
-            }
-            Reduce::Multiply => piece.update(
-                #[inline(always)]
-                |a, b| in_family!(T, a, times, b),
-            ),
+            Reduce::Replace => piece.update(replace),
+            Reduce::Min | Reduce::Max if const { size_of::<W>() > size_of::<T>() } => unneeded(),
             Reduce::Min => piece.update(
                 #[inline(always)]
-                |a, b| in_family!(T, a, least, b),
+                |a, b| in_family!(W, a, least, b),
             ),
             Reduce::Max => piece.update(
                 #[inline(always)]
-                |a, b| in_family!(T, a, greatest, b),
+                |a, b| in_family!(W, a, greatest, b),
+            ),
+            _ if const { is_half::<W>() || matches!(W::DTYPE, DType::Bool) } => unneeded(),
+            Reduce::Multiply => piece.update(
+                #[inline(always)]
+                |a, b| in_family!(W, a, times, b),
+            ),
+            Reduce::Add | Reduce::Mean => piece.update(
+                #[inline(always)]
+                |a, b| in_family!(W, a, plus, b),
             ),
         }
         if self.reduce == Reduce::Mean {
@@ -125,6 +150,10 @@ impl Rule {
             Reduce::Max => f64::NEG_INFINITY,
         }))
     }
+}
+
+pub(super) const fn is_half<T: Element>() -> bool {
+    matches!(T::DTYPE, DType::F16 | DType::BF16)
 }
 
 /// Turns sums of `count` values into means. The count need not fit in `T`.

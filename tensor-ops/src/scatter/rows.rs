@@ -6,11 +6,11 @@ use tensor_core::{
     TensorView,
 };
 
-use super::job::{Job, Updates};
+use super::job::Updates;
 use super::reduce::{Reduce, Rule};
 use super::source::PackedSource;
-use super::views::{copied, scatter_slots};
-use crate::table::write::Shards;
+use super::table::{copied, scatter_table};
+use crate::table::Slotted;
 
 /// Writes row `i` of `src` to row `index[i]` of `dest`: `torch.Tensor.index_copy_`, or
 /// `tf.Variable.scatter_update`. [`ScatterRows`] has the rules and the reductions.
@@ -103,9 +103,14 @@ impl ScatterRows {
         src: impl AsView<T>,
     ) -> Result<()> {
         operation("scatter_rows", || {
-            let mut dest = dest.as_view_mut()?;
+            let dest = dest.as_view_mut()?;
             let checked = self.check(backend, dest.shape(), &index.as_view(), &src.as_view())?;
-            scatter_slots(backend, self.rule, &mut dest, 1, checked.updates())
+            scatter_table(
+                backend,
+                self.rule,
+                &mut Slotted { view: dest, depth: 1 },
+                checked.updates(),
+            )
         })
     }
 
@@ -124,10 +129,7 @@ impl ScatterRows {
         operation("scatter_rows", || {
             let (index, src, shape) = (index.as_view(), src.as_view(), table.shape());
             let checked = self.check(backend, shape, &index, &src)?;
-            let (rows, width) = (shape[0], shape[1..].iter().product());
-            let job = Job::new(backend, self.rule, checked.updates(), rows, width)?;
-            job.apply(backend, checked.updates(), Shards::new(table)?);
-            Ok(())
+            scatter_table(backend, self.rule, table, checked.updates())
         })
     }
 

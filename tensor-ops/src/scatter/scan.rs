@@ -7,7 +7,7 @@ use tensor_core::kernel::simd::{LINE, SET_BITS, compress8, prefetch};
 use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, work};
 use tensor_core::{Element, vectorize};
 
-use super::batch::{Batch, Origins};
+use super::burst::{Burst, Origins};
 
 /// How far ahead the index is prefetched. The hardware loses track of it among the updates.
 const INDICES_AHEAD: usize = 1024;
@@ -15,7 +15,7 @@ const INDICES_AHEAD: usize = 1024;
 const CELLS_AHEAD: usize = 256;
 
 /// Hands `visit` the updates to the `owned` rows.
-pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn FnMut(Batch<'_>)) {
+pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn FnMut(Burst<'_>)) {
     let (mut room, mut masks) = (IndexBlock::default(), [0; INDEX_BLOCK / 8]);
     let (mut picked, first_row) = ([0; INDEX_BLOCK + 8], owned.start);
     for block in work::blocks(0..targets.len(), INDEX_BLOCK) {
@@ -25,10 +25,10 @@ pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn F
         // In an index that is roughly in order, a block is wholly one owner's.
         let (any, all) = masks.iter().fold((0, !0), |(any, all), mask| (any | mask, all & mask));
         if all == u8::MAX {
-            visit(Batch { rows, first_row, origins: Origins::From(first) });
+            visit(Burst { rows, first_row, origins: Origins::From(first) });
         } else if any != 0 {
             let count = vectorize!(list(masks, &mut picked));
-            visit(Batch { rows, first_row, origins: Origins::Picked(first, &picked[..count]) });
+            visit(Burst { rows, first_row, origins: Origins::Picked(first, &picked[..count]) });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Counting the updates of each cell, in memory of the order of the updates.
 
-use super::batch::update_cells;
+use super::burst::update_cells;
 
 /// The words that a hashed tally has for each update: a cell and its count, in a half-empty table.
 const WORDS_PER_UPDATE: usize = 4;

@@ -5,34 +5,36 @@ use std::ops::Range;
 use tensor_core::Element;
 use tensor_core::kernel::simd::{LINE, prefetch, prefetch_far, prefetch_row};
 use tensor_core::kernel::{
-    AroundAxis, Buffer, INDEX_BLOCK, IndexBlock, Indices, RowsMut, copy, work,
+    AroundAxis, Buffer, INDEX_BLOCK, IndexBlock, Indices, RowsMut, TableMut, cache_sizes, cast,
+    copy, work,
 };
 
-use super::batch::{Batch, Origins, TOGETHER};
-use super::feed::{Feed, RowPiece};
+use super::burst::{Burst, Origins, TOGETHER};
 use super::reduce::{Piece, Rule, divide};
 use super::source::Source;
+use super::supply::{RowPiece, Supply};
 use super::tally::Tally;
 use crate::address::slots::runs;
 
 /// Small planes are taken together up to this many updates, which spreads the cost of starting a
 /// pass and still lets the next pass find them in cache.
 const TILE_UPDATES: usize = 4096;
-/// The size of the strips that a large plane is copied out in, to be updated in L2 cache. In place,
-/// a strip's rows can be a power of two apart, and then only a few of them are cached at a time.
-const STRIP_BYTES: usize = 256 << 10;
 /// A strip is at least a cache line wide. With up to this many rows it still fits the last-level cache.
 const TALLEST_STRIP: usize = 1 << 14;
 /// A strip is worth copying out and back if it gets an update for every this many cells.
 const CELLS_PER_UPDATE: usize = 4;
 /// Rows of the index shorter than this take longer to start on than to apply.
 const SHORT_ROW: usize = 8;
-/// Updates to a plane of more bytes than this mostly miss L2 cache.
-const UNCACHED_BYTES: usize = 1 << 20;
 /// How many rows ahead a strip's index and source are prefetched.
 const ROWS_AHEAD: usize = 8;
 /// How many updates ahead a line's index and source are prefetched.
 const UPDATES_AHEAD: usize = 512;
+
+/// The cache lines in the strips that a large plane is copied out in, to be updated in L2 cache. In
+/// place, a strip's rows can be a power of two apart, and then only a few are cached at a time.
+fn strip_lines() -> usize {
+    cache_sizes().own / 2 / LINE
+}
 
 /// A checked index that is not empty, with its source.
 #[derive(Clone, Copy)]
@@ -58,18 +60,18 @@ impl<T> Planes<'_, T> {
 }
 
 /// Some columns of some planes, with the part of the destination that they go to.
-pub(super) struct Tile<'a, T> {
+pub(super) struct Tile<'a, T, W> {
     pub(super) all: Planes<'a, T>,
     pub(super) planes: Range<usize>,
     pub(super) columns: Range<usize>,
-    pub(super) dest: RowsMut<'a, T>,
+    pub(super) dest: RowsMut<'a, W>,
 }
 
-impl<T: Element> Tile<'_, T> {
+impl<T: Element, W: Element> Tile<'_, T, W> {
     pub(super) fn scatter(mut self, rule: Rule, room: &mut [usize]) {
         let (all, first_plane, first_column) = (self.all, self.planes.start, self.columns.start);
-        let lines = (STRIP_BYTES / LINE / all.size).max((all.size <= TALLEST_STRIP).into());
-        let strip_width = lines * (LINE / size_of::<T>());
+        let lines = (strip_lines() / all.size).max((all.size <= TALLEST_STRIP).into());
+        let strip_width = lines * (LINE / size_of::<W>());
         let in_strips = (1..self.columns.len()).contains(&strip_width)
             && all.shape.len * CELLS_PER_UPDATE >= all.size;
         // The copy only saves time, so a task that cannot allocate it goes without.
@@ -104,13 +106,14 @@ impl<T: Element> Tile<'_, T> {
     fn apply(mut self, rule: Rule, room: &mut [usize]) {
         let Planes { shape: AroundAxis { len, inner, .. }, size, as_lines, .. } = self.all;
         let row_len = if as_lines { len } else { inner };
-        let numbered = row_len < SHORT_ROW || size * inner * size_of::<T>() > UNCACHED_BYTES;
+        let misses_cache = size * inner * size_of::<W>() > 2 * cache_sizes().own;
+        let numbered = row_len < SHORT_ROW || misses_cache;
         let source =
             self.all.source.flattened().filter(|_| numbered && self.columns.len() == inner);
         let (Some(source), Some(cells)) = (source, self.dest.as_mut_slice()) else {
             return rule.apply(&mut self, room);
         };
-        let batches = |visit: &mut dyn FnMut(Batch<'_>)| {
+        let bursts = |visit: &mut dyn FnMut(Burst<'_>)| {
             let (mut picks, mut rows) = (IndexBlock::default(), [0; INDEX_BLOCK]);
             let (per_plane, mut plane_start, mut column, mut done) = (len * inner, 0, 0, 0);
             let updates = self.planes.start * per_plane..self.planes.end * per_plane;
@@ -124,11 +127,11 @@ impl<T: Element> Tile<'_, T> {
                         (plane_start, done) = (plane_start + size * inner, 0);
                     }
                 }
-                visit(Batch { rows, first_row: 0, origins });
+                visit(Burst { rows, first_row: 0, origins });
             }
         };
-        let dest = &mut RowsMut::new(cells, self.planes.len() * size * inner, 1);
-        rule.apply(&mut RowPiece { dest, feed: Feed::Computed(&batches), source }, room);
+        let dest = TableMut::Matrix(RowsMut::new(cells, self.planes.len() * size * inner, 1));
+        rule.apply(&mut RowPiece { dest, supply: Supply::Computed(&bursts), source }, room);
     }
 }
 
@@ -184,12 +187,12 @@ fn for_each_stretch<T: Element>(
 
 /// Applies one stretch. `first_column` is the source column of the destination's first.
 #[inline(always)]
-fn update_stretch<T: Element>(
-    dest: &mut RowsMut<'_, T>,
+fn update_stretch<T: Element, W: Element>(
+    dest: &mut RowsMut<'_, W>,
     (all, first_column): (&Planes<'_, T>, usize),
     stretch: &Stretch<'_>,
-    value: impl Fn(usize) -> T,
-    combine: impl Fn(T, T) -> T,
+    value: impl Fn(usize) -> W,
+    combine: impl Fn(W, W) -> W,
 ) {
     let (picks, mut dest) = (stretch.picks, dest.reborrow());
     if all.as_lines {
@@ -212,7 +215,7 @@ fn update_stretch<T: Element>(
         let first = stretch.column - first_column;
         // Even a strip of a plane this tall is not in L2 cache.
         let below = (stretch.source_row + 1) * all.shape.inner + stretch.column;
-        if all.size > STRIP_BYTES / LINE && below < all.index.len() {
+        if all.size > strip_lines() && below < all.index.len() {
             let (upcoming, rows) = (all.index.range(below..below + picks.len()), dest.as_rows());
             for n in 0..picks.len() {
                 prefetch_far(
@@ -243,18 +246,22 @@ fn in_turn(picks: &[usize], update: &mut impl FnMut(usize, usize), between: impl
     rest.iter().enumerate().for_each(|(n, &pick)| update(done + n, pick));
 }
 
-impl<T: Element> Piece<T> for Tile<'_, T> {
-    fn update(&mut self, combine: impl Fn(T, T) -> T + Copy) {
+impl<'a, T: Element, W: Element> Piece<'a, T, W> for Tile<'a, T, W> {
+    fn source(&mut self) -> &mut Source<'a, T> {
+        &mut self.all.source
+    }
+
+    fn update(&mut self, combine: impl Fn(W, W) -> W + Copy) {
         let Self { all, planes, columns, dest } = self;
         let layout = (&*all, columns.start);
         for_each_stretch(all, (planes, columns), |stretch| match all.source {
             Source::Scalar(value) => {
-                update_stretch(dest, layout, &stretch, |_| value, combine);
+                update_stretch(dest, layout, &stretch, |_| cast(value), combine);
             }
             Source::Rows(values) => {
                 let values =
                     &values.row(stretch.source_row)[stretch.column..][..stretch.picks.len()];
-                update_stretch(dest, layout, &stretch, |n| values[n], combine);
+                update_stretch(dest, layout, &stretch, |n| cast(values[n]), combine);
             }
         });
     }

@@ -6,8 +6,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tensor_core::kernel::{Buffer, work};
-use tensor_core::{Backend, Error, ErrorKind, Result, Tensor};
+use tensor_core::kernel::{Buffer, lists, work};
+use tensor_core::{Backend, Result, Tensor};
 use tensor_ragged::RaggedTensor;
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
@@ -40,9 +40,9 @@ pub(super) struct Leaders {
 }
 
 struct Board {
-    /// The best k so far and up to k more, in no order. Cutting back in bulk keeps the lock short.
+    /// The best k so far, in no order, with room for as many more.
     hits: Mutex<Vec<Hit>>,
-    /// The [`Bar`] of the k-th best at the last cut, or of the worst possible hit before it.
+    /// The [`Bar`] of the k-th best, or of the worst possible hit while there are fewer.
     bar: AtomicU64,
 }
 
@@ -82,23 +82,19 @@ impl Leaders {
         most: &dyn Fn(usize) -> usize,
     ) -> Result<Self> {
         let worst = if order == Order::Largest { f32::NEG_INFINITY } else { f32::INFINITY };
-        let too_large = |_| {
-            Error::new(
-                ErrorKind::OutOfMemory,
-                format!("cannot allocate {k} hits for {queries} queries"),
-            )
-        };
         let room = |query| most(query).min(k.saturating_mul(2));
-        let mut boards = Vec::new();
-        boards.try_reserve_exact(queries).map_err(too_large)?;
         // Many small reservations would all be granted, so the whole is asked for once.
         let total = (0..queries).fold(0usize, |total, query| total.saturating_add(room(query)));
-        std::hint::black_box(&mut Vec::<Hit>::new()).try_reserve_exact(total).map_err(too_large)?;
-        boards.extend((0..queries).map(|query| Board {
-            hits: Mutex::new(Vec::with_capacity(room(query))),
-            bar: AtomicU64::new(Bar::new(worst.to_bits(), usize::MAX).0),
-        }));
-        Ok(Self { boards, k, order })
+        lists::check_room(total, size_of::<Hit>())?;
+        let board = |query| {
+            let bar = AtomicU64::new(Bar::new(worst.to_bits(), usize::MAX).0);
+            Ok(Board { hits: Mutex::new(lists::with_capacity(room(query))?), bar })
+        };
+        Ok(Self { boards: lists::try_collect((0..queries).map(board))?, k, order })
+    }
+
+    pub(super) fn k(&self) -> usize {
+        self.k
     }
 
     /// What an item must beat to be among `query`'s best. It may be out of date.
@@ -123,36 +119,22 @@ impl Leaders {
         })
     }
 
-    /// How many contenders are worth gathering for one offer. So few hardly hold the bar back, and
-    /// spare a large `k` most of its locking.
-    #[inline(always)]
-    pub(super) fn batch(&self) -> usize {
-        (self.k / 16).clamp(1, 128)
-    }
-
     /// Enters `contenders`, and empties the list.
-    #[inline(always)]
     pub(super) fn offer(&self, query: usize, contenders: &mut Vec<Hit>) {
-        if !contenders.is_empty() {
-            self.enter(&self.boards[query], contenders);
-            contenders.clear();
+        if self.k < contenders.len() {
+            contenders.select_nth_unstable(self.k);
+            contenders.truncate(self.k);
         }
-    }
-
-    fn enter(&self, board: &Board, contenders: &mut [Hit]) {
-        // If scores rise through the table, most of these lose to each other: settle that unlocked.
-        let count = contenders.len().min(self.k);
-        if count < contenders.len() {
-            contenders.select_nth_unstable(count);
+        if contenders.is_empty() {
+            return;
         }
+        let board = &self.boards[query];
         let mut hits = board.lock();
-        for &hit in &contenders[..count] {
-            hits.push(hit);
-            if hits.len() / 2 == self.k {
-                let last = *hits.select_nth_unstable(self.k - 1).1;
-                hits.truncate(self.k);
-                board.bar.store(Bar::new(last.score_bits, last.id).0, Ordering::Relaxed);
-            }
+        hits.append(contenders);
+        if hits.len() >= self.k {
+            let last = *hits.select_nth_unstable(self.k - 1).1;
+            hits.truncate(self.k);
+            board.bar.store(Bar::new(last.score_bits, last.id).0, Ordering::Relaxed);
         }
     }
 

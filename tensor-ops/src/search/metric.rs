@@ -3,12 +3,14 @@
 //! Every score that a caller sees comes from here: summed in `f64` in fixed lanes, and rounded to
 //! `f32` once. So it does not depend on the batch, the shards, the threads or the instruction set.
 
-use std::ops::{Mul, Sub};
+use std::ops::Sub;
 
 use fearless_simd::{f64x8, prelude::*};
+use tensor_core::kernel::{Buffer, RowCodec};
+use tensor_core::{DType, Element, Result};
 
 use crate::rank::order::Order;
-use crate::table::Codec;
+use crate::table::norm;
 
 /// How many vectors of partial sums a score has.
 const SETS: usize = 4;
@@ -35,71 +37,106 @@ impl Metric {
     }
 }
 
-/// A query, widened once for all the items that it meets.
-#[derive(Default)]
+/// A query, ready to be scored against many items.
 pub(super) struct Query {
-    values: Vec<f64>,
-    pub(super) norm: f64,
+    metric: Metric,
+    values: Buffer<f64>,
+    /// Only a cosine has it.
+    norm: f64,
 }
 
 impl Query {
+    /// Room for a query of `width` values.
+    pub(super) fn new(metric: Metric, width: usize) -> Result<Self> {
+        Ok(Self { metric, values: Buffer::scratch(width)?, norm: 0.0 })
+    }
+
     pub(super) fn set(&mut self, values: &[f32]) {
-        self.values.clear();
-        self.values.extend(values.iter().copied().map(f64::from));
-        self.norm = self.values.iter().map(|value| value * value).sum::<f64>().sqrt();
+        self.values.iter_mut().zip(values).for_each(|(wide, &value)| *wide = value.into());
+        if self.metric == Metric::Cosine {
+            self.norm = self.values.iter().map(|value| value * value).sum::<f64>().sqrt();
+        }
     }
 
     #[inline(always)]
-    pub(super) fn score<C: Codec, S: Simd>(
-        &self,
-        simd: S,
-        metric: Metric,
-        item: &[C::Stored],
-    ) -> f32 {
-        let score = match metric {
-            Metric::InnerProduct => self.sum::<C, S, Product>(simd, item),
-            Metric::SquaredL2 => self.sum::<C, S, SquaredDifference>(simd, item),
-            Metric::Cosine => {
-                let norms = self.norm * self.sum::<C, S, ItemSquare>(simd, item).sqrt();
-                if norms == 0.0 { 0.0 } else { self.sum::<C, S, Product>(simd, item) / norms }
-            }
-        };
-        score as f32
+    pub(super) fn score<C: RowCodec, S: Simd>(&self, simd: S, item: &[C::Stored]) -> f32 {
+        if self.metric == Metric::SquaredL2 {
+            return self.sum::<C, S, SquaredDifference>(simd, item) as f32;
+        }
+        let product = self.sum::<C, S, Product>(simd, item);
+        if self.metric == Metric::InnerProduct {
+            return product as f32;
+        }
+        let squares = self.sum::<C, S, ItemSquare>(simd, item);
+        if const { matches!(C::Value::DTYPE, DType::F64) } && !norm::is_sound(squares) {
+            return self.rescaled_cosine::<C>(item);
+        }
+        cosine(product, self.norm * squares.sqrt())
     }
 
-    /// The sum of a term over the columns, in several sets of lanes to hide an addition's latency.
+    #[cold]
+    fn rescaled_cosine<C: RowCodec>(&self, item: &[C::Stored]) -> f32 {
+        let values = C::codes(item).iter().map(|&code| C::decode::<f64>(item, code));
+        let (greatest, rest) = norm::factored(values.clone());
+        let product =
+            values.zip(&*self.values).map(|(value, query)| value / greatest * query).sum();
+        if greatest == 0.0 { 0.0 } else { cosine(product, self.norm * rest) }
+    }
+
     #[inline(always)]
-    fn sum<C: Codec, S: Simd, T: Term>(&self, simd: S, item: &[C::Stored]) -> f64 {
-        const FITS: &str = "an item is as wide as the query";
-        let (groups, rest) = self.values.as_chunks::<8>();
-        let (steps, last_groups) = groups.as_chunks::<SETS>();
+    fn sum<C: RowCodec, S: Simd, T: Term>(&self, simd: S, item: &[C::Stored]) -> f64 {
+        let ((groups, rest), (codes, last_codes)) =
+            (self.values.as_chunks::<8>(), C::codes(item).as_chunks());
+        let ((steps, last_groups), (code_steps, code_groups)) =
+            (groups.as_chunks::<SETS>(), codes.as_chunks::<SETS>());
         let mut sets = [f64x8::splat(simd, 0.0); SETS];
-        for (step, query) in steps.iter().enumerate() {
-            let values: [f64; 8 * SETS] = C::decode(simd, item, step * 8 * SETS).expect(FITS);
-            for (set, values) in values.as_chunks::<8>().0.iter().enumerate() {
-                let query = f64x8::load_array_ref(simd, &query[set]);
-                sets[set] += T::of(query, f64x8::load_array_ref(simd, values));
+        for (query, codes) in steps.iter().zip(code_steps) {
+            for set in 0..SETS {
+                sets[set] =
+                    add::<C, S, T>(sets[set], &query[set], C::decode8(simd, item, &codes[set]));
             }
         }
         let mut lanes = (sets[0] + sets[2]) + (sets[1] + sets[3]);
-        for (query, group) in last_groups.iter().zip(steps.len() * SETS..) {
-            let values: [f64; 8] = C::decode(simd, item, group * 8).expect(FITS);
-            lanes += T::of(f64x8::load_array_ref(simd, query), f64x8::load_array(simd, values));
+        for (query, codes) in last_groups.iter().zip(code_groups) {
+            lanes = add::<C, S, T>(lanes, query, C::decode8(simd, item, codes));
         }
         let (low, high) = lanes.split();
         let quad = (low + high).to_array();
         let mut total = (quad[0] + quad[2]) + (quad[1] + quad[3]);
-        for (&query, column) in rest.iter().zip(groups.len() * 8..) {
-            let [value] = C::decode(simd, item, column).expect(FITS);
-            total += T::of(query, value);
+        for (&query, &code) in rest.iter().zip(last_codes) {
+            let (a, b) = T::factors(query, C::decode(item, code));
+            total += a * b;
         }
         total
     }
 }
 
-/// What one column adds to a sum, for a single value or a vector of them.
+#[inline(always)]
+fn cosine(product: f64, norms: f64) -> f32 {
+    if norms == 0.0 { 0.0 } else { (product / norms) as f32 }
+}
+
+#[inline(always)]
+fn add<C: RowCodec, S: Simd, T: Term>(
+    sums: f64x8<S>,
+    query: &[f64; 8],
+    item: [f64; 8],
+) -> f64x8<S> {
+    let (a, b) =
+        T::factors(f64x8::load_array_ref(sums.simd, query), f64x8::load_array(sums.simd, item));
+    // The product of two `f32` values is exact in `f64`, so fusing it changes no bit.
+    match const { T::KEEPS_VALUES && !matches!(C::Value::DTYPE, DType::F64) } {
+        true => a.mul_add(b, sums),
+        false => sums + a * b,
+    }
+}
+
+/// What is summed over the columns: the product of two factors.
 trait Term {
-    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(query: V, item: V) -> V;
+    /// Whether the factors are the given values themselves.
+    const KEEPS_VALUES: bool = true;
+
+    fn factors<V: Copy + Sub<Output = V>>(query: V, item: V) -> (V, V);
 }
 
 struct Product;
@@ -108,21 +145,23 @@ struct ItemSquare;
 
 impl Term for Product {
     #[inline(always)]
-    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(query: V, item: V) -> V {
-        query * item
+    fn factors<V: Copy + Sub<Output = V>>(query: V, item: V) -> (V, V) {
+        (query, item)
     }
 }
 
 impl Term for SquaredDifference {
+    const KEEPS_VALUES: bool = false;
+
     #[inline(always)]
-    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(query: V, item: V) -> V {
-        (query - item) * (query - item)
+    fn factors<V: Copy + Sub<Output = V>>(query: V, item: V) -> (V, V) {
+        (query - item, query - item)
     }
 }
 
 impl Term for ItemSquare {
     #[inline(always)]
-    fn of<V: Copy + Mul<Output = V> + Sub<Output = V>>(_: V, item: V) -> V {
-        item * item
+    fn factors<V: Copy + Sub<Output = V>>(_: V, item: V) -> (V, V) {
+        (item, item)
     }
 }

@@ -4,17 +4,23 @@
 //! |---|---|
 //! | `options` | What users call |
 //! | `scan` | Walks the table in tiles, for all queries |
-//! | `nominate` | Rules out most pairs with a matrix product and its error bound |
+//! | `product` | Multiplies many queries with a few items, quickly and inexactly |
+//! | `nominate` | Rules out most pairs by such a product and its error bound |
+//! | `shortlist` | Holds the rest, until they are ruled out too or must be scored |
 //! | `metric` | The one way in which a score is computed |
 //! | `leaders` | Each query's best so far |
 //! | `candidates` | Scores each query against its own list |
+//! | `items` | All that depends on the table's type |
 
 mod candidates;
+mod items;
 mod leaders;
 mod metric;
 mod nominate;
 mod options;
+mod product;
 mod scan;
+mod shortlist;
 
 pub use leaders::Hits;
 pub use metric::Metric;

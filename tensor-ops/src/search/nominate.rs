@@ -1,161 +1,132 @@
-//! Ruling out most pairs of a query and an item with a quick matrix product.
+//! Ruling out most pairs of a query and an item by a quick product.
 //!
 //! The product's bits depend on the instruction set, so they are never returned. They only nominate:
-//! a pair is dropped when even its product plus the worst-case error could not reach the query's bar.
-//! For any order of summation that error is below `width * 2^-24 * |query| * |item|`. Where a
-//! magnitude is too extreme for the bound to hold, the pair is nominated.
-//!
-//! The product is our own and not faer's, because it packs the queries once, reads the items where
-//! they lie, and is compared while still in registers.
+//! a pair is dropped when even its product plus the worst-case error falls short of what k other
+//! items are sure to reach. For any order of summation that error is below
+//! `width * 2^-24 * |query| * |item|`. Where a magnitude is too extreme for the bound to hold, the
+//! pair is nominated.
 
 use std::ops::RangeInclusive;
 
 use fearless_simd::{f32x16, prelude::*};
-use tensor_core::Result;
-use tensor_core::kernel::{Buffer, Rows};
+use tensor_core::kernel::{Buffer, Rows, lists};
+use tensor_core::{Result, vectorize};
 
 use super::metric::Metric;
 
-/// Items multiplied at once. With two vectors of queries, their sums fill AVX2's registers.
-pub(super) const GROUP: usize = 6;
 /// Between these norms, products neither overflow nor lose anything that matters to underflow.
 const SAFE_NORMS: RangeInclusive<f32> = 1e-15..=1e18;
 
-/// A pair may be a hit unless `product * scale + shift + norm * slack < cutoff`. These are the
-/// item's terms. A NaN nominates.
+/// A pair's *best case* is `product * scale + shift + norm * slack`, and it may be a hit unless that
+/// is below the query's cutoff. These are the item's terms. A NaN nominates.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Item<'a> {
-    values: &'a [f32],
-    scale: f32,
-    shift: f32,
-    norm: f32,
+pub(super) struct Terms {
+    pub(super) scale: f32,
+    pub(super) shift: f32,
+    pub(super) norm: f32,
+    /// The part of `shift` that allows for error.
+    allowance: f32,
 }
 
-/// A block of queries, laid out for the product.
+/// The terms of a block of queries.
 pub(super) struct Nominator {
     metric: Metric,
-    width: usize,
-    count: usize,
     /// Twice the textbook bound, which also covers the other terms and the final score's rounding.
     error: f64,
-    /// The queries in a panel: two vectors' worth.
-    lanes: usize,
-    /// For each panel, for each column, its queries' values.
-    panels: Buffer<f32>,
-    slacks: Vec<f32>,
-    cutoffs: Vec<f32>,
+    norms: Vec<f64>,
+    /// Both are padded with queries that nominate nothing.
+    pub(super) slacks: Buffer<f32>,
+    pub(super) cutoffs: Buffer<f32>,
 }
 
 impl Nominator {
-    /// For use with the instruction set `S` only.
-    pub(super) fn new<S: Simd>(_: S, metric: Metric, queries: Rows<'_, f32>) -> Result<Self> {
-        let (count, width, lanes) = (queries.count(), queries.width(), 2 * S::f32s::LEN);
-        let padded = count.next_multiple_of(lanes);
-        let mut panels = Buffer::scratch(padded * width)?;
-        panels[(padded - lanes) * width..].fill(0.0);
-        for (number, query) in queries.iter().enumerate() {
-            let cells = panels[number / lanes * lanes * width + number % lanes..].iter_mut();
-            cells.step_by(lanes).zip(query).for_each(|(cell, &value)| *cell = value);
+    pub(super) fn new(metric: Metric, queries: Rows<'_, f32>, padded: usize) -> Result<Self> {
+        let error = (queries.width() + 8) as f64 * f64::from(f32::EPSILON);
+        let (mut slacks, mut cutoffs) = (Buffer::zeroed(padded)?, Buffer::scratch(padded)?);
+        cutoffs.fill(f32::INFINITY);
+        cutoffs[..queries.count()].fill(f32::NEG_INFINITY);
+        let norms = lists::collect(queries.iter().map(norm))?;
+        if metric == Metric::InnerProduct {
+            slacks.iter_mut().zip(&norms).for_each(|(slack, norm)| *slack = (error * norm) as f32);
         }
-        let error = (width + 8) as f64 * f64::from(f32::EPSILON);
-        let (slacks, cutoffs) = (vec![0.0; padded], vec![f32::INFINITY; padded]);
-        Ok(Self { metric, width, count, error, lanes, panels, slacks, cutoffs })
+        Ok(Self { metric, error, norms, slacks, cutoffs })
     }
 
-    /// Notes the score that items must match for a query of this norm.
+    /// The error that is the query's alone, which its cutoff allows for.
     #[inline(always)]
-    pub(super) fn set_bar(&mut self, query: usize, norm: f64, bar: f32) {
-        let (error, bar) = (self.error, f64::from(bar));
-        let (slack, cutoff) = match self.metric {
-            Metric::InnerProduct => (error * norm, bar),
-            Metric::Cosine => (0.0, (bar - 2.0 * error) * norm),
-            Metric::SquaredL2 => (0.0, (norm * norm - bar) / 2.0 - 2.0 * error * norm * norm),
+    fn allowance(&self, query: usize) -> f64 {
+        let (error, norm) = (self.error, self.norms[query]);
+        match self.metric {
+            _ if !SAFE_NORMS.contains(&(norm as f32)) || error >= 0.25 => f64::INFINITY,
+            Metric::InnerProduct => 0.0,
+            Metric::Cosine => 2.0 * error * norm,
+            Metric::SquaredL2 => 2.0 * error * norm * norm,
+        }
+    }
+
+    /// Notes that k items reach this exact score.
+    #[inline(always)]
+    pub(super) fn raise_to_score(&mut self, query: usize, score: f32) {
+        let (score, norm) = (f64::from(score), self.norms[query]);
+        let level = match self.metric {
+            Metric::InnerProduct => score,
+            Metric::Cosine => score * norm,
+            Metric::SquaredL2 => (norm * norm - score) / 2.0,
         };
-        let safe = SAFE_NORMS.contains(&(norm as f32)) && error < 0.25;
-        self.slacks[query] = slack as f32;
-        self.cutoffs[query] = if safe { (cutoff as f32).next_down() } else { f32::NEG_INFINITY };
+        self.raise(query, ((level - self.allowance(query)) as f32).next_down());
     }
 
-    /// The terms of an item, or `None` if it holds a NaN and so is nobody's hit. If its values were
-    /// `rounded` to `f32`, zeros may stand for a vector that has a direction.
+    /// Notes that k items each justify at least this cutoff. A NaN changes nothing.
     #[inline(always)]
-    pub(super) fn item<'a, S: Simd>(
-        &self,
-        simd: S,
-        values: &'a [f32],
-        rounded: bool,
-    ) -> Option<Item<'a>> {
-        let (groups, rest) = values.as_chunks::<16>();
-        let mut lanes = f32x16::splat(simd, 0.0);
-        for group in groups {
-            let group = f32x16::load_array_ref(simd, group);
-            lanes = group.mul_add(group, lanes);
-        }
-        let squares = rest.iter().fold(lanes.reduce_sum(), |sum, value| sum + value * value);
-        let norm = squares.sqrt();
-        let (scale, shift) = match self.metric {
+    pub(super) fn raise(&mut self, query: usize, cutoff: f32) {
+        self.cutoffs[query] = self.cutoffs[query].max(cutoff);
+    }
+
+    /// The cutoff that an item justifies: one with a best case below it is certain to score worse.
+    #[inline(always)]
+    pub(super) fn justified_by(&self, query: usize, item: &Terms, best_case: f32) -> f32 {
+        let own = f64::from(self.slacks[query] * item.norm + item.allowance);
+        let cutoff = f64::from(best_case) - 2.0 * (own + self.allowance(query));
+        (cutoff as f32).max(f32::NEG_INFINITY)
+    }
+
+    /// The terms of an item with this sum of `squares`, or `None` if it holds a NaN and so is
+    /// nobody's hit. `is_zero` is asked only if the squares do not tell.
+    #[inline(always)]
+    pub(super) fn item(&self, squares: f32, is_zero: impl FnOnce() -> bool) -> Option<Terms> {
+        let (norm, allowance) = (squares.sqrt(), squares * (2.0 * self.error) as f32);
+        let (scale, shift, allowance) = match self.metric {
             _ if norm.is_nan() => return None,
-            _ if norm > *SAFE_NORMS.end() => (f32::NAN, 0.0),
-            Metric::InnerProduct => (1.0, 0.0),
-            Metric::SquaredL2 => (1.0, squares * (2.0 * self.error - 0.5) as f32),
-            Metric::Cosine if norm >= *SAFE_NORMS.start() => (norm.recip(), 0.0),
-            Metric::Cosine if !rounded && values.iter().all(|&value| value == 0.0) => (0.0, 0.0),
-            Metric::Cosine => (f32::NAN, 0.0),
+            _ if norm > *SAFE_NORMS.end() => (f32::NAN, 0.0, 0.0),
+            Metric::InnerProduct => (1.0, 0.0, 0.0),
+            Metric::SquaredL2 => (1.0, allowance - 0.5 * squares, allowance),
+            Metric::Cosine if norm >= *SAFE_NORMS.start() => (norm.recip(), 0.0, 0.0),
+            Metric::Cosine if is_zero() => (0.0, 0.0, 0.0),
+            Metric::Cosine => (f32::NAN, 0.0, 0.0),
         };
-        Some(Item { values, scale, shift, norm: norm.max(*SAFE_NORMS.start()) })
+        let norm = if norm > *SAFE_NORMS.start() { norm } else { *SAFE_NORMS.start() };
+        Some(Terms { scale, shift, norm, allowance })
     }
+}
 
-    pub(super) fn panels(&self) -> usize {
-        self.count.div_ceil(self.lanes)
+/// In `f64`, since a cutoff for the squared distance subtracts from its square.
+fn norm(query: &[f32]) -> f64 {
+    let ((groups, rest), mut lanes) = (query.as_chunks::<16>(), [0.0; 16]);
+    vectorize!(@256 _simd => for group in groups {
+        for lane in 0..16 {
+            lanes[lane] += f64::from(group[lane]) * f64::from(group[lane]);
+        }
+    });
+    lanes.into_iter().chain(rest.iter().map(|&x| f64::from(x) * f64::from(x))).sum::<f64>().sqrt()
+}
+
+/// An item's quick sum of squares.
+#[inline(always)]
+pub(super) fn squares<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let ((groups, rest), mut lanes) = (values.as_chunks::<16>(), f32x16::splat(simd, 0.0));
+    for group in groups {
+        let group = f32x16::load_array_ref(simd, group);
+        lanes = group.mul_add(group, lanes);
     }
-
-    /// Adds to `nominees` the pairs, as `(query, item)`, that may be hits among one panel's queries.
-    #[inline(always)]
-    pub(super) fn nominate<S: Simd>(
-        &self,
-        simd: S,
-        panel: usize,
-        items: &[Item<'_>; GROUP],
-        nominees: &mut Vec<(usize, usize)>,
-    ) {
-        let (len, first) = (S::f32s::LEN, panel * 2 * S::f32s::LEN);
-        let columns =
-            self.panels[first * self.width..][..2 * len * self.width].chunks_exact(2 * len);
-        let mut rows: [&[f32]; GROUP] = [&[]; GROUP];
-        for (row, item) in rows.iter_mut().zip(items) {
-            *row = &item.values[..self.width];
-        }
-        let mut sums = [[S::f32s::splat(simd, 0.0); 2]; GROUP];
-        for (column, queries) in (0..self.width).zip(columns) {
-            let low = S::f32s::from_slice(simd, &queries[..len]);
-            let high = S::f32s::from_slice(simd, &queries[len..]);
-            for (sums, row) in sums.iter_mut().zip(rows) {
-                let value = S::f32s::splat(simd, row[column]);
-                *sums = [low.mul_add(value, sums[0]), high.mul_add(value, sums[1])];
-            }
-        }
-
-        let mut losing = [[0; 2]; GROUP];
-        let mut all_losing = u64::MAX;
-        for half in 0..2 {
-            let slack = S::f32s::from_slice(simd, &self.slacks[first + half * len..][..len]);
-            let cutoff = S::f32s::from_slice(simd, &self.cutoffs[first + half * len..][..len]);
-            for (n, item) in items.iter().enumerate() {
-                let best_case =
-                    sums[n][half].mul_add(item.scale, slack.mul_add(item.norm, item.shift));
-                losing[n][half] = best_case.simd_lt(cutoff).to_bitmask();
-                all_losing &= losing[n][half];
-            }
-        }
-        if all_losing != (1 << len) - 1 {
-            for (n, [low, high]) in losing.into_iter().enumerate() {
-                let mut bits =
-                    !(low | high << len) & ((1 << (self.count - first).min(2 * len)) - 1);
-                while bits != 0 {
-                    nominees.push((first + bits.trailing_zeros() as usize, n));
-                    bits &= bits - 1;
-                }
-            }
-        }
-    }
+    rest.iter().fold(lanes.reduce_sum(), |sum, value| sum + value * value)
 }

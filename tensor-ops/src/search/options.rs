@@ -7,12 +7,14 @@ use tensor_core::{
 use tensor_ragged::{AsRagged, RaggedTensor, RaggedView};
 
 use super::candidates::Candidates;
+use super::items::Items;
 use super::leaders::{Hits, Leaders};
 use super::metric::Metric;
-use super::scan::Scan;
+use super::scan::scan;
+use super::shortlist::Scope;
 use crate::batch::nest;
 use crate::rank::filter::{Filter, check_id_lists};
-use crate::table::{AsTable, Codec, Table};
+use crate::table::AsTable;
 
 /// The `k` items with the largest inner product for each query. [`Search`] has the options and rules.
 ///
@@ -131,14 +133,11 @@ impl Search {
             let leaders =
                 Leaders::new(queries.count, self.k, self.metric.order(), &|_| table.nrows())?;
             if self.k > 0 && queries.count > 0 {
-                Scan {
-                    table,
-                    queries: queries.rows(),
-                    metric: self.metric,
-                    filter,
-                    leaders: &leaders,
-                }
-                .run(backend)?;
+                let (queries, leaders) = (queries.rows(), &leaders);
+                scan(
+                    backend,
+                    Scope { items: table, queries, metric: self.metric, filter, leaders },
+                )?;
             }
             leaders.into_hits(backend)
         })
@@ -179,7 +178,7 @@ impl Search {
             )?;
             let most = &|query| candidates.splits.row(query).len();
             let leaders = Leaders::new(lists.nrows(), self.k, self.metric.order(), most)?;
-            candidates.offer(backend, &scores, &leaders);
+            candidates.offer(backend, &scores, &leaders)?;
             leaders.into_hits(backend)
         })
     }
@@ -283,7 +282,7 @@ impl Score {
             table.nrows(),
         )?;
         let candidates = Candidates { ids, splits };
-        candidates.score(backend, (&table, queries.rows()), self.metric, out);
+        candidates.score(backend, (&table, queries.rows()), self.metric, out)?;
         Ok(candidates)
     }
 }
@@ -296,13 +295,14 @@ struct Queries<'a> {
 }
 
 impl<'a> Queries<'a> {
-    fn new<C: Codec>(
+    fn new(
         backend: &dyn Backend,
         queries: &TensorView<'a, f32>,
-        table: &Table<'_, C>,
+        table: &dyn Items,
     ) -> Result<Self> {
-        ensure(table.row_shape().len() == 1, ErrorKind::Shape, || {
-            format!("the table's rows have shape {:?}, but must be vectors", table.row_shape())
+        let row_shape = table.shape().1;
+        ensure(row_shape.len() == 1, ErrorKind::Shape, || {
+            format!("the table's rows have shape {row_shape:?}, but must be vectors")
         })?;
         ensure(matches!(queries.rank(), 1 | 2), ErrorKind::Shape, || {
             format!(
@@ -311,8 +311,8 @@ impl<'a> Queries<'a> {
             )
         })?;
         let (lead, width) = queries.shape().split_at(queries.rank() - 1);
-        ensure(width[0] == table.width(), ErrorKind::Shape, || {
-            format!("the queries have width {}, but the table's rows {}", width[0], table.width())
+        ensure(width[0] == row_shape[0], ErrorKind::Shape, || {
+            format!("the queries have width {}, but the table's rows {}", width[0], row_shape[0])
         })?;
         Ok(Self {
             values: queries.contiguous(backend)?,

@@ -5,134 +5,112 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{Simd, prefetch_after};
+use tensor_core::kernel::simd::Simd;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, Rows};
-use tensor_core::{Backend, DType, Element, Result, vectorize};
+use tensor_core::kernel::{Buffer, Locator, cache_sizes};
+use tensor_core::{Backend, Result, vectorize};
 
-use super::leaders::Leaders;
-use super::metric::{Metric, Query};
-use super::nominate::{GROUP, Item, Nominator};
-use crate::rank::filter::Checked;
-use crate::table::{Codec, Shard, Table};
+use super::items::Run;
+use super::nominate::{Terms, squares};
+use super::product::{GROUP, MOST_LANES, Outcome, Panels};
+use super::shortlist::{Scope, Shortlists};
 
 /// Tasks take whole tiles, and look at the other tasks' progress once for each.
 const TILE_ITEMS: usize = 384;
 /// More scouts set the bar better, and break the run of memory that the hardware follows more often.
 const TILES_PER_SCOUT: usize = 32;
-/// A block of queries holds at most this many values, so that it stays in the L2 cache.
-const BLOCK_VALUES: usize = 1 << 16;
-/// Blocks are a multiple of this many queries, which fills the vectors of any instruction set.
-const BLOCK_STEP: usize = 32;
-/// This many queries are scored exactly in less time than a product of mostly empty vectors takes.
-const FEW_QUERIES: usize = 2;
+/// This many queries take less time one by one than as a product of mostly empty vectors.
+const FEW_QUERIES: usize = 3;
+/// Each task scores about k items for each query, so it should see this many times as many.
+const ITEMS_PER_HIT: usize = 256;
 
-pub(super) struct Scan<'a, C: Codec> {
-    pub(super) table: &'a Table<'a, C>,
-    pub(super) queries: Rows<'a, f32>,
-    pub(super) metric: Metric,
-    pub(super) filter: &'a Checked<'a>,
-    pub(super) leaders: &'a Leaders,
+/// Offers the leaders every item that may be a hit.
+pub(super) fn scan(backend: &dyn Backend, scope: Scope<'_>) -> Result<()> {
+    let (count, width, rows) =
+        (scope.queries.count(), scope.queries.width(), scope.items.shape().0);
+    let cost = (scope.items.cost() + count * (width / 2 + 4)).saturating_mul(rows);
+    let (threads, tasks) = (work::useful_threads(backend, cost), work::task_count(backend, cost));
+    let cuts_of_items = (rows / ITEMS_PER_HIT / scope.leaders.k()).max(1);
+    // A block takes half of a core's cache, unless the threads need more blocks than that gives.
+    let fitting = (cache_sizes().own / 2 / size_of::<f32>() / width.max(MOST_LANES)).max(1);
+    let blocks = count.div_ceil(fitting).next_multiple_of(threads.div_ceil(cuts_of_items));
+    let block = count.div_ceil(blocks).next_multiple_of(MOST_LANES);
+    let (blocks, tiles) = (count.div_ceil(block), Tiles::new(scope.items.layout()));
+    let tasks = tasks.min(blocks.saturating_mul(cuts_of_items).next_multiple_of(threads));
+    work::try_run(backend, &Parts::equal(blocks * tiles.count, tasks), (), |mut units, ()| {
+        while !units.is_empty() {
+            let (first, turn) = (units.start / tiles.count * block, units.start % tiles.count);
+            let turns = turn..tiles.count.min(turn + units.len());
+            units.start += turns.len();
+            let queries = first..count.min(first + block);
+            let mut lists = Shortlists::new(scope, queries, rows.min(turns.len() * TILE_ITEMS))?;
+            let walk = Walk { scope, tiles: &tiles, turns };
+            if lists.queries().count() <= FEW_QUERIES || width == 0 {
+                walk.one_by_one(&mut lists)?;
+            } else {
+                vectorize!(simd => walk.in_panels(simd, &mut lists))?;
+            }
+            lists.finish();
+        }
+        Ok(())
+    })
 }
 
-impl<C: Codec> Scan<'_, C> {
-    pub(super) fn run(&self, backend: &dyn Backend) -> Result<()> {
-        let (count, width) = (self.queries.count(), self.queries.width());
-        let block =
-            (BLOCK_VALUES / width.max(BLOCK_STEP)).max(BLOCK_STEP) / BLOCK_STEP * BLOCK_STEP;
-        let shards = self.table.shards();
-        let tiles = Tiles::new(&shards);
-        let item_cost = self.table.row_cost() + count * (width / 2 + 4);
-        let tasks = work::task_count(backend, item_cost.saturating_mul(self.table.nrows()));
-        let blocks = Vec::from_iter(work::blocks(0..count, block));
-        work::try_run(
-            backend,
-            &Parts::equal(blocks.len() * tiles.count(), tasks),
-            (),
-            |units, ()| {
-                let mut unit = units.start;
-                while unit < units.end {
-                    let (block, first) = (&blocks[unit / tiles.count()], unit % tiles.count());
-                    let numbers = first..tiles.count().min(first + units.end - unit);
-                    unit += numbers.len();
-                    let tiles = numbers.map(|turn| tiles.get(tiles.number_at(turn)));
-                    if block.len() <= FEW_QUERIES || width == 0 {
-                        self.score_all(block.clone(), tiles);
-                    } else {
-                        vectorize!(simd => self.score_nominees(simd, block.clone(), tiles))?;
+/// One block of queries against some of the tiles.
+struct Walk<'a> {
+    scope: Scope<'a>,
+    tiles: &'a Tiles,
+    turns: Range<usize>,
+}
+
+impl Walk<'_> {
+    fn one_by_one(&self, lists: &mut Shortlists<'_>) -> Result<()> {
+        let (items, mut products) = (self.scope.items, [[0.0; 2]; TILE_ITEMS]);
+        let mut spare = Buffer::scratch(self.scope.queries.width())?;
+        for tile in self.turns.clone().map(|turn| self.tiles.at(turn)) {
+            lists.catch_up();
+            for (query, values) in lists.queries().iter().enumerate() {
+                items.products(&tile, values, &mut products);
+                let slack = lists.nominator.slacks[query];
+                for (row, &[product, squares]) in tile.rows.clone().zip(&products) {
+                    let is_zero = || self.is_zero(items.values(tile.shard, row, &mut spare));
+                    let Some(item) = lists.nominator.item(squares, is_zero) else { continue };
+                    let best_case = product * item.scale + (slack * item.norm + item.shift);
+                    if best_case < lists.nominator.cutoffs[query] {
+                        continue;
                     }
+                    lists.enter(query, self.tiles.locator.id(tile.shard, row), &item, best_case);
                 }
-                Ok(())
-            },
-        )
-    }
-
-    fn widen(&self, block: Range<usize>) -> Vec<(usize, Query)> {
-        Vec::from_iter(block.map(|number| {
-            let mut query = Query::default();
-            query.set(self.queries.row(number));
-            (number, query)
-        }))
-    }
-
-    fn score_all<'t>(
-        &self,
-        block: Range<usize>,
-        tiles: impl Iterator<Item = Shard<'t, C::Stored>>,
-    ) {
-        let Self { metric, filter, leaders, .. } = *self;
-        let (queries, mut contenders) = (self.widen(block), Vec::new());
-        for tile in tiles {
-            for (number, query) in &queries {
-                let bar = leaders.bar(*number);
-                vectorize!(simd => for (n, item) in tile.rows.iter().enumerate() {
-                    let (id, score) = (tile.id(n), query.score::<C, _>(simd, metric, item));
-                    if let Some(hit) = leaders.contender(bar, id, score)
-                        && filter.passes(*number, id)
-                    {
-                        contenders.push(hit);
-                    }
-                });
-                leaders.offer(*number, &mut contenders);
             }
         }
+        Ok(())
     }
 
     #[inline(always)]
-    fn score_nominees<'t, S: Simd>(
-        &self,
-        simd: S,
-        block: Range<usize>,
-        tiles: impl Iterator<Item = Shard<'t, C::Stored>>,
-    ) -> Result<()> {
-        let Self { metric, filter, leaders, .. } = *self;
-        let width = self.queries.width();
-        let mut nominator = Nominator::new(simd, metric, self.queries.range(block.clone()))?;
-        let mut decoded = Buffer::<f32>::scratch(GROUP * width)?;
-        let (queries, mut nominees) = (self.widen(block), Vec::new());
-        let mut contenders = vec![Vec::new(); queries.len()];
-        for tile in tiles {
-            for (slot, (number, query)) in queries.iter().enumerate() {
-                nominator.set_bar(slot, query.norm, leaders.bar(*number).score());
-            }
-            let is_allowed = |&row: &usize| filter.allowed().is_none_or(|mask| mask[tile.id(row)]);
-            let mut rest = (0..tile.rows.count()).filter(is_allowed).peekable();
+    fn in_panels<S: Simd>(&self, simd: S, lists: &mut Shortlists<'_>) -> Result<()> {
+        let (panels, allowed) = (Panels::new(simd, lists.queries())?, self.scope.filter.allowed());
+        let mut spare = Buffer::scratch(GROUP * self.scope.queries.width())?;
+        let mut outcomes = [Outcome::default(); GROUP];
+        for tile in self.turns.clone().map(|turn| self.tiles.at(turn)) {
+            lists.catch_up();
+            let id = |row: usize| self.tiles.locator.id(tile.shard, row);
+            let mut rest = tile
+                .rows
+                .clone()
+                .filter(|&row| allowed.is_none_or(|mask| mask[id(row)]))
+                .peekable();
             while rest.peek().is_some() {
                 // A group that comes up short keeps stand-ins, whose nominations are ignored.
-                let (mut items, mut rows, mut live) = ([Item::default(); GROUP], [0; GROUP], 0);
-                for (spare, row) in decoded.chunks_exact_mut(width).zip(&mut rest) {
-                    let stored = tile.rows.row(row);
-                    prefetch_after(stored, 2 * GROUP * size_of_val(stored));
-                    let values = match C::as_values(stored) {
-                        Some(values) => values,
-                        None => {
-                            C::decode_row(simd, stored, spare);
-                            spare
-                        }
-                    };
-                    if let Some(item) = nominator.item(simd, values, C::Value::DTYPE == DType::F64)
+                let (mut items, mut ids, mut live) =
+                    ([(&[][..], Terms::default()); GROUP], [0; GROUP], 0);
+                for (spare, row) in
+                    spare.chunks_exact_mut(self.scope.queries.width()).zip(&mut rest)
+                {
+                    let values = self.scope.items.values(tile.shard, row, spare);
+                    if let Some(terms) =
+                        lists.nominator.item(squares(simd, values), || self.is_zero(values))
                     {
-                        (items[live], rows[live]) = (item, row);
+                        (items[live], ids[live]) = ((values, terms), id(row));
                         live += 1;
                     }
                 }
@@ -141,65 +119,59 @@ impl<C: Codec> Scan<'_, C> {
                 }
                 let stand_in = items[0];
                 items[live..].fill(stand_in);
-                for panel in 0..nominator.panels() {
-                    nominator.nominate(simd, panel, &items, &mut nominees);
-                }
-                for (slot, n) in nominees.drain(..) {
-                    let ((number, query), id) = (&queries[slot], tile.id(rows[n]));
-                    if n < live && filter.passes(*number, id) {
-                        let score = query.score::<C, S>(simd, metric, tile.rows.row(rows[n]));
-                        let contenders = &mut contenders[slot];
-                        contenders.extend(leaders.contender(leaders.bar(*number), id, score));
-                        if contenders.len() >= leaders.batch() {
-                            leaders.offer(*number, contenders);
-                            nominator.set_bar(slot, query.norm, leaders.bar(*number).score());
+                for first in panels.firsts() {
+                    if panels.nominate(simd, first, &lists.nominator, &items, &mut outcomes) {
+                        for (n, outcome) in outcomes[..live].iter().enumerate() {
+                            enter(lists, first, ids[n], &items[n].1, outcome);
                         }
                     }
                 }
             }
         }
-        for ((number, _), contenders) in queries.iter().zip(&mut contenders) {
-            leaders.offer(*number, contenders);
-        }
         Ok(())
     }
-}
 
-/// The table's shards, cut into numbered tiles.
-struct Tiles<'a, 't, S> {
-    shards: &'a [Shard<'t, S>],
-    /// The number of tiles before each shard, and in all.
-    starts: Vec<usize>,
-}
-
-impl<'a, 't, S> Tiles<'a, 't, S> {
-    fn new(shards: &'a [Shard<'t, S>]) -> Self {
-        let mut starts = vec![0];
-        for (number, shard) in shards.iter().enumerate() {
-            starts.push(starts[number] + shard.rows.count().div_ceil(TILE_ITEMS));
-        }
-        Self { shards, starts }
+    /// Values that were rounded to zeros may stand for a vector that has a direction.
+    #[cold]
+    fn is_zero(&self, values: &[f32]) -> bool {
+        !self.scope.items.is_rounded() && values.iter().all(|&value| value == 0.0)
     }
+}
 
-    fn count(&self) -> usize {
-        self.starts[self.shards.len()]
+#[inline(always)]
+fn enter(lists: &mut Shortlists<'_>, first: usize, id: usize, item: &Terms, outcome: &Outcome) {
+    let mut bits = outcome.nominating;
+    while bits != 0 {
+        let lane = bits.trailing_zeros() as usize;
+        lists.enter(first + lane, id, item, outcome.best_cases[lane]);
+        bits &= bits - 1;
+    }
+}
+
+/// The table's shards, each cut into as many tiles as the longest needs.
+struct Tiles {
+    locator: Locator,
+    each: usize,
+    count: usize,
+}
+
+impl Tiles {
+    fn new((shards, locator): (usize, Locator)) -> Self {
+        let each = locator.shard_rows(0).div_ceil(TILE_ITEMS);
+        Self { locator, each, count: each * shards }
     }
 
     /// The tile whose `turn` it is. A few scouts from all over the table come first, from its end
     /// back: if scores rise through it, every item would otherwise beat the bar set before it.
-    fn number_at(&self, turn: usize) -> usize {
-        let last = self.count() - 1;
-        let from_end = match turn < self.count().div_ceil(TILES_PER_SCOUT) {
+    fn at(&self, turn: usize) -> Run {
+        let last = self.count - 1;
+        let from_end = match turn < self.count.div_ceil(TILES_PER_SCOUT) {
             true => turn * TILES_PER_SCOUT,
             false => (last - turn) + (last - turn) / (TILES_PER_SCOUT - 1) + 1,
         };
-        last - from_end
-    }
-
-    fn get(&self, tile: usize) -> Shard<'t, S> {
-        let number = self.starts.partition_point(|&start| start <= tile) - 1;
-        let (shard, first) = (&self.shards[number], (tile - self.starts[number]) * TILE_ITEMS);
-        let rows = shard.rows.range(first..shard.rows.count().min(first + TILE_ITEMS));
-        Shard { rows, first_id: shard.id(first), id_step: shard.id_step }
+        let (shard, first) =
+            ((last - from_end) / self.each, (last - from_end) % self.each * TILE_ITEMS);
+        let rows = self.locator.shard_rows(shard);
+        Run { shard, rows: first.min(rows)..rows.min(first + TILE_ITEMS) }
     }
 }

@@ -1,11 +1,9 @@
 //! Tables as kernels see them: plain, sharded or quantized.
 
-mod codec;
+pub(crate) mod norm;
 mod read;
-pub(crate) mod write;
+mod write;
 
-pub(crate) use codec::Codec;
 pub use read::AsTable;
-#[cfg(feature = "matmul")]
-pub(crate) use read::Shard;
 pub(crate) use read::Table;
+pub(crate) use write::{AsTableMut, Slotted};

@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
-use tensor_core::kernel::{Locator, Nested, Packed, Rows, Shape, ensure};
+use tensor_core::kernel::{
+    Indices, Int8Codec, Locator, Nested, Packed, PlainCodec, RowCodec, RowList, Shape, Traffic,
+    ensure, work,
+};
 use tensor_core::{
     AsView, Backend, Element, ErrorKind, Int8Table, Result, Sharded, Tensor, TensorView,
 };
-
-use super::codec::{Codec, Int8, Plain};
 
 /// A table whose first axis is indexed by id: a tensor, view, slice, `Vec` or array, a [`Sharded`]
 /// table or an [`Int8Table`], or a reference to one. Sealed.
@@ -18,7 +19,7 @@ pub trait AsTable: Sealed {
     type Element: Element;
 
     #[doc(hidden)]
-    type Codec: Codec<Value = Self::Element>;
+    type Codec: RowCodec<Value = Self::Element>;
 
     #[doc(hidden)]
     fn open(&self, backend: &dyn Backend) -> Result<Table<'_, Self::Codec>>;
@@ -27,51 +28,34 @@ pub trait AsTable: Sealed {
 pub trait Sealed {}
 
 /// A table that is ready to be read by id.
-pub struct Table<'a, C: Codec> {
+pub struct Table<'a, C: RowCodec> {
     /// The number of rows, then the shape of a decoded row.
     shape: Shape,
-    stored: Stored<'a, C::Stored>,
+    backing: Backing<'a, C::Stored>,
     codec: PhantomData<C>,
 }
 
-enum Stored<'a, S> {
+enum Backing<'a, S> {
     Whole(Packed<'a, S>),
     Sharded { shards: &'a [Tensor<S>], locator: Locator, width: usize },
 }
 
-/// A run of stored rows whose ids are evenly spaced.
-#[cfg(feature = "matmul")]
-#[derive(Clone, Copy)]
-pub(crate) struct Shard<'a, S> {
-    pub(crate) rows: Rows<'a, S>,
-    pub(crate) first_id: usize,
-    pub(crate) id_step: usize,
-}
-
-#[cfg(feature = "matmul")]
-impl<S> Shard<'_, S> {
-    #[inline(always)]
-    pub(crate) fn id(&self, row: usize) -> usize {
-        self.first_id + row * self.id_step
-    }
-}
-
-impl<'a, C: Codec> Table<'a, C> {
+impl<'a, C: RowCodec> Table<'a, C> {
     fn whole(backend: &dyn Backend, view: TensorView<'a, C::Stored>) -> Result<Self> {
         ensure(view.rank() > 0, ErrorKind::Shape, || "the table is a scalar, with no rows".into())?;
-        let stored = Stored::Whole(view.packed(backend, 1)?);
-        Ok(Self { shape: Shape::from_slice(view.shape()), stored, codec: PhantomData })
+        let backing = Backing::Whole(view.packed(backend, 1)?);
+        Ok(Self { shape: Shape::from_slice(view.shape()), backing, codec: PhantomData })
     }
 
     fn sharded(table: &'a Sharded<C::Stored>, shape: &[usize]) -> Self {
-        let stored = match table.shards() {
-            [only] => Stored::Whole(Packed::Borrowed(only.as_rows())),
+        let backing = match table.shards() {
+            [only] => Backing::Whole(Packed::Borrowed(only.as_rows())),
             shards => {
                 let width = shards[0].as_rows().width();
-                Stored::Sharded { shards, locator: table.locator(), width }
+                Backing::Sharded { shards, locator: table.locator(), width }
             }
         };
-        Self { shape: Shape::from_slice(shape), stored, codec: PhantomData }
+        Self { shape: Shape::from_slice(shape), backing, codec: PhantomData }
     }
 
     pub(crate) fn nrows(&self) -> usize {
@@ -87,60 +71,66 @@ impl<'a, C: Codec> Table<'a, C> {
         self.row_shape().iter().product()
     }
 
+    /// The number of elements in a stored row.
+    pub(crate) fn stored_width(&self) -> usize {
+        C::FORMAT.stored_width(self.width())
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.stored_width().saturating_mul(size_of::<C::Stored>())
+    }
+
     /// What reading one row costs, as `work` counts.
     pub(crate) fn row_cost(&self) -> usize {
-        let bytes = self.width().saturating_mul(size_of::<C::Stored>());
-        bytes.saturating_add(tensor_core::kernel::work::RANDOM_ACCESS)
+        self.row_bytes().saturating_add(work::RANDOM_ACCESS)
     }
 
-    /// The stored rows, unless they are in several shards.
-    pub(crate) fn as_rows(&self) -> Option<Rows<'_, C::Stored>> {
-        if let Stored::Whole(packed) = &self.stored { Some(packed.rows()) } else { None }
+    /// For a call that reads `rows` rows and writes `written` bytes.
+    pub(crate) fn traffic(&self, rows: usize, written: usize) -> Traffic {
+        let [table, read] = [self.nrows(), rows].map(|rows| rows.saturating_mul(self.row_bytes()));
+        Traffic::new(table, read, written)
     }
 
-    /// Sets each of `rows` to the stored row of the matching id. An id outside the table gets an
-    /// empty slice. Returns whether there was none of those.
-    pub(crate) fn find<'s>(&'s self, ids: &[usize], rows: &mut [&'s [C::Stored]]) -> bool {
-        #[inline(always)]
-        fn each<'s, S>(
-            (ids, rows, bound): (&[usize], &mut [&'s [S]], usize),
-            row: impl Fn(usize) -> &'s [S],
-        ) -> bool {
-            let mut all_inside = true;
-            for (slot, &id) in rows.iter_mut().zip(ids) {
-                if id < bound {
-                    *slot = row(id);
-                } else {
-                    (*slot, all_inside) = (&[], false);
-                }
-            }
-            all_inside
+    /// Lists the stored rows of `ids`, and says whether all lie inside the table. The others are
+    /// listed as missing.
+    pub(crate) fn find<'s>(&'s self, ids: Indices<'_>, list: &mut RowList<'s, C::Stored>) -> bool {
+        if let Backing::Whole(packed) = &self.backing {
+            return list.find(packed.rows(), ids);
         }
+        let rows = self.nrows();
+        for (slot, id) in (0..ids.len()).map(|slot| (slot, ids.get(slot))) {
+            list.set(slot, (id < rows).then(|| self.row(id)));
+        }
+        !ids.any_outside(rows)
+    }
 
-        match self.stored {
-            Stored::Whole(ref packed) => {
-                let whole: Rows<'s, _> = packed.rows();
-                each((ids, rows, whole.count()), |id| whole.row(id))
-            }
-            Stored::Sharded { shards, locator, width } => each((ids, rows, self.nrows()), |id| {
+    /// The stored row of an id inside the table.
+    #[inline(always)]
+    pub(crate) fn row(&self, id: usize) -> &[C::Stored] {
+        match self.backing {
+            Backing::Whole(ref packed) => packed.rows().row(id),
+            Backing::Sharded { shards, ref locator, width } => {
                 let at = locator.locate(id);
                 &shards[at.shard].as_slice()[at.row * width..][..width]
-            }),
+            }
         }
     }
 
-    /// Every row, in the order in which they are stored.
-    #[cfg(feature = "matmul")]
-    pub(crate) fn shards(&self) -> Vec<Shard<'_, C::Stored>> {
-        match &self.stored {
-            Stored::Whole(packed) => vec![Shard { rows: packed.rows(), first_id: 0, id_step: 1 }],
-            Stored::Sharded { shards, locator, .. } => (0..shards.len())
-                .map(|shard| Shard {
-                    rows: shards[shard].as_rows(),
-                    first_id: locator.id(shard, 0),
-                    id_step: locator.id_step(),
-                })
-                .collect(),
+    /// The number of shards, and how ids are dealt to them.
+    #[cfg(feature = "search")]
+    pub(crate) fn layout(&self) -> (usize, Locator) {
+        match self.backing {
+            Backing::Whole(_) => (1, Locator::new(self.nrows(), 1, Default::default())),
+            Backing::Sharded { shards, locator, .. } => (shards.len(), locator),
+        }
+    }
+
+    /// The stored rows of one shard.
+    #[cfg(feature = "search")]
+    pub(crate) fn shard(&self, shard: usize) -> tensor_core::kernel::Rows<'_, C::Stored> {
+        match &self.backing {
+            Backing::Whole(packed) => packed.rows(),
+            Backing::Sharded { shards, .. } => shards[shard].as_rows(),
         }
     }
 }
@@ -150,7 +140,7 @@ macro_rules! tables {
         impl<$($generics)*> Sealed for $type {}
 
         impl<$($generics)*> AsTable for $type {
-            type Element = <$codec as Codec>::Value;
+            type Element = <$codec as RowCodec>::Value;
             type Codec = $codec;
 
             #[inline]
@@ -161,7 +151,7 @@ macro_rules! tables {
         }
     )*};
     ($([$($generics:tt)*] $type:ty => $element:ty;)*) => {
-        tables!($([$($generics)*] $type => Plain<$element>, |table, backend| Table::whole(backend, table.as_view());)*);
+        tables!($([$($generics)*] $type => PlainCodec<$element>, |table, backend| Table::whole(backend, table.as_view());)*);
     };
 }
 
@@ -174,8 +164,8 @@ tables! {
 }
 
 tables! {
-    [T: Element] Sharded<T> => Plain<T>, |table, _| Ok(Table::sharded(table, table.shape()));
-    [] Int8Table => Int8, |table, _| Ok(Table::sharded(table.packed(), table.shape()));
+    [T: Element] Sharded<T> => PlainCodec<T>, |table, _| Ok(Table::sharded(table, table.shape()));
+    [] Int8Table => Int8Codec, |table, _| Ok(Table::sharded(table.packed(), table.shape()));
     [A: AsTable + ?Sized] &A => A::Codec, |table, backend| (**table).open(backend);
     [A: AsTable + ?Sized] std::sync::Arc<A> => A::Codec, |table, backend| (**table).open(backend);
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{ensure, operation};
-use tensor_core::{Element, Error, ErrorKind, Result, bf16, f16};
+use tensor_core::kernel::{ensure, lists, operation};
+use tensor_core::{Element, ErrorKind, Result, bf16, f16};
 
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
 use crate::tensor::view::{AsRagged, RaggedView};
@@ -17,7 +17,7 @@ pub trait Sealed<T>: Sized {
     const DEPTH: usize;
 
     /// Appends the lists' elements to `values`, and their ends to one level for each depth.
-    fn flatten(lists: &[Self], values: &mut Vec<T>, levels: &mut [Vec<i64>]);
+    fn flatten(lists: &[Self], values: &mut Vec<T>, levels: &mut [Vec<i64>]) -> Result<()>;
 
     /// Appends the lists at `positions` on `axis`.
     fn read(
@@ -33,8 +33,9 @@ macro_rules! elements {
         impl Sealed<$type> for $type {
             const DEPTH: usize = 0;
 
-            fn flatten(lists: &[Self], values: &mut Vec<Self>, _: &mut [Vec<i64>]) {
-                values.extend_from_slice(lists);
+            #[inline]
+            fn flatten(lists: &[Self], values: &mut Vec<Self>, _: &mut [Vec<i64>]) -> Result<()> {
+                lists::reserve(values, lists.len()).map(|()| values.extend_from_slice(lists))
             }
 
             #[inline]
@@ -56,12 +57,14 @@ elements!(bool, i8, i16, i32, i64, u8, u16, u32, u64, usize, f16, bf16, f32, f64
 impl<T: Element, L: Sealed<T>> Sealed<T> for Vec<L> {
     const DEPTH: usize = L::DEPTH + 1;
 
-    fn flatten(lists: &[Self], values: &mut Vec<T>, levels: &mut [Vec<i64>]) {
+    fn flatten(lists: &[Self], values: &mut Vec<T>, levels: &mut [Vec<i64>]) -> Result<()> {
         let (splits, below) = levels.split_first_mut().expect("there is a level for each depth");
+        lists::reserve(splits, lists.len())?;
         for list in lists {
             splits.push(splits[splits.len() - 1] + list.len() as i64);
-            L::flatten(list, values, below);
+            L::flatten(list, values, below)?;
         }
+        Ok(())
     }
 
     fn read(
@@ -82,11 +85,7 @@ fn read_list<T: Element, L: Sealed<T>>(
     axis: usize,
     positions: Range<usize>,
 ) -> Result<Vec<L>> {
-    let mut list = Vec::new();
-    list.try_reserve_exact(positions.len()).map_err(|_| {
-        let message = format!("cannot allocate a list of {} on axis {axis}", positions.len());
-        Error::new(ErrorKind::OutOfMemory, message)
-    })?;
+    let mut list = lists::with_capacity(positions.len())?;
     L::read(view, axis, positions, &mut list)?;
     Ok(list)
 }
@@ -107,9 +106,10 @@ impl<T: Element> RaggedTensor<T> {
     /// If the rank is above the limit of 32.
     pub fn from_nested<L: NestedList<T>>(rows: &[Vec<L>]) -> Result<Self> {
         let (mut values, mut levels) = (Vec::new(), vec![vec![0]; L::DEPTH + 1]);
-        Sealed::flatten(rows, &mut values, &mut levels);
-        let levels = levels.into_iter().map(Into::into).collect();
-        operation("from_nested", || Self::from_trusted(values.into(), levels))
+        operation("from_nested", || {
+            Sealed::flatten(rows, &mut values, &mut levels)?;
+            Self::from_trusted(values.into(), levels.into_iter().map(Into::into).collect())
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Making a ragged tensor from values and one of the descriptions of its rows.
 
-use tensor_core::kernel::{Buffer, Indices, PackedIndices, cast, ensure, operation};
+use tensor_core::kernel::{Buffer, Indices, PackedIndices, cast, ensure, lists, operation};
 use tensor_core::{AsView, Element, ErrorKind, Index, Result, Sequential, Tensor, TensorView};
 
 use crate::splits::checks::check_list;
@@ -214,7 +214,8 @@ fn offsets<I: Index>(
         let message = format!("row {row} reaches {}, past any values", list[row]);
         return Err(tensor_core::Error::new(ErrorKind::Splits, message));
     }
-    Ok(first.into_iter().chain(list.iter().map(|&offset| cast(offset))).chain(last).collect())
+    lists::collect(first.into_iter().chain(list.iter().map(|&offset| cast(offset))).chain(last))
+        .map(Tensor::from)
 }
 
 fn splits_of_lengths(lengths: Indices<'_>, items: usize) -> Result<Tensor<i64>> {

@@ -1,7 +1,7 @@
 //! Joining tensors along an axis, old or new.
 
 use tensor_core::kernel::copy_view;
-use tensor_core::kernel::{Shape, ensure, operation, resolve_axis};
+use tensor_core::kernel::{Shape, ensure, lists, operation, resolve_axis};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Selector, Tensor, TensorView, s};
 
 use super::runs::Runs;
@@ -80,8 +80,8 @@ impl RaggedConcat {
         backend: &dyn Backend,
         parts: &[impl AsRagged<T>],
     ) -> Result<RaggedTensor<T>> {
-        let parts = Vec::from_iter(parts.iter().map(AsRagged::as_ragged));
-        operation("concat", || join(backend, &parts, self.axis, Axis::Existing))
+        let parts = parts.iter().map(AsRagged::as_ragged);
+        operation("concat", || join(backend, &lists::collect(parts)?, self.axis, Axis::Existing))
     }
 }
 
@@ -116,8 +116,8 @@ impl RaggedStack {
         backend: &dyn Backend,
         parts: &[impl AsRagged<T>],
     ) -> Result<RaggedTensor<T>> {
-        let parts = Vec::from_iter(parts.iter().map(AsRagged::as_ragged));
-        operation("stack", || join(backend, &parts, self.axis, Axis::New))
+        let parts = parts.iter().map(AsRagged::as_ragged);
+        operation("stack", || join(backend, &lists::collect(parts)?, self.axis, Axis::New))
     }
 }
 
@@ -143,7 +143,7 @@ fn join<T: Element>(
             Axis::Existing => Ok(part.flat_values()),
             Axis::New => part.flat_values().unsqueeze((axis - depth) as isize),
         });
-        let flats = flats.collect::<Result<Vec<_>>>()?;
+        let flats = lists::try_collect(flats)?;
         return first.with_flat_values(concat_dense(backend, &flats, axis - depth)?);
     }
     let Some(above) = axis.checked_sub(1) else {

@@ -1,7 +1,7 @@
 //! Flattening a range of axes into one.
 
 use tensor_core::kernel::{ensure, join_shapes, operation, resolve_axis};
-use tensor_core::{Element, ErrorKind, Result, Tensor};
+use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor};
 
 use crate::tensor::dense_or_ragged::DenseOrRagged;
 use crate::tensor::owned::on_tensor_and_view;
@@ -24,11 +24,12 @@ on_tensor_and_view!(
     /// If an axis does not exist, or `outer` comes after `inner`.
     #[doc(alias = "flatten")]
     pub fn merge_dims(&self, outer: isize, inner: isize) -> Result<DenseOrRagged<T>> {
-        operation("merge_dims", || merge(&self.as_ragged(), outer, inner))
+        operation("merge_dims", || merge(&Parallel::new(), &self.as_ragged(), outer, inner))
     }
 );
 
 fn merge<T: Element>(
+    backend: &dyn Backend,
     input: &RaggedView<'_, T>,
     outer: isize,
     inner: isize,
@@ -37,7 +38,8 @@ fn merge<T: Element>(
     ensure(outer <= inner, ErrorKind::InvalidArgument, || {
         format!("axis {outer} comes after axis {inner}")
     })?;
-    let (depth, values) = (input.ragged_rank(), input.owned_items(0..input.flat_rows().count())?);
+    let (depth, values) =
+        (input.ragged_rank(), input.owned_items(backend, 0..input.flat_rows().count())?);
     let (shape, flat) =
         (values.shape(), outer.saturating_sub(depth)..inner.saturating_sub(depth) + 1);
     let merged = shape[flat.clone()].iter().product();

@@ -8,7 +8,7 @@ use std::ops::Range;
 use tensor_core::kernel::copy::{copy_row, gather_rows};
 use tensor_core::kernel::simd::{LINE, prefetch_far};
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
-use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, join_shapes};
+use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, join_shapes, lists};
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
 
 use crate::splits::scan::{ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
@@ -94,12 +94,12 @@ impl Runs {
             return take_positions(backend, first, axis, (&*positions).into(), levels);
         }
         for depth in axis..first.ragged_rank() {
-            let splits = Vec::from_iter(sources.iter().map(|source| source.levels()[depth]));
+            let splits = lists::collect(sources.iter().map(|source| source.levels()[depth]))?;
             let level;
             (level, self) = self.descend(backend, &splits)?;
             levels.push(level);
         }
-        let items = Vec::from_iter(sources.iter().map(RaggedView::flat_rows));
+        let items = lists::collect(sources.iter().map(RaggedView::flat_rows))?;
         DenseOrRagged::from_trusted(self.copy(backend, &items, first.inner_shape())?, levels)
     }
 
@@ -141,7 +141,7 @@ impl Runs {
     ) -> Result<Tensor<T>> {
         let width = sources[0].width();
         let sources = sources.iter().map(|items| items.as_slice().expect("items are adjacent"));
-        let sources = Vec::from_iter(sources);
+        let sources = lists::collect(sources)?;
         let item_bytes = size_of::<T>().saturating_mul(width);
         let costs = [ROW_COST, item_bytes.saturating_mul(2)];
         // Most runs lie within twice the mean. Asking for each one's own length would mispredict.

@@ -169,7 +169,7 @@ fn select<T: Element>(
                 Error::new(ErrorKind::OutOfRange, message)
             })?;
         if axis == depth {
-            let item = input.owned_items(at..at + 1)?.squeeze(0)?;
+            let item = input.owned_items(backend, at..at + 1)?.squeeze(0)?;
             return slice_dense(backend, item, inner).map(Into::into);
         }
         (positions, axis) = (input.children(axis, at), axis + 1);
@@ -196,8 +196,8 @@ fn take_strides<T: Element>(
     let (first, count) = stride.of(positions);
     if stride.2 == 1 && deeper.is_empty() {
         return match axis == input.ragged_rank() {
-            true => input.owned_items(first..first + count).map(Into::into),
-            false => input.window(axis, first..first + count).owned_from(0),
+            true => input.owned_items(backend, first..first + count).map(Into::into),
+            false => input.window(axis, first..first + count).owned_from(backend, 0),
         };
     }
     let (mut runs, mut levels) = (Runs::new(backend, 1, stride.2, |_| (first, count))?, Vec::new());

@@ -42,7 +42,9 @@ on_tensor_and_view!(
                 }
                 Ok(())
             })?;
-            let values = view.owned_items(0..view.flat_rows().count())?.reshape([count])?;
+            let values = view
+                .owned_items(&Parallel::new(), 0..view.flat_rows().count())?
+                .reshape([count])?;
             Ok(SparseCoordinates { indices, values, dense_shape: view.bounding_shape() })
         })
     }

@@ -1,6 +1,6 @@
 //! Repeating along each axis.
 
-use tensor_core::kernel::{Shape, element_count, ensure, operation};
+use tensor_core::kernel::{Shape, element_count, ensure, lists, operation};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView};
 
 use super::runs::Runs;
@@ -100,7 +100,7 @@ fn repeat<T: Element>(
     let above = axis.checked_sub(1);
     let rows = above.map_or(Splits::trusted(&all), |above| input.levels()[above]);
     // Empty rows get no runs, of which there could be far more than the result has items.
-    let filled = Vec::from_iter((0..rows.nrows()).filter(|&row| !rows.row(row).is_empty()));
+    let filled = lists::collect((0..rows.nrows()).filter(|&row| !rows.row(row).is_empty()))?;
     let count = filled.len().saturating_mul(times);
     let runs = Runs::of_ranges(backend, count, |run| rows.row(filled[run / times]))?;
     let mut levels = input.owned_levels(above.unwrap_or(0))?;

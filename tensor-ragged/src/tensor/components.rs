@@ -25,7 +25,7 @@ on_tensor_and_view!(
     ///
     /// If a view's copy cannot be allocated.
     pub fn values(&self) -> Result<DenseOrRagged<T>> {
-        operation("values", || self.as_ragged().owned_from(1))
+        operation("values", || self.as_ragged().owned_from(&Parallel::new(), 1))
     }
 
     /// The length of each row.
@@ -138,9 +138,13 @@ impl<'a, T: Element> RaggedView<'a, T> {
     }
 
     /// The tensor without its first `depth` levels, sharing what can be shared.
-    pub(crate) fn owned_from(&self, depth: usize) -> Result<DenseOrRagged<T>> {
+    pub(crate) fn owned_from(
+        &self,
+        backend: &dyn Backend,
+        depth: usize,
+    ) -> Result<DenseOrRagged<T>> {
         let levels = (depth..self.ragged_rank()).map(|depth| self.owned_level(depth));
-        let flat_values = self.owned_items(0..self.flat_rows().count())?;
+        let flat_values = self.owned_items(backend, 0..self.flat_rows().count())?;
         DenseOrRagged::from_trusted(flat_values, levels.collect::<Result<_>>()?)
     }
 

@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeBounds};
 
 use tensor_core::kernel::{Rows, Shape, join_shapes, operation, resolve_rows};
-use tensor_core::{Element, Error, ErrorKind, Result, Tensor, TensorView, s};
+use tensor_core::{Backend, Element, Error, ErrorKind, Result, Tensor, TensorView, s};
 
 use crate::splits::checks::check_nesting;
 use crate::splits::valid::{Levels, Splits};
@@ -199,7 +199,11 @@ impl<'a, T: Element> RaggedView<'a, T> {
     }
 
     /// A range of the flat items as a tensor, which shares them if a tensor owns them.
-    pub(crate) fn owned_items(&self, items: Range<usize>) -> Result<Tensor<T>> {
+    pub(crate) fn owned_items(
+        &self,
+        backend: &dyn Backend,
+        items: Range<usize>,
+    ) -> Result<Tensor<T>> {
         let width = self.flat_rows().width();
         match self.owner {
             Some((owner, _)) if width > 0 => {
@@ -207,7 +211,7 @@ impl<'a, T: Element> RaggedView<'a, T> {
                 let first = bytes / size_of::<T>() / width;
                 owner.slice_rows(first + items.start..first + items.end)
             }
-            _ => self.flat_values().slice(s![items])?.to_tensor(),
+            _ => Tensor::copy_of(backend, &self.flat_values().slice(s![items])?),
         }
     }
 

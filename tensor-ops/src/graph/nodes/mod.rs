@@ -18,12 +18,12 @@ mod ragged;
 mod rearrange;
 mod reduce;
 mod scatter;
-#[cfg(feature = "matmul")]
+#[cfg(feature = "search")]
 mod search;
 mod shape;
 mod top_k;
 
 pub use filter::FilterNodes;
-#[cfg(feature = "matmul")]
+#[cfg(feature = "search")]
 pub use search::HitsNodes;
 pub use top_k::SelectionNodes;

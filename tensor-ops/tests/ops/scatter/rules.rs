@@ -210,10 +210,10 @@ fn integers_wrap_and_their_mean_rounds_down() {
 }
 
 #[test]
-fn half_precision_is_rounded_after_each_update() {
+fn half_precision_is_rounded_once() {
     let (large, small) = (f16::from_f32(2048.0), bf16::from_f32(256.0));
-    assert_eq!(reduced(Reduce::Add, Some(large), &[f16::ONE; 4]), large);
-    assert_eq!(reduced(Reduce::Add, Some(small), &[bf16::ONE; 4]), small);
+    assert_eq!(reduced(Reduce::Add, Some(large), &[f16::ONE; 4]), f16::from_f32(2052.0));
+    assert_eq!(reduced(Reduce::Add, Some(small), &[bf16::ONE; 4]), bf16::from_f32(260.0));
 }
 
 #[test]

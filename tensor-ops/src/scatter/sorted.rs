@@ -10,7 +10,7 @@ use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, INDEX_BLOCK, IndexBlock, Indices, Rows, RowsMut, copy};
 use tensor_core::{Backend, Element, Result};
 
-use super::batch::{Batch, Origins, update_cells};
+use super::burst::{Burst, Origins, update_cells};
 use super::owners::Owners;
 use crate::address::slots::runs;
 
@@ -24,7 +24,7 @@ const SEGMENTS_AHEAD: usize = 2;
 const SORT_COST: usize = 3 * work::SCALAR_STEP;
 
 /// The updates of a scatter, by owner.
-pub(super) struct Groups {
+pub(super) struct ByOwner {
     pub(super) owners: Owners,
     chunk_len: usize,
     entries: Buffer<u64>,
@@ -32,7 +32,7 @@ pub(super) struct Groups {
     segment_ends: Buffer<u16>,
 }
 
-impl Groups {
+impl ByOwner {
     /// The most rows that entries can tell apart. No memory holds as many.
     pub(super) const MOST_ROWS: u64 = 1 << (u64::BITS - POSITION_BITS);
 
@@ -92,11 +92,11 @@ impl Groups {
     }
 
     /// Hands `visit` the updates of `owner`, from a source that is or is not `reordered`.
-    pub(super) fn for_each_batch(
+    pub(super) fn for_each_burst(
         &self,
         owner: usize,
         reordered: bool,
-        visit: &mut dyn FnMut(Batch<'_>),
+        visit: &mut dyn FnMut(Burst<'_>),
     ) {
         let first_row = self.owners.rows(owner).start;
         let (mut rows, mut origins, mut held) = ([0; INDEX_BLOCK], [0; INDEX_BLOCK], 0);
@@ -115,11 +115,11 @@ impl Groups {
                 }
                 (segment.start, held) = (segment.start + taken, (held + taken) % INDEX_BLOCK);
                 if held == 0 {
-                    visit(Batch { rows: &rows, first_row, origins: Origins::Listed(&origins) });
+                    visit(Burst { rows: &rows, first_row, origins: Origins::Listed(&origins) });
                 }
             }
         }
-        visit(Batch { rows: &rows[..held], first_row, origins: Origins::Listed(&origins[..held]) });
+        visit(Burst { rows: &rows[..held], first_row, origins: Origins::Listed(&origins[..held]) });
     }
 
     /// For each chunk, its first update and the range of entries that belong to `owner`.

@@ -1,11 +1,10 @@
-//! The loops that combine source rows with destination rows, a batch of updates at a time.
+//! The loops that combine source rows with destination rows, a burst of updates at a time.
 
-use tensor_core::kernel::Rows;
-use tensor_core::kernel::simd::{LINE, prefetch_far, prefetch_row};
+use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_far, prefetch_row};
+use tensor_core::kernel::{Rows, TableMut, cast};
 use tensor_core::{Element, vectorize};
 
 use super::source::Source;
-use crate::table::write::Destination;
 
 /// How many updates ahead rows are prefetched: enough to cover a trip to memory.
 const ROWS_AHEAD: usize = 32;
@@ -17,7 +16,7 @@ pub(super) const TOGETHER: usize = 4;
 
 /// Some updates, in input order.
 #[derive(Clone, Copy)]
-pub(super) struct Batch<'a> {
+pub(super) struct Burst<'a> {
     /// The row that each goes to.
     pub(super) rows: &'a [usize],
     /// The number of the destination's first row.
@@ -25,7 +24,7 @@ pub(super) struct Batch<'a> {
     pub(super) origins: Origins<'a>,
 }
 
-/// The source rows of a batch.
+/// The source rows of a burst.
 #[derive(Clone, Copy)]
 pub(super) enum Origins<'a> {
     /// Consecutive ones, from this one on.
@@ -35,7 +34,7 @@ pub(super) enum Origins<'a> {
     Listed(&'a [usize]),
 }
 
-impl Batch<'_> {
+impl Burst<'_> {
     #[inline(always)]
     pub(super) fn len(self) -> usize {
         match self.origins {
@@ -55,18 +54,18 @@ impl Batch<'_> {
         (self.rows[at] - self.first_row, origin)
     }
 
-    pub(super) fn apply<T: Element>(
+    pub(super) fn apply<T: Element, W: Element>(
         self,
-        dest: &mut impl Destination<T>,
+        dest: &mut TableMut<'_, W>,
         source: Source<'_, T>,
-        combine: impl Fn(T, T) -> T + Copy,
+        combine: impl Fn(W, W) -> W + Copy,
     ) {
         if dest.width() == 1
-            && let Some(cells) = dest.as_slice()
+            && let Some(cells) = dest.as_mut_slice()
         {
             let values = match source {
                 Source::Scalar(value) => {
-                    let cell = |n| self.get(n).0;
+                    let (cell, value) = (|n| self.get(n).0, cast(value));
                     return update_cells(cells, self.len(), cell, |_| value, combine);
                 }
                 Source::Rows(values) => values.as_slice(),
@@ -77,51 +76,57 @@ impl Batch<'_> {
         }
         match source {
             Source::Scalar(value) => self.for_each_row(dest, None::<Rows<'_, T>>, |row, _| {
-                row.iter_mut().for_each(|cell| *cell = combine(*cell, value));
+                row.iter_mut().for_each(|cell| *cell = combine(*cell, cast(value)));
             }),
-            Source::Rows(values) => vectorize!(self.for_each_row(
+            Source::Rows(values) => vectorize!(@256 simd => self.for_each_row(
                 dest,
                 Some(values),
                 #[inline(always)]
-                |row, origin| update_row(row, values.row(origin), combine),
+                |row, origin| update_row(simd, row, values.row(origin), combine),
             )),
         }
     }
 
-    fn apply_to_cells<T: Element>(
+    fn apply_to_cells<T: Element, W: Element>(
         self,
-        cells: &mut [T],
+        cells: &mut [W],
         values: &[T],
-        combine: impl Fn(T, T) -> T,
+        combine: impl Fn(W, W) -> W,
     ) {
         let Self { rows, first_row, origins } = self;
         let cell = |n: usize| rows[n] - first_row;
         match origins {
             Origins::From(first) => {
                 let values = &values[first..][..rows.len()];
-                update_cells(cells, rows.len(), cell, |n| values[n], combine);
+                update_cells(cells, rows.len(), cell, |n| cast(values[n]), combine);
             }
             Origins::Picked(first, picked) => {
                 let values = &values[first..][..rows.len()];
                 let at = |n: usize| picked[n].into();
-                update_cells(cells, picked.len(), |n| cell(at(n)), |n| values[at(n)], combine);
+                update_cells(
+                    cells,
+                    picked.len(),
+                    |n| cell(at(n)),
+                    |n| cast(values[at(n)]),
+                    combine,
+                );
             }
             Origins::Listed(origins) => {
-                update_cells(cells, rows.len(), cell, |n| values[origins[n]], combine);
+                update_cells(cells, rows.len(), cell, |n| cast(values[origins[n]]), combine);
             }
         }
     }
 
     /// Calls `update(row, origin)` for each update, having prefetched both rows.
     #[inline(always)]
-    fn for_each_row<T: Element>(
+    fn for_each_row<T: Element, W: Element>(
         self,
-        dest: &mut impl Destination<T>,
+        dest: &mut TableMut<'_, W>,
         values: Option<Rows<'_, T>>,
-        update: impl Fn(&mut [T], usize),
+        update: impl Fn(&mut [W], usize),
     ) {
         let mut upcoming = [(0, 0); ROWS_AHEAD];
-        let narrow = dest.width() * size_of::<T>() <= LINE / 2;
+        let narrow = dest.width() * size_of::<W>() <= LINE / 2;
         for n in 0..self.len() + ROWS_AHEAD {
             let due = upcoming[n % ROWS_AHEAD];
             if n < self.len() {
@@ -172,29 +177,23 @@ pub(super) fn update_cells<T: Element>(
 }
 
 #[inline(always)]
-fn update_row<T: Element>(row: &mut [T], values: &[T], combine: impl Fn(T, T) -> T + Copy) {
-    let rest = update_chunks::<T, 16>((row, values), combine);
-    if !rest.0.is_empty() {
-        update_chunks::<T, 1>(update_chunks::<T, 4>(rest, combine), combine);
-    }
-}
-
-/// Combines whole chunks of `N` elements, which become vectors, and returns what is left over. A
-/// plain loop spends longer on a short row's set-up than on the row.
-#[inline(always)]
-fn update_chunks<'a, 'b, T: Element, const N: usize>(
-    (row, values): (&'a mut [T], &'b [T]),
-    combine: impl Fn(T, T) -> T,
-) -> (&'a mut [T], &'b [T]) {
-    let ((chunks, row_rest), (values, values_rest)) = (row.as_chunks_mut(), values.as_chunks());
-    for (chunk, values) in chunks.iter_mut().zip(values) {
-        let (mut cells, values): ([T; N], [T; N]) = (*chunk, *values);
-        for lane in 0..N {
+fn update_row<S: Simd, T: Element, W: Element>(
+    simd: S,
+    row: &mut [W],
+    values: &[T],
+    combine: impl Fn(W, W) -> W + Copy,
+) {
+    let ((groups, rest), (values, last_values)) = (row.as_chunks_mut::<8>(), values.as_chunks());
+    for (group, values) in groups.iter_mut().zip(values) {
+        let (mut cells, values) = (*group, cast8(simd, values));
+        for lane in 0..8 {
             cells[lane] = combine(cells[lane], values[lane]);
         }
-        *chunk = cells;
-        // Keeps the compiler from vectorising across chunks, with a shuffle for every element.
+        *group = cells;
+        // Keeps the compiler from vectorising across groups, with a shuffle for every element.
         std::hint::black_box(());
     }
-    (row_rest, values_rest)
+    for (cell, &value) in rest.iter_mut().zip(last_values) {
+        *cell = combine(*cell, cast(value));
+    }
 }

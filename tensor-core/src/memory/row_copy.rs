@@ -1,0 +1,161 @@
+//! Copying rows of bytes from a list of addresses, with a loop for each class of width.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use super::simd::{LINE, prefetch_far, streaming};
+use crate::vectorize;
+
+/// Rows that are not whole lines are gathered in this much L1 cache, and streamed from there.
+const STAGE_BYTES: usize = 8192;
+
+/// Rows of `bytes` each, `stride` apart.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub(super) first: *mut u8,
+    pub(super) stride: isize,
+    pub(super) bytes: usize,
+}
+
+/// Copies all but the last `ahead` rows of `starts` to `target`, past the cache if it `streams`. A
+/// null row is zeros. Unless `ahead` is 0, the row that many later is prefetched meanwhile.
+///
+/// # Safety
+///
+/// Each copied row is null or readable, and `target` has as many rows, which only this call reaches.
+pub(super) unsafe fn copy(starts: &[*const u8], ahead: usize, target: Target, streams: bool) {
+    let Target { first, stride, bytes } = target;
+    let whole_lines = (first.addr() | stride as usize | bytes).is_multiple_of(LINE);
+    if bytes == 0 {
+    } else if streams && (whole_lines || bytes > STAGE_BYTES / 4) {
+        // SAFETY: the caller's promises are the ones needed here.
+        unsafe { stream(starts, ahead, target) }
+    } else if streams && stride == bytes as isize {
+        let (mut stage, together) =
+            ([MaybeUninit::<u8>::uninit(); STAGE_BYTES], STAGE_BYTES / bytes);
+        let staged = Target { first: stage.as_mut_ptr().cast(), ..target };
+        let count = starts.len() - ahead;
+        streaming(|writer| {
+            for row in (0..count).step_by(together) {
+                let rows = together.min(count - row);
+                // SAFETY: the stage holds these rows, and in `target` they are adjacent too.
+                unsafe {
+                    store(&starts[row..row + rows + ahead], ahead, staged);
+                    let to = first.add(row * bytes);
+                    vectorize!(@256 simd => writer.copy_bytes(simd, to, staged.first, rows * bytes, |_| {}));
+                }
+            }
+        });
+    } else {
+        // SAFETY: the caller's promises are the ones needed here.
+        unsafe { store(starts, ahead, target) }
+    }
+}
+
+/// # Safety
+///
+/// As for [`copy`].
+unsafe fn stream(starts: &[*const u8], ahead: usize, target: Target) {
+    streaming(|writer| {
+        // SAFETY: `each` passes on rows that the caller vouches for.
+        vectorize!(@256 simd => unsafe {
+            each(starts, ahead, target, #[inline(always)] |to, from, later| {
+                writer.copy_bytes(simd, to, from, target.bytes, |at| prefetch_far(later.wrapping_add(at)));
+                prefetch_far(later.wrapping_add(target.bytes - 1));
+            });
+        });
+    });
+}
+
+/// # Safety
+///
+/// As for [`copy`], and rows are not empty.
+#[inline(never)]
+unsafe fn store(starts: &[*const u8], ahead: usize, target: Target) {
+    // SAFETY: the caller's promises are the ones needed here, and each class gets its widths.
+    vectorize!(@256 _simd => unsafe {
+        match target.bytes {
+            0..2 => store_ends::<1>(starts, ahead, target),
+            2..4 => store_ends::<2>(starts, ahead, target),
+            4..8 => store_ends::<4>(starts, ahead, target),
+            8..16 => store_ends::<8>(starts, ahead, target),
+            16..=32 => store_ends::<16>(starts, ahead, target),
+            33..=LINE => store_ends::<32>(starts, ahead, target),
+            _ => store_lines(starts, ahead, target),
+        }
+    });
+}
+
+/// Copies rows of `N` to `2 * N` bytes as two pieces, which may overlap.
+#[inline(always)]
+unsafe fn store_ends<const N: usize>(starts: &[*const u8], ahead: usize, target: Target) {
+    let last = target.bytes - N;
+    // SAFETY: both pieces lie inside the rows, which the caller vouches for.
+    unsafe {
+        each(
+            starts,
+            ahead,
+            target,
+            #[inline(always)]
+            |to, from, later| {
+                if ahead > 0 {
+                    prefetch_far(later);
+                    prefetch_far(later.wrapping_add(target.bytes - 1));
+                }
+                to.copy_from_nonoverlapping(from, N);
+                to.add(last).copy_from_nonoverlapping(from.add(last), N);
+            },
+        );
+    }
+}
+
+/// Copies rows of more than a line by lines, of which the last may overlap the one before.
+#[inline(always)]
+unsafe fn store_lines(starts: &[*const u8], ahead: usize, target: Target) {
+    let last = target.bytes - LINE;
+    // SAFETY: all pieces lie inside the rows, which the caller vouches for.
+    unsafe {
+        each(
+            starts,
+            ahead,
+            target,
+            #[inline(always)]
+            |to, from, later| {
+                let mut at = 0;
+                while at < last {
+                    if ahead > 0 {
+                        prefetch_far(later.wrapping_add(at));
+                    }
+                    to.add(at).copy_from_nonoverlapping(from.add(at), LINE);
+                    at += LINE;
+                    // Keeps the compiler from calling `memcpy`, which costs more than a short row does.
+                    std::hint::black_box(());
+                }
+                if ahead > 0 {
+                    prefetch_far(later.wrapping_add(at));
+                    prefetch_far(later.wrapping_add(target.bytes - 1));
+                }
+                to.add(last).copy_from_nonoverlapping(from.add(last), LINE);
+            },
+        );
+    }
+}
+
+/// Calls `copy_row` with the target, the source and the later source of each row that exists.
+#[inline(always)]
+unsafe fn each(
+    starts: &[*const u8],
+    ahead: usize,
+    target: Target,
+    copy_row: impl Fn(*mut u8, *const u8, *const u8),
+) {
+    let mut to = target.first;
+    for (&from, &later) in starts.iter().zip(&starts[ahead..]) {
+        match from.is_null() {
+            // SAFETY: the caller vouches for this row of the target.
+            true => unsafe { to.write_bytes(0, target.bytes) },
+            false => copy_row(to, from, later),
+        }
+        to = to.wrapping_offset(target.stride);
+    }
+}

@@ -1,0 +1,143 @@
+//! Rows at random places, found a block at a time so that they can be asked for ahead of their use.
+//!
+//! Shards, index types and strides all end here. The loops that follow see only addresses, so
+//! they are compiled once.
+#![allow(unsafe_code)]
+#![doc(hidden)]
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::cache_sizes::cache_sizes;
+use super::row_copy::{self, Target};
+use super::rows::{Rows, RowsMut};
+use crate::element::Element;
+use crate::index::indices::{INDEX_BLOCK, Indices};
+
+/// The furthest ahead that a loop may look.
+const MOST_AHEAD: usize = 64;
+/// How many bytes are asked for ahead of a copy: enough to cover a trip to memory.
+const BYTES_AHEAD: usize = 4096;
+
+/// How a call should treat the caches, going by what it reads and writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Traffic {
+    /// Whether rows are worth prefetching. Those of a table that fits a core's own cache are not.
+    pub prefetches: bool,
+    /// Whether the output is better written past the cache, which it would not stay in.
+    pub streams: bool,
+}
+
+impl Traffic {
+    /// For a call that reads `read` bytes out of a table of `table`, and writes `written`.
+    #[inline]
+    pub fn new(table: usize, read: usize, written: usize) -> Self {
+        let sizes = cache_sizes();
+        let touched = written.saturating_add(read.min(table));
+        Self {
+            prefetches: table > sizes.own,
+            streams: written >= sizes.shared / 2 && touched >= sizes.shared,
+        }
+    }
+}
+
+/// Up to [`INDEX_BLOCK`] rows of one width, some of which may be missing.
+///
+/// Invariant: each start is null, or that of `width` elements which are valid for reads during `'a`.
+pub struct RowList<'a, T> {
+    starts: [*const T; INDEX_BLOCK + MOST_AHEAD],
+    width: usize,
+    borrow: PhantomData<&'a [T]>,
+}
+
+impl<'a, T: Element> RowList<'a, T> {
+    /// All rows are missing at first.
+    #[inline]
+    pub fn new(width: usize) -> Self {
+        Self { starts: [std::ptr::null(); _], width, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Lists the rows that `ids` name from slot 0 on, and says whether all exist. The others are
+    /// listed as missing.
+    #[inline]
+    pub fn find(&mut self, rows: Rows<'a, T>, ids: Indices<'_>) -> bool {
+        assert_eq!(rows.width(), self.width, "rows must have one width");
+        let stride = rows.stride().wrapping_mul(size_of::<T>() as isize);
+        find(rows.address(0).cast(), stride, rows.count(), ids, &mut self.bytes()[..ids.len()])
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, slot: usize, row: Option<&'a [T]>) {
+        assert!(row.is_none_or(|row| row.len() == self.width), "rows must have one width");
+        self.starts[slot] = row.map_or(std::ptr::null(), <[T]>::as_ptr);
+    }
+
+    /// The rows in `slots`, each with the address of the row `ahead` slots later, for prefetching.
+    #[inline(always)]
+    pub fn iter(
+        &self,
+        slots: Range<usize>,
+        ahead: usize,
+    ) -> impl Iterator<Item = (Option<&'a [T]>, *const T)> {
+        let (later, width) = (&self.starts[ahead..][slots.clone()], self.width);
+        self.starts[slots].iter().zip(later).map(move |(&start, &later)| {
+            // SAFETY: by the invariant.
+            ((!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start, width) }), later)
+        })
+    }
+
+    /// How many rows beyond those that it copies [`copy_to`](Self::copy_to) would like listed.
+    #[inline]
+    pub fn ahead(&self, traffic: Traffic) -> usize {
+        let rows = BYTES_AHEAD / (self.width * size_of::<T>()).max(1);
+        if traffic.prefetches { rows.clamp(1, MOST_AHEAD) } else { 0 }
+    }
+
+    /// Copies the first rows to `out`, with zeros for those that are missing.
+    #[inline]
+    pub fn copy_to(&mut self, out: RowsMut<'_, T>, traffic: Traffic) {
+        assert_eq!(out.width(), self.width, "rows must have one width");
+        let (rows, ahead) = (out.as_rows(), self.ahead(traffic));
+        let target = Target {
+            first: rows.address(0).cast_mut().cast(),
+            stride: rows.stride().wrapping_mul(size_of::<T>() as isize),
+            bytes: rows.width() * size_of::<T>(),
+        };
+        let (starts, count) = (&*self.bytes(), rows.count());
+        // SAFETY: the listed rows are as wide as those of `out`, which is this call's alone. Whole
+        // elements are copied, and zero bits are a value of every element type.
+        unsafe { row_copy::copy(&starts[..count + ahead], ahead, target, traffic.streams) }
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self) -> &mut [*const u8; INDEX_BLOCK + MOST_AHEAD] {
+        // SAFETY: all thin pointers have one layout.
+        unsafe { &mut *std::ptr::from_mut(&mut self.starts).cast() }
+    }
+}
+
+fn find(
+    first: *const u8,
+    stride: isize,
+    rows: usize,
+    ids: Indices<'_>,
+    out: &mut [*const u8],
+) -> bool {
+    let all_exist = !ids.any_outside(rows);
+    // Vectors multiply quickly only what fits in 32 bits.
+    if all_exist && let (Ok(stride), Ok(_)) = (u32::try_from(stride), u32::try_from(rows)) {
+        let start = |id: u32| first.wrapping_add(id as usize * stride as usize);
+        crate::vectorize!(ids.map_narrow(out, start));
+        return true;
+    }
+    for (slot, id) in out.iter_mut().zip((0..ids.len()).map(|position| ids.get(position))) {
+        let start = first.wrapping_offset((id as isize).wrapping_mul(stride));
+        *slot = if id < rows { start } else { std::ptr::null() };
+    }
+    all_exist
+}

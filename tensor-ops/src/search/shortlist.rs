@@ -1,0 +1,146 @@
+//! One task's nominees for a block of queries.
+//!
+//! Most nominees are overtaken later. So they wait here, where their own error bounds raise the
+//! cutoff, and only those that are left at the end are scored. That is about k for each query.
+
+use std::ops::Range;
+
+use tensor_core::Result;
+use tensor_core::kernel::{Buffer, Rows, lists};
+
+use super::items::Items;
+use super::leaders::{Hit, Leaders};
+use super::metric::{Metric, Query};
+use super::nominate::{Nominator, Terms};
+use super::product::MOST_LANES;
+use crate::rank::filter::Checked;
+use crate::rank::order::{Order, Ranking};
+
+/// What all tasks of a search share.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub(super) items: &'a dyn Items,
+    pub(super) queries: Rows<'a, f32>,
+    pub(super) metric: Metric,
+    pub(super) filter: &'a Checked<'a>,
+    pub(super) leaders: &'a Leaders,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Nominee {
+    best_case: f32,
+    /// The cutoff that it justifies.
+    cutoff: f32,
+    id: usize,
+}
+
+pub(super) struct Shortlists<'a> {
+    scope: Scope<'a>,
+    /// The block's queries. Elsewhere in this type they count from its start.
+    numbers: Range<usize>,
+    pub(super) nominator: Nominator,
+    /// `room` places for each query, of which `lens` are taken.
+    nominees: Vec<Nominee>,
+    room: usize,
+    lens: Buffer<usize>,
+    /// For scoring one list.
+    query: Query,
+    ids: Buffer<usize>,
+    scores: Buffer<f32>,
+    hits: Vec<Hit>,
+}
+
+impl<'a> Shortlists<'a> {
+    /// For a task that visits at most `items` items.
+    pub(super) fn new(scope: Scope<'a>, numbers: Range<usize>, items: usize) -> Result<Self> {
+        let (queries, count) = (scope.queries.range(numbers.clone()), numbers.len());
+        let room = scope.leaders.k().saturating_mul(2).saturating_add(8).min(items + 1);
+        Ok(Self {
+            scope,
+            numbers,
+            nominator: Nominator::new(scope.metric, queries, count.next_multiple_of(MOST_LANES))?,
+            nominees: lists::filled(Nominee::default(), count.saturating_mul(room))?,
+            room,
+            lens: Buffer::zeroed(count)?,
+            query: Query::new(scope.metric, queries.width())?,
+            ids: Buffer::scratch(room)?,
+            scores: Buffer::scratch(room)?,
+            hits: lists::with_capacity(room)?,
+        })
+    }
+
+    pub(super) fn queries(&self) -> Rows<'a, f32> {
+        self.scope.queries.range(self.numbers.clone())
+    }
+
+    /// Takes in what the other tasks have found.
+    pub(super) fn catch_up(&mut self) {
+        for (query, number) in self.numbers.clone().enumerate() {
+            self.nominator.raise_to_score(query, self.scope.leaders.bar(number).score());
+        }
+    }
+
+    /// Lists item `id` for `query`, unless it is ruled out.
+    pub(super) fn enter(&mut self, query: usize, id: usize, item: &Terms, best_case: f32) {
+        if best_case < self.nominator.cutoffs[query]
+            || !self.scope.filter.passes(self.numbers.start + query, id)
+        {
+            return;
+        }
+        let cutoff = self.nominator.justified_by(query, item, best_case);
+        if self.scope.leaders.k() == 1 {
+            self.nominator.raise(query, cutoff);
+        }
+        self.nominees[query * self.room + self.lens[query]] = Nominee { best_case, cutoff, id };
+        self.lens[query] += 1;
+        // Only exact scores can tell ties apart.
+        if self.lens[query] == self.room && self.prune(query) > self.room * 3 / 4 {
+            self.score(query);
+        }
+    }
+
+    /// Hands all that may be hits to the leaders.
+    pub(super) fn finish(mut self) {
+        self.catch_up();
+        for query in 0..self.numbers.len() {
+            if self.prune(query) > 0 {
+                self.score(query);
+            }
+        }
+    }
+
+    /// Drops the nominees that k others are certain to beat, and counts the rest.
+    fn prune(&mut self, query: usize) -> usize {
+        let (list, k) =
+            (&mut self.nominees[query * self.room..][..self.lens[query]], self.scope.leaders.k());
+        if list.len() > k && k > 1 {
+            let key = |nominee: &Nominee| Ranking::<i32>::new(Order::Largest).key(nominee.cutoff);
+            self.nominator.raise(query, list.select_nth_unstable_by_key(k - 1, key).1.cutoff);
+        }
+        let (cutoff, mut kept) = (self.nominator.cutoffs[query], 0);
+        for next in 0..list.len() {
+            list[kept] = list[next];
+            kept += 1 - usize::from(list[next].best_case < cutoff);
+        }
+        self.lens[query] = kept;
+        kept
+    }
+
+    /// Empties a list into the leaders.
+    fn score(&mut self, query: usize) {
+        let Scope { items, queries, leaders, .. } = self.scope;
+        let (number, len) = (self.numbers.start + query, std::mem::take(&mut self.lens[query]));
+        let (ids, scores) = (&mut self.ids[..len], &mut self.scores[..len]);
+        ids.iter_mut()
+            .zip(&self.nominees[query * self.room..])
+            .for_each(|(id, nominee)| *id = nominee.id);
+        self.query.set(queries.row(number));
+        items.score(&self.query, (&*ids).into(), scores);
+        let bar = leaders.bar(number);
+        self.hits.extend(
+            ids.iter().zip(&*scores).filter_map(|(&id, &score)| leaders.contender(bar, id, score)),
+        );
+        leaders.offer(number, &mut self.hits);
+        self.nominator.raise_to_score(query, leaders.bar(number).score());
+    }
+}
