@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
 
@@ -183,7 +183,11 @@ pub fn run<O: Split>(
     output: O,
     task: impl Fn(Range<usize>, O) + Sync,
 ) {
-    for_each(backend, parts.cut(output), |(range, piece)| task(range, piece));
+    let task = |(range, piece)| {
+        task(range, piece);
+        Ok(())
+    };
+    let _infallible = run_parts(backend, parts, output, &task);
 }
 
 /// [`run`] for tasks that can fail. The error is that of the earliest range.
@@ -194,7 +198,21 @@ pub fn try_run<O: Split>(
     output: O,
     task: impl Fn(Range<usize>, O) -> Result<()> + Sync,
 ) -> Result<()> {
-    try_for_each(backend, parts.cut(output), |(range, piece)| task(range, piece))
+    run_parts(backend, parts, output, &|(range, piece)| task(range, piece))
+}
+
+/// From here on closures and iterators are called through pointers, so that the plumbing is compiled
+/// once for each type of piece, and not for each kernel.
+fn run_parts<O: Split>(
+    backend: &dyn Backend,
+    parts: &Parts,
+    output: O,
+    task: &(dyn Fn((Range<usize>, O)) -> Result<()> + Sync),
+) -> Result<()> {
+    match *parts.ends {
+        [end] => task((0..end, output)),
+        _ => try_each(backend, &mut parts.cut(output), task),
+    }
 }
 
 /// Runs `task` once on each piece, for work that is not cut into ranges.
@@ -204,7 +222,11 @@ pub fn for_each<P: Send>(
     pieces: impl ExactSizeIterator<Item = P>,
     task: impl Fn(P) + Sync,
 ) {
-    map(backend, pieces, task);
+    let task = |piece| {
+        task(piece);
+        Ok(())
+    };
+    let _infallible = try_each(backend, &mut { pieces }, &task);
 }
 
 /// [`for_each`] for tasks that can fail. The error is that of the earliest piece.
@@ -214,7 +236,25 @@ pub fn try_for_each<P: Send>(
     pieces: impl ExactSizeIterator<Item = P>,
     task: impl Fn(P) -> Result<()> + Sync,
 ) -> Result<()> {
-    map(backend, pieces, task).into_iter().collect()
+    try_each(backend, &mut { pieces }, &task)
+}
+
+fn try_each<P: Send>(
+    backend: &dyn Backend,
+    pieces: &mut dyn ExactSizeIterator<Item = P>,
+    task: &(dyn Fn(P) -> Result<()> + Sync),
+) -> Result<()> {
+    if pieces.len() <= 1 {
+        return pieces.next().map_or(Ok(()), task);
+    }
+    let mut slots = Vec::with_capacity(pieces.len());
+    for piece in pieces {
+        slots.push(Mutex::new(Some(piece)));
+    }
+    run_each_once(backend, slots.len(), &|slot| {
+        let piece = lock(&slots[slot]).take();
+        piece.map(task)
+    })
 }
 
 /// What `task` returns for each piece, in the pieces' order.
@@ -223,34 +263,38 @@ pub fn map<P: Send, R: Send>(
     pieces: impl ExactSizeIterator<Item = P>,
     task: impl Fn(P) -> R + Sync,
 ) -> SmallVec<[R; 1]> {
-    // Called through a pointer, so that a kernel is compiled once and not for both paths below.
-    let task: &(dyn Fn(P) -> R + Sync) = &task;
-    if pieces.len() <= 1 {
-        return pieces.map(task).collect();
-    }
-    let slots: Vec<_> = pieces.map(|piece| Mutex::new((Some(piece), None))).collect();
-    let lock = |slot: usize| slots[slot].lock().unwrap_or_else(PoisonError::into_inner);
-    run_each_once(backend, slots.len(), &|slot| {
-        let Some(piece) = lock(slot).0.take() else { return false };
-        let result = task(piece);
-        lock(slot).1 = Some(result);
-        true
-    });
-    (0..slots.len()).filter_map(|slot| lock(slot).1.take()).collect()
+    let mut results = SmallVec::<[Option<R>; 1]>::new();
+    results.resize_with(pieces.len(), || None);
+    for_each(backend, pieces.zip(&mut results), |(piece, result)| *result = Some(task(piece)));
+    results.into_iter().flatten().collect()
 }
 
-/// Has the backend try each task, without trusting it. `attempt` returns whether it was the first
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has the backend try each task, without trusting it. `attempt` gives `None` unless it was the first
 /// to claim its task.
-fn run_each_once(backend: &dyn Backend, tasks: usize, attempt: &(dyn Fn(usize) -> bool + Sync)) {
-    let finished = AtomicUsize::new(0);
+fn run_each_once(
+    backend: &dyn Backend,
+    tasks: usize,
+    attempt: &(dyn Fn(usize) -> Option<Result<()>> + Sync),
+) -> Result<()> {
+    let (finished, earliest) = (AtomicUsize::new(0), Mutex::new((tasks, Ok(()))));
     let task = |task: usize| {
-        if task < tasks && attempt(task) {
-            finished.fetch_add(1, Ordering::Relaxed);
+        let Some(outcome) = (task < tasks).then(|| attempt(task)).flatten() else { return };
+        if outcome.is_err()
+            && let mut earliest = lock(&earliest)
+            && task < earliest.0
+        {
+            *earliest = (task, outcome);
         }
+        finished.fetch_add(1, Ordering::Relaxed);
     };
     backend.run(tasks, &task);
     if finished.load(Ordering::Relaxed) < tasks {
         (0..tasks).for_each(task);
     }
     assert_eq!(finished.into_inner(), tasks, "a task panicked, and the backend hid the panic");
+    earliest.into_inner().unwrap_or_else(PoisonError::into_inner).1
 }

@@ -94,10 +94,8 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
             match len {
                 ..4 => self.tile::<S, F, 1, 1>(simd, column, out),
                 4..8 => self.tile::<S, F, 4, 2>(simd, column, out),
-                8 => self.tile::<S, F, 8, 1>(simd, column, out),
-                9..=16 => self.tile::<S, F, 8, 2>(simd, column, out),
-                17..=24 => self.tile::<S, F, 8, 3>(simd, column, out),
-                25..=32 => self.tile::<S, F, 8, 4>(simd, column, out),
+                8..=16 => self.tile::<S, F, 8, 2>(simd, column, out),
+                17..=32 => self.tile::<S, F, 16, 2>(simd, column, out),
                 _ if const { !is_roomy::<S, Wide<C>>() } => unreachable!("tiles are narrower"),
                 33..=48 => self.tile::<S, F, 16, 3>(simd, column, out),
                 _ => self.tile::<S, F, 16, 4>(simd, column, out),

@@ -130,6 +130,6 @@ impl<T: Element> From<RaggedTensor<T>> for AnyRagged {
 
 impl fmt::Display for AnyRagged {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        with_dtype!(self.dtype(), T => self.cast::<T>().map_err(|_| fmt::Error)?.fmt(f))
+        with_dtype!(self.dtype(), T => self.clone().downcast::<T>().map_err(|_| fmt::Error)?.fmt(f))
     }
 }
