@@ -35,7 +35,7 @@ pub use crate::index::group::{Buckets, Groups};
 pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, Indices};
 pub use crate::memory::buffer::Buffer;
 pub use crate::memory::cache_sizes::{CacheSizes, cache_sizes};
-pub use crate::memory::row_list::{RowList, Traffic};
+pub use crate::memory::row_list::{RowList, Traffic, take_rows};
 pub use crate::memory::rows::{ByColumns, Rows, RowsMut};
 pub use crate::memory::{copy, lists, simd};
 pub use crate::table::{Int8Codec, Int8Row, Locator, PlainCodec, RowCodec, RowFormat, TableMut};

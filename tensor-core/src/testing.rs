@@ -63,7 +63,7 @@ struct Setting<'a> {
 
 impl Drop for Setting<'_> {
     fn drop(&mut self) {
-        let Tuning { grain, level } = OVERRIDE.replace(self.before);
+        let Tuning { grain, level, .. } = OVERRIDE.replace(self.before);
         if std::thread::panicking() {
             eprintln!("failed on backend {} (grain {grain:?}, level {level:?})", self.name);
         }
@@ -75,8 +75,10 @@ impl Drop for Setting<'_> {
 /// one that skips and repeats them.
 pub fn on_every_backend(mut check: impl FnMut(&dyn Backend)) {
     let mut under = |name: &str, backend: &dyn Backend, grain, level| {
-        let _setting =
-            Setting { name, before: OVERRIDE.replace(Tuning { grain: Some(grain), level }) };
+        let _setting = Setting {
+            name,
+            before: OVERRIDE.replace(Tuning { grain: Some(grain), level, ..OVERRIDE.get() }),
+        };
         check(backend);
     };
     for level in levels() {
@@ -108,6 +110,48 @@ pub fn most_tasks(call: impl FnOnce(&dyn Backend)) -> usize {
     let backend = Counting(AtomicUsize::new(0));
     call(&backend);
     backend.0.into_inner()
+}
+
+/// A backend of `threads` threads that runs all tasks on the caller's.
+pub fn pretending(threads: usize) -> impl Backend {
+    Scripted { threads, ..REVERSED }
+}
+
+/// Runs `call` without the freed memory that is kept for reuse, so that the allocator sees every
+/// large buffer.
+pub fn without_cached_memory<R>(call: impl FnOnce() -> R) -> R {
+    let before = OVERRIDE.replace(Tuning { reuses_memory: false, ..OVERRIDE.get() });
+    let _setting = Setting { name: "without cached memory", before };
+    call()
+}
+
+/// Calls `check` as if the CPU had no caches to speak of, so that small inputs are prefetched and
+/// written past the cache as large ones are.
+pub fn with_tiny_caches(check: impl FnOnce()) {
+    let caches = Some([256, 512]);
+    let _setting = Setting {
+        name: "with tiny caches",
+        before: OVERRIDE.replace(Tuning { caches, ..OVERRIDE.get() }),
+    };
+    check();
+}
+
+/// Runs `test` in a process of its own, for a test that needs rayon's global pool untouched. It starts
+/// the test program again, through the emulator that `TENSOR_TEST_RUNNER` names, if any.
+pub fn in_own_process(test: impl FnOnce()) {
+    const MARK: &str = "TENSOR_TEST_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return test();
+    }
+    let name = std::thread::current().name().expect("a test's thread has its name").to_owned();
+    let runner = std::env::var("TENSOR_TEST_RUNNER").unwrap_or_default();
+    let program = std::env::current_exe().expect("the test program has a path");
+    let mut words = runner.split_whitespace().map(Into::into).chain([program]);
+    let mut command = std::process::Command::new(words.next().expect("there is a program"));
+    let output =
+        command.args(words).args(["--exact", &name]).env(MARK, "").output().expect("it starts");
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("1 passed"), "{report}");
 }
 
 /// Fails unless `call` hands its backend several tasks.

@@ -13,6 +13,7 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::element::Element;
+use crate::exec::tuning;
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
@@ -136,7 +137,7 @@ fn place(bytes: usize, may_reuse: bool) -> Option<(Vec<u64>, usize)> {
     let reused = match words * size_of::<u64>() {
         0 => Some(Vec::new()),
         1..CACHED_FROM => take_small(words, may_reuse),
-        _ if may_reuse => take_cached(words),
+        _ if may_reuse && tuning::current().reuses_memory => take_cached(words),
         _ => None,
     };
     let block = reused.or_else(|| new_block(words))?;

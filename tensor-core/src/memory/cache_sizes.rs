@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use crate::exec::tuning;
+
 /// The sizes of two caches, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct CacheSizes {
@@ -20,6 +22,9 @@ const MOST_SHARED: usize = 64 << 20;
 #[inline]
 pub fn cache_sizes() -> CacheSizes {
     static SIZES: OnceLock<CacheSizes> = OnceLock::new();
+    if let Some([own, shared]) = tuning::current().caches {
+        return CacheSizes { own, shared };
+    }
     *SIZES.get_or_init(|| {
         let own = reported(2).unwrap_or(TYPICAL.own);
         CacheSizes { own, shared: reported(3).unwrap_or(TYPICAL.shared).min(MOST_SHARED).max(own) }

@@ -11,13 +11,17 @@ use std::ops::Range;
 use super::cache_sizes::cache_sizes;
 use super::row_copy::{self, Target};
 use super::rows::{Rows, RowsMut};
+use super::simd::prefetch_far;
 use crate::element::Element;
+use crate::exec::work;
 use crate::index::indices::{INDEX_BLOCK, Indices};
 
 /// The furthest ahead that a loop may look.
 const MOST_AHEAD: usize = 64;
 /// How many bytes are asked for ahead of a copy: enough to cover a trip to memory.
 const BYTES_AHEAD: usize = 4096;
+/// Single elements within this many times a core's cache arrive sooner than they can be prefetched.
+const NEAR_CACHES: usize = 4;
 
 /// How a call should treat the caches, going by what it reads and writes.
 #[derive(Clone, Copy, Debug)]
@@ -118,6 +122,41 @@ impl<'a, T: Element> RowList<'a, T> {
     fn bytes(&mut self) -> &mut [*const u8; INDEX_BLOCK + MOST_AHEAD] {
         // SAFETY: all thin pointers have one layout.
         unsafe { &mut *std::ptr::from_mut(&mut self.starts).cast() }
+    }
+}
+
+/// Fills `out` with the rows that `ids` name, all of which exist.
+pub fn take_rows<T: Element>(
+    rows: Rows<'_, T>,
+    ids: Indices<'_>,
+    mut out: RowsMut<'_, T>,
+    traffic: Traffic,
+) {
+    if let (1, Some(values), Some(out), Some(ids)) =
+        (rows.width(), rows.as_slice(), out.as_mut_slice(), ids.as_usizes())
+    {
+        return take_elements(values, ids, out);
+    }
+    let mut list = RowList::new(rows.width());
+    let ahead = list.ahead(traffic);
+    for block in work::blocks(0..out.count(), INDEX_BLOCK) {
+        list.find(rows, ids.range(block.start..ids.len().min(block.end + ahead)));
+        list.copy_to(out.range(block), traffic);
+    }
+}
+
+/// These loads are few instructions apart, so the CPU overlaps many of them by itself.
+fn take_elements<T: Element>(values: &[T], ids: &[usize], out: &mut [T]) {
+    let is_far = size_of_val(values) > NEAR_CACHES * cache_sizes().own;
+    for (ids, out) in ids.chunks(INDEX_BLOCK).zip(out.chunks_mut(INDEX_BLOCK)) {
+        if is_far {
+            ids.iter().for_each(|&id| prefetch_far(values.as_ptr().wrapping_add(id)));
+        }
+        let ((groups, rest), (ids, last_ids)) = (out.as_chunks_mut::<4>(), ids.as_chunks());
+        for (out, &[a, b, c, d]) in groups.iter_mut().zip(ids) {
+            *out = [values[a], values[b], values[c], values[d]];
+        }
+        rest.iter_mut().zip(last_ids).for_each(|(cell, &id)| *cell = values[id]);
     }
 }
 

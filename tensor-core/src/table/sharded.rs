@@ -13,8 +13,8 @@ use crate::exec::work::{self, Parts};
 use crate::memory::rows::RowsMut;
 use crate::memory::{copy, lists};
 
-/// At least what a shard takes besides its elements: its owner, padding, and the allocator's own notes.
-const SHARD_OVERHEAD: usize = 256;
+/// At least what a shard takes besides its elements: its handle, its owner, padding, and the allocator's own notes.
+const SHARD_OVERHEAD: usize = 320;
 
 /// A table whose rows are spread over one or more shards. Clones share the shards' elements.
 ///
@@ -212,9 +212,9 @@ impl<T: Element> Sharded<T> {
     ) -> Result<Self> {
         let locator = ShardLayout::new(shape[0], count, partition)?.locator();
         let width: usize = shape[1..].iter().product();
-        let mut shards = lists::with_capacity(count)?;
         let bytes = locator.shard_rows(0).saturating_mul(width * size_of::<T>());
         lists::check_room(count, bytes.saturating_add(SHARD_OVERHEAD + size_of_val(shape)))?;
+        let mut shards = lists::with_capacity(count)?;
         for shard in 0..count {
             let rows = locator.shard_rows(shard);
             shards.push(Tensor::build(&join_shapes(&[&[rows], &shape[1..]]), |out| {

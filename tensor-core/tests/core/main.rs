@@ -3,9 +3,11 @@
 mod backends;
 mod casts;
 mod display;
+mod grouping;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
 #[cfg(feature = "serde")]
 mod serde;
 mod tables;
 mod tensors;
+mod waiting;

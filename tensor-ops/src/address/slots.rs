@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use tensor_core::kernel::simd::prefetch_far;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, INDEX_BLOCK, Packed, Rows, RowsMut, cache_sizes, copy, unravel};
-use tensor_core::{Backend, Element, Result, Selector, TensorView, vectorize};
+use tensor_core::kernel::{Buffer, INDEX_BLOCK, Packed, RowsMut, Traffic, take_rows, unravel};
+use tensor_core::{Backend, Element, Result, Selector, TensorView};
 
 /// Writes the slot numbers of a range of at most [`INDEX_BLOCK`] items, or finds a bad index.
 pub(crate) type Numbering<'a> = &'a (dyn Fn(Range<usize>, &mut [usize]) -> Result<()> + Sync);
@@ -15,8 +14,6 @@ pub(crate) type Numbering<'a> = &'a (dyn Fn(Range<usize>, &mut [usize]) -> Resul
 const PACKED_PER_VISIT: usize = 32;
 /// The cost of working out a slot's number and reading one element of it.
 const SLOT_COST: usize = 2 * work::SCALAR_STEP;
-/// Single elements within this many bytes arrive sooner than they can be prefetched.
-const CACHED_CACHES: usize = 4;
 
 /// Whether `visits` slots of `view` are better reached one at a time than by packing all of it.
 pub(crate) fn is_visited_in_place<T: Element>(
@@ -61,41 +58,44 @@ impl<'a, T: Element> Slots<'a, T> {
         out: RowsMut<'_, T>,
     ) -> Result<()> {
         let row_cost = SLOT_COST.saturating_add(out.width().saturating_mul(2 * size_of::<T>()));
-        let parts = Parts::even(backend, out.count(), row_cost);
+        let (parts, traffic) = (Parts::even(backend, out.count(), row_cost), self.traffic(&out));
         work::try_run(backend, &parts, out, |range, mut out| {
             let mut slots = [0; INDEX_BLOCK];
             for block in work::blocks(0..range.len(), INDEX_BLOCK) {
                 let slots = &mut slots[..block.len()];
                 numbering(range.start + block.start..range.start + block.end, slots)?;
-                self.copy(slots, out.range(block));
+                self.copy(slots, out.range(block), traffic);
             }
             Ok(())
         })
     }
 
-    /// Copies each of `slots` to its row of `out`.
-    pub(crate) fn copy(&self, slots: &[usize], mut out: RowsMut<'_, T>) {
+    /// For a call that writes all of `out`.
+    pub(crate) fn traffic(&self, out: &RowsMut<'_, T>) -> Traffic {
+        let bytes = |count: usize| count.saturating_mul(out.width() * size_of::<T>());
+        let count = if let Self::Matrix(packed) = self { packed.rows().count() } else { 0 };
+        Traffic::new(bytes(count), bytes(out.count()), bytes(out.count()))
+    }
+
+    /// Fills the rows of `out` with these slots.
+    pub(crate) fn copy(&self, slots: &[usize], out: RowsMut<'_, T>, traffic: Traffic) {
         match self {
-            Self::Matrix(packed) => copy_rows(packed.rows(), slots, out),
-            Self::Strided { view, depth } => {
-                for (row, &slot) in out.iter_mut().zip(slots) {
-                    let selectors = select(slot, &view.shape()[..*depth]);
-                    let values = view.slice(selectors).expect("the slot exists");
-                    row.iter_mut().zip(values.iter()).for_each(|(cell, &value)| *cell = value);
-                }
-            }
+            Self::Matrix(packed) => take_rows(packed.rows(), slots.into(), out, traffic),
+            Self::Strided { view, depth } => copy_strided(view, *depth, slots, out),
         }
     }
 }
 
-fn copy_rows<T: Element>(rows: Rows<'_, T>, slots: &[usize], mut out: RowsMut<'_, T>) {
-    if let (1, Some(values), Some(out)) = (rows.width(), rows.as_slice(), out.as_mut_slice()) {
-        if size_of_val(values) > CACHED_CACHES * cache_sizes().own {
-            slots.iter().for_each(|&slot| prefetch_far(values.as_ptr().wrapping_add(slot)));
-        }
-        out.iter_mut().zip(slots).for_each(|(cell, &slot)| *cell = values[slot]);
-    } else {
-        vectorize!(copy::gather_rows(out, |row| rows.row(slots[row])));
+/// Fills the rows of `out` with these slots of a view of any layout.
+pub(crate) fn copy_strided<T: Element>(
+    view: &TensorView<'_, T>,
+    depth: usize,
+    slots: &[usize],
+    mut out: RowsMut<'_, T>,
+) {
+    for (row, &slot) in out.iter_mut().zip(slots) {
+        let values = view.slice(select(slot, &view.shape()[..depth])).expect("the slot exists");
+        row.iter_mut().zip(values.iter()).for_each(|(cell, &value)| *cell = value);
     }
 }
 

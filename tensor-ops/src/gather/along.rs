@@ -9,6 +9,7 @@ use tensor_core::{
     AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Tensor, TensorView,
 };
 
+use super::columns;
 use crate::address::coordinates::axis_name;
 use crate::address::slots::{Slots, runs};
 
@@ -141,7 +142,7 @@ pub(super) fn gather_slices<T: Element>(
     batch_dims: usize,
     axes: Range<usize>,
     indices: Indices<'_>,
-    out: RowsMut<'_, T>,
+    mut out: RowsMut<'_, T>,
 ) -> Result<()> {
     if out.count() == 0 || out.width() == 0 {
         return Ok(());
@@ -151,6 +152,14 @@ pub(super) fn gather_slices<T: Element>(
     let lines_per_batch: usize = shape[batch_dims..axes.start].iter().product();
     let size: usize = shape[axes.clone()].iter().product();
     let per_line = indices.len() / batches;
+    if batches == 1
+        && lines_per_batch > 1
+        && out.width() == 1
+        && let (Some(lines), Some(out)) = (params.as_rows(axes.start), out.as_mut_slice())
+    {
+        columns::gather(backend, lines, indices, RowsMut::new(out, lines.count(), per_line));
+        return Ok(());
+    }
     let numbering = |range: Range<usize>, slots: &mut [usize]| {
         let mut batch = range.start / per_line / lines_per_batch;
         for run in runs(range, per_line) {

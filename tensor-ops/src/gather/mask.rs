@@ -1,9 +1,10 @@
 //! `boolean_mask` and `nonzero`, whose results are as long as a count that has to be taken first.
 
 use smallvec::SmallVec;
+use tensor_core::kernel::simd::SET_BITS;
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{
-    Buffer, INDEX_BLOCK, Indices, RowsMut, ensure, join_shapes, operation, resolve_axis,
+    Buffer, INDEX_BLOCK, Indices, RowsMut, Traffic, ensure, join_shapes, operation, resolve_axis,
 };
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
 
@@ -87,7 +88,9 @@ impl BooleanMask {
                 let out = RowsMut::new(out, lines * kept.total, width);
                 if lines == 1 {
                     let slots = Slots::new(backend, &x, depth, kept.total)?;
-                    kept.fill(backend, out, &|positions, out| slots.copy(positions, out));
+                    // Kept rows ascend, which the hardware foresees.
+                    let traffic = Traffic { prefetches: false, ..slots.traffic(&out) };
+                    kept.fill(backend, out, &|positions, out| slots.copy(positions, out, traffic));
                     return Ok(());
                 }
                 let positions = kept.positions(backend)?;
@@ -201,7 +204,7 @@ impl<'a, T: Element> Kept<'a, T> {
         let parts = Parts::even(backend, values.len(), row_bytes.saturating_add(work::SCALAR_STEP));
         let counts = work::map(backend, parts.ranges(), |range| {
             let mut count = 0;
-            vectorize!(for block in values[range].chunks(INDEX_BLOCK) {
+            vectorize!(@256 _simd => for block in values[range].chunks(INDEX_BLOCK) {
                 count += count_block(block);
             });
             count
@@ -218,18 +221,9 @@ impl<'a, T: Element> Kept<'a, T> {
             (range, piece)
         });
         work::for_each(backend, pieces, |(range, mut out)| {
-            let (mut positions, mut done) = ([0; INDEX_BLOCK], 0);
+            let (mut positions, mut done) = ([0; INDEX_BLOCK + 8], 0);
             for block in work::blocks(range, INDEX_BLOCK) {
-                let values = &self.values[block.clone()];
-                if vectorize!(count_block(values)) == 0 {
-                    continue;
-                }
-                // Every position is written and only those kept are passed, so nothing branches.
-                let mut count = 0;
-                for (position, &value) in block.zip(values) {
-                    positions[count % INDEX_BLOCK] = position;
-                    count += usize::from(value != T::default());
-                }
+                let count = vectorize!(@256 _simd => list_block(&self.values[block.clone()], block.start, &mut positions));
                 write(&positions[..count], out.range(done..done + count));
                 done += count;
             }
@@ -249,4 +243,33 @@ impl<'a, T: Element> Kept<'a, T> {
 #[inline(always)]
 fn count_block<T: Element>(block: &[T]) -> usize {
     block.iter().map(|&value| u16::from(value != T::default())).sum::<u16>().into()
+}
+
+/// Lists the positions, counted from `first`, of the values that are not zero, and counts them.
+#[inline(always)]
+fn list_block<T: Element>(
+    block: &[T],
+    first: usize,
+    positions: &mut [usize; INDEX_BLOCK + 8],
+) -> usize {
+    let ((groups, rest), mut count) = (block.as_chunks::<32>(), 0);
+    for (n, group) in groups.iter().enumerate() {
+        let mut bits = 0u32;
+        for (lane, &value) in group.iter().enumerate() {
+            bits |= u32::from(value != T::default()) << lane;
+        }
+        // Eight positions are written and only those kept are passed, so nothing branches.
+        for (byte, mask) in bits.to_le_bytes().into_iter().enumerate() {
+            let (start, set) = (first + 32 * n + 8 * byte, &SET_BITS[usize::from(mask)]);
+            for (slot, &bit) in positions[count % INDEX_BLOCK..][..8].iter_mut().zip(set) {
+                *slot = start + usize::from(bit);
+            }
+            count += mask.count_ones() as usize;
+        }
+    }
+    for (position, &value) in (first + 32 * groups.len()..).zip(rest) {
+        positions[count] = position;
+        count += usize::from(value != T::default());
+    }
+    count
 }

@@ -4,6 +4,7 @@
 //! those, and does the copying for all of them.
 
 mod along;
+mod columns;
 mod elements;
 mod mask;
 mod nd;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
+use std::time::Instant;
 
 use smallvec::SmallVec;
 use tensor_core::kernel::ensure;
@@ -20,6 +21,9 @@ use super::state::State;
 /// The cache starts afresh at this many plans. More suits callers whose fetches keep changing, and
 /// lets them hold more memory.
 const MOST_PLANS: usize = 1024;
+
+/// A run that has reserved its variables loses this often only if it updates them itself.
+const MOST_TRIES: usize = 100;
 
 /// A checked graph with its variables and its backend, which any number of threads can run at once.
 ///
@@ -92,7 +96,8 @@ impl Session {
     ///
     /// If a node is not of this session's graph, a needed placeholder is not fed, a feed has the
     /// wrong name, type or shape or is given twice, or an operation fails. The error names the node.
-    /// No variable is changed, and the session stays usable.
+    /// A run that assigns a variable from its old value starts again if another update lands first,
+    /// and fails if that happens 100 times in a row. No variable is changed, and the session stays usable.
     pub fn run<'a, F: Fetch>(&self, fetches: F, feed: impl AsRef<Feed<'a>>) -> Result<F::Output> {
         self.run_on(&*self.backend, fetches, feed)
     }
@@ -133,8 +138,8 @@ impl Session {
         self.check_feed(feed, &mut fed)?;
         let plan = self.plan(wanted, &fed)?;
         plan.check_fed(&self.nodes, &fed)?;
-        let mut reservation = None;
-        loop {
+        let (mut reservation, started) = (None, plan.access.may_conflict().then(Instant::now));
+        for _ in 0..MOST_TRIES {
             let (changes, version) = self.state.with_snapshot(&plan.access, |readings| {
                 plan.execute(&self.nodes, backend, &fed, readings, collect)
             });
@@ -149,9 +154,15 @@ impl Session {
                 return variables.commit(&mut changes).map_err(blame);
             }
             // Overwriting now would lose another run's update, so this run starts again.
-            reservation =
-                reservation.or_else(|| Some(self.state.reserve(&plan.access, &mut variables)));
+            if reservation.is_none() {
+                let took = started.map_or_else(Default::default, |started| started.elapsed());
+                reservation = Some(self.state.reserve(&plan.access, took, &mut variables));
+            }
         }
+        let message = format!("what it reads was updated during each of {MOST_TRIES} tries");
+        Err(self.nodes[plan.updates[0]]
+            .signature
+            .blame(Error::new(ErrorKind::InvalidArgument, message)))
     }
 
     fn position(&self, node: &Signature) -> Result<usize> {

@@ -80,6 +80,13 @@ pub(super) struct Access {
     pub(super) rewritten: Vec<usize>,
 }
 
+impl Access {
+    /// Whether another run's update can make this one start again.
+    pub(super) fn may_conflict(&self) -> bool {
+        !self.rewritten.is_empty()
+    }
+}
+
 /// The tensors of [`Access::reads`], in that order.
 pub(super) type Readings = SmallVec<[Box<dyn Held>; 2]>;
 
@@ -92,8 +99,8 @@ struct Entry {
     updates: u64,
     snapshots: usize,
     waiting_writers: usize,
-    /// The tickets of the runs that have reserved it, oldest first.
-    reservations: Vec<u64>,
+    /// The runs that have reserved it, oldest first: their tickets, and how long to wait for them.
+    reservations: Vec<(u64, Duration)>,
 }
 
 impl Entry {
@@ -153,14 +160,17 @@ impl State {
         (compute(readings), version)
     }
 
-    /// Asks other writers to leave the variables in [`Access::rewritten`] alone.
+    /// Asks other writers to leave the variables in [`Access::rewritten`] alone, for a run that
+    /// `took` this long the first time.
     pub(super) fn reserve<'s>(
         &'s self,
         access: &'s Access,
+        took: Duration,
         locked: &mut Locked<'_>,
     ) -> Reservation<'s> {
         let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
-        access.rewritten.iter().for_each(|&at| locked.0[at].reservations.push(ticket));
+        let patience = PATIENCE.max(2 * took);
+        access.rewritten.iter().for_each(|&at| locked.0[at].reservations.push((ticket, patience)));
         Reservation { state: self, variables: &access.rewritten, ticket }
     }
 
@@ -172,13 +182,15 @@ impl State {
         own: Option<&Reservation<'_>>,
     ) -> Locked<'_> {
         let ticket = own.map_or(u64::MAX, |own| own.ticket);
-        let is_held =
-            |entry: &Entry| entry.reservations.first().is_some_and(|&oldest| oldest < ticket);
-        let reserved =
-            |entries: &mut Vec<Entry>| access.written.iter().any(|&at| is_held(&entries[at]));
+        let owed = |entries: &Vec<Entry>| {
+            let oldest = access.written.iter().filter_map(|&at| entries[at].reservations.first());
+            oldest.filter(|(oldest, _)| *oldest < ticket).map(|&(_, patience)| patience).max()
+        };
         let Locked(mut entries) = self.lock();
-        if SNAPSHOTS_HELD.get() == 0 && reserved(&mut entries) {
-            let waited = self.changed.wait_timeout_while(entries, PATIENCE, reserved);
+        if let Some(patience) = owed(&entries).filter(|_| SNAPSHOTS_HELD.get() == 0) {
+            let waited = self
+                .changed
+                .wait_timeout_while(entries, patience, |entries| owed(entries).is_some());
             (entries, _) = waited.unwrap_or_else(PoisonError::into_inner);
         }
         let targets = &access.written_in_place;
@@ -208,7 +220,7 @@ impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let Locked(mut entries) = self.state.lock();
         for &at in self.variables {
-            entries[at].reservations.retain(|&ticket| ticket != self.ticket);
+            entries[at].reservations.retain(|&(ticket, _)| ticket != self.ticket);
         }
         self.state.changed.notify_all();
     }

@@ -3,7 +3,7 @@
 use tensor_core::kernel::{Buffer, Groups, Indices, RowsMut, TableMut, copy_view};
 use tensor_core::{Backend, Element, Result, Sequential, Sharded, TensorView, TensorViewMut};
 
-use crate::address::slots::{self, Slots};
+use crate::address::slots;
 
 /// Updates rows of a table, or fails and changes nothing. If the table holds only the rows that were
 /// named, it also gets the ids as they are numbered there.
@@ -55,7 +55,7 @@ impl<T: Element> AsTableMut<T> for Slotted<'_, T> {
             (Groups::new(backend, ids, leading.iter().product())?, row.iter().product());
         let mut packed = Buffer::scratch(groups.keys.len() * width)?;
         let mut rows = RowsMut::new(&mut packed, groups.keys.len(), width);
-        Slots::Strided { view: view.view(), depth }.copy(&groups.keys, rows.reborrow());
+        slots::copy_strided(&view.view(), depth, &groups.keys, rows.reborrow());
         kernel(TableMut::Matrix(rows), Some(Indices::from(&*groups.inverse()?)))?;
         for (&slot, row) in groups.keys.iter().zip(packed.chunks(width)) {
             let selectors = slots::select(slot, &view.shape()[..depth]);

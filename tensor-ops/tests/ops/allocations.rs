@@ -1,59 +1,10 @@
 //! What calls allocate, seen through a counting allocator.
-#![allow(unsafe_code)]
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 
 use tensor_core::testing::most_tasks;
 use tensor_ops::*;
 
+use crate::allocator::{HELD, bytes_allocated_by};
 use crate::strategies::Draw;
-
-/// Counts for each thread, so that tests running beside each other do not interfere.
-struct Counting;
-
-thread_local! {
-    static BYTES: Cell<usize> = const { Cell::new(0) };
-    /// The bytes allocated and not freed, and the most that those have been.
-    static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
-
-fn hold(bytes: isize) {
-    let (held, peak) = HELD.get();
-    let held = held.wrapping_add(bytes);
-    HELD.set((held, peak.max(held)));
-    BYTES.set(BYTES.get().wrapping_add(bytes.max(0) as usize));
-}
-
-// SAFETY: every call is passed on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        hold(layout.size() as isize);
-        // SAFETY: the caller's promises are the ones needed here.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        hold(layout.size() as isize);
-        // SAFETY: the caller's promises are the ones needed here.
-        unsafe { System.alloc_zeroed(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        hold(-(layout.size() as isize));
-        // SAFETY: the caller's promises are the ones needed here.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-fn bytes_allocated_by(call: impl FnOnce()) -> usize {
-    let before = BYTES.get();
-    call();
-    BYTES.get().wrapping_sub(before)
-}
 
 /// The first call, which also warms the thread up, shows that no task reaches the backend.
 #[track_caller]
@@ -123,7 +74,7 @@ fn a_small_scatter_allocates_nothing() {
     }
 }
 
-#[cfg(feature = "matmul")]
+#[cfg(feature = "search")]
 #[test]
 fn a_search_allocates_no_more_for_more_items() {
     let mut draw = Draw::new(8);

@@ -2,14 +2,15 @@
 
 use proptest::prelude::*;
 use tensor_core::kernel::cast;
-use tensor_core::testing::{assert_same_bits, assert_uses_threads, most_tasks, on_every_backend};
+use tensor_core::testing::{
+    assert_same_bits, assert_uses_threads, most_tasks, on_every_backend, with_tiny_caches,
+};
 use tensor_ops::*;
 
 use crate::strategies::{Draw, Strided, draw, seeded};
 
 const COMBINERS: [Combiner; 4] = [Combiner::Sum, Combiner::Mean, Combiner::SqrtN, Combiner::Max];
 const PARTITIONS: [Partition; 2] = [Partition::Mod, Partition::Div];
-/// Between them, these take every tile size and every way of copying a row.
 const WIDTHS: [usize; 12] = [0, 1, 2, 3, 5, 8, 17, 31, 64, 127, 200, 300];
 
 /// One loop over the ids, in order.
@@ -44,7 +45,7 @@ fn naive_bags(
 
 /// Bags over a table of `rows` rows, in which -1 stands for an id to skip.
 fn bags(draw: &mut Draw, rows: usize, width: usize, skips: bool) -> RaggedTensor<i64> {
-    // Narrow tables can afford bags that span several windows of ids.
+    // Narrow tables can afford bags that span several sheets of ids.
     let (count, longest) = (draw.below(6), if width < 10 { 400 } else { 12 });
     draw.ragged(count, longest, |draw| {
         draw.below(rows + usize::from(skips)) as i64 - i64::from(skips)
@@ -176,7 +177,7 @@ fn the_last_axis_of_the_ids_is_pooled() {
 }
 
 #[test]
-fn rows_wider_than_a_panel_are_pooled_in_several_passes() {
+fn wide_rows_are_pooled_in_several_passes() {
     let mut draw = Draw::new(1);
     let (table, ids) = (draw.tensor(&[4, 2100], Draw::float), ragged![[3, 0, 1], [], [2]]);
     let expected = naive_bags(&table, &ids, None, Combiner::Mean);
@@ -296,4 +297,65 @@ fn bags_written_past_the_cache_get_the_same_sums() {
     assert!(all.rows().zip(few.rows().cycle()).all(|(row, due)| row == due));
     let sharded = Sharded::split(&table, 2, Partition::Mod).unwrap();
     assert!(sum.run(&Parallel::new(), &sharded, &ids).unwrap() == all, "shards change the sums");
+}
+
+/// Each width takes its own tiles and its own way of copying a row, with and without prefetching
+/// and writing past the cache.
+#[test]
+fn every_width_is_looked_up_and_pooled() {
+    let mut draw = Draw::new(12);
+    for width in (1..=82).chain([129, 600]) {
+        let (table, combiner) = (draw.tensor(&[40, width], Draw::float), draw.pick(&COMBINERS));
+        let ids =
+            draw.ragged(if width % 16 == 0 { 140 } else { 9 }, 9, |draw| draw.below(41) as i64 - 1);
+        let (bytes, pooled) =
+            (table.cast::<u8>().unwrap(), naive_bags(&table, &ids, None, combiner));
+        let row = |&id: &i64| table.row(id as usize).map_or(vec![0.0; width], <[f32]>::to_vec);
+        let rows = Tensor::from_iter(ids.as_slice().iter().flat_map(row));
+        let (lookup, bag) =
+            (EmbeddingLookup::new().skip_id(-1), EmbeddingBag::new(combiner).skip_id(-1));
+        let check = || {
+            assert_same_bits(bag.run(&Sequential, &table, &ids).unwrap().as_slice(), &pooled);
+            assert_eq!(lookup.run(&Sequential, &table, &ids).unwrap().as_slice(), rows.as_slice());
+            assert_eq!(
+                lookup.run(&Sequential, &bytes, &ids).unwrap().as_slice(),
+                rows.cast::<u8>().unwrap().as_slice()
+            );
+        };
+        check();
+        with_tiny_caches(check);
+    }
+}
+
+#[test]
+fn a_bag_that_spans_sheets_is_rounded_once() {
+    let (table, ids) =
+        ([[bf16::ONE; 9]], RaggedTensor::from_iter([3, 1000, 0, 2000].map(|len| vec![0; len])));
+    let sums = embedding_bag(table, &ids, Combiner::Sum).unwrap().cast::<f32>().unwrap();
+    assert_eq!(sums, [3.0, 1000.0, 0.0, 2000.0].map(|sum| [sum; 9]));
+}
+
+#[test]
+fn norms_of_huge_and_tiny_doubles_are_right() {
+    let close = |actual: &[f64], expected: [f64; 2]| {
+        assert!(
+            actual.iter().zip(expected).all(|(a, e)| (a / e - 1.0).abs() < 1e-14),
+            "{actual:?}"
+        );
+    };
+    for scale in [1e300, 1e-200] {
+        let (table, limit) = ([[3.0 * scale, 4.0 * scale]], scale / 2.0);
+        let clipped = [0.3 * scale, 0.4 * scale];
+        close(
+            EmbeddingLookup::new().max_norm(limit).run(&Sequential, table, [0]).unwrap().as_slice(),
+            clipped,
+        );
+        let sum = EmbeddingBag::new(Combiner::Sum).max_norm(limit);
+        close(sum.run(&Sequential, table, [0]).unwrap().as_slice(), clipped);
+        let sqrtn = EmbeddingBag::new(Combiner::SqrtN).weights(&table[0]);
+        close(
+            sqrtn.run(&Sequential, [[1.0, 0.0], [0.0, 1.0]], [0, 1]).unwrap().as_slice(),
+            [0.6, 0.8],
+        );
+    }
 }

@@ -1,6 +1,7 @@
 //! The behaviour of every operation, through the public API. One binary keeps the build short.
 
 mod allocations;
+mod allocator;
 mod dense;
 mod embedding;
 mod gather;
@@ -9,9 +10,10 @@ mod graph;
 #[cfg(feature = "ndarray-0_17")]
 mod high_rank;
 mod limits;
+mod out_of_memory;
 mod ragged;
 mod scatter;
-#[cfg(feature = "matmul")]
+#[cfg(feature = "search")]
 mod search;
 mod strategies;
 mod top_k;

@@ -220,3 +220,32 @@ fn every_item_of_a_long_table_is_seen_once() {
         assert!(hits.ids[1].iter().copied().eq(0..items as i64));
     }
 }
+
+#[test]
+fn the_cosine_of_huge_and_tiny_doubles_is_right() {
+    let table = [[0.0, 0.0], [3e300, 4e300], [4e-200, 3e-200], [-1.0, 0.0]];
+    for queries in [1, 5] {
+        let hits = Search::new(3)
+            .metric(Metric::Cosine)
+            .run(&Sequential, table, vec![[2.0, 0.0]; queries])
+            .unwrap();
+        assert_eq!((&hits.ids[0], &hits.scores[0]), (&[2, 1, 0][..], &[0.8, 0.6, 0.0][..]));
+    }
+}
+
+/// Enough items for shortlists to fill and be pruned, and enough queries for several blocks.
+#[test]
+fn many_queries_and_a_large_k_are_exact() {
+    let mut draw = Draw::new(21);
+    for (metric, k) in METRICS.into_iter().flat_map(|metric| [(metric, 1), (metric, 30)]) {
+        let centre = draw.tensor(&[3], Draw::float);
+        let (table, queries) =
+            (vectors(&mut draw, 400, centre.as_slice()), vectors(&mut draw, 35, centre.as_slice()));
+        let expected = naive_search((&table, &queries), (metric, k), |_, _| true);
+        let search = Search::new(k).metric(metric);
+        tensor_core::testing::with_tiny_caches(|| {
+            assert_hits(search.run(&Sequential, &table, &queries), &expected)
+        });
+        assert_hits(search.run(&Parallel::new(), &table, &queries), &expected);
+    }
+}

@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::copy::{copy_row, gather_rows};
+use tensor_core::kernel::copy::copy_row;
 use tensor_core::kernel::simd::{LINE, prefetch_far};
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
-use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, join_shapes, lists};
+use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, Traffic, join_shapes, lists, take_rows};
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
 
 use crate::splits::scan::{ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
@@ -213,9 +213,10 @@ pub(super) fn take_items<T: Element>(
     let (count, width) = (positions.len(), items.width());
     Tensor::build(&join_shapes(&[&[count], inner_shape]), |out| {
         let cost = width.saturating_mul(2 * size_of::<T>()).saturating_add(RANDOM_ACCESS);
-        let parts = Parts::even(backend, count, cost);
+        let (parts, bytes) = (Parts::even(backend, count, cost), size_of_val(out));
+        let traffic = Traffic::new(items.count() * width * size_of::<T>(), bytes, bytes);
         work::run(backend, &parts, RowsMut::new(out, count, width), |range, out| {
-            gather_rows(out, |n| items.row(positions.get(range.start + n)));
+            take_rows(items, positions.range(range), out, traffic);
         });
         Ok(())
     })

@@ -6,3 +6,4 @@ mod rearranging;
 mod refusals;
 #[cfg(feature = "serde")]
 mod serde;
+mod threads;

@@ -171,3 +171,38 @@ fn concurrent_runs_lose_no_update_and_see_none_in_part() {
         assert!(total.as_slice().iter().all(|&total| total == THREADS * RUNS), "{total}");
     }
 }
+
+/// Its kernels may wait for a thread that is in another run.
+#[test]
+fn a_run_that_starts_again_holds_no_lock() {
+    let (graph, shared) = (Graph::new(), Arc::new(OnceLock::<Session>::new()));
+    let (v, other) = (graph.variable("v", 1), graph.variable("other", 5));
+    let (add, inner, done) = (v.assign_add(10), Arc::downgrade(&shared), AtomicBool::new(false));
+    let double = v.assign(v.map(move |v| {
+        let session = inner.upgrade().unwrap();
+        let session = session.get().unwrap();
+        if !done.swap(true, SeqCst) {
+            session.run(&add, Feed::new()).unwrap();
+        }
+        let read = || session.run(&other, Feed::new()).unwrap()[[]];
+        v * thread::scope(|scope| scope.spawn(read).join().unwrap())
+    }));
+    let session = shared.get_or_init(|| session(graph));
+    session.run(&double, Feed::new()).unwrap();
+    assert_eq!(session.run(&v, Feed::new()).unwrap(), Tensor::scalar(55));
+}
+
+#[test]
+fn a_run_that_always_updates_what_it_read_gives_up() {
+    let (graph, shared) = (Graph::new(), Arc::new(OnceLock::<Session>::new()));
+    let (v, inner) = (graph.variable("v", 0), Arc::downgrade(&shared));
+    let add = v.assign_add(1);
+    let negate = v.assign(v.map(move |v| {
+        inner.upgrade().unwrap().get().unwrap().run(&add, Feed::new()).unwrap();
+        -v
+    }));
+    let session = shared.get_or_init(|| session(graph));
+    let error = session.run(&negate, Feed::new()).unwrap_err();
+    assert!(error.to_string().contains("during each of 100 tries"), "{error}");
+    assert_eq!(session.run(&v, Feed::new()).unwrap(), Tensor::scalar(100));
+}

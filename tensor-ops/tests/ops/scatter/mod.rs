@@ -1,5 +1,6 @@
 //! `scatter`, `scatter_rows`, `scatter_nd` and their plans.
 
+mod halves;
 mod properties;
 mod resources;
 mod rules;

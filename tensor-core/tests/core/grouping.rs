@@ -1,0 +1,88 @@
+//! Grouping by key, and routing ids to shards.
+
+use std::collections::BTreeMap;
+
+use tensor_core::kernel::{Groups, Indices};
+use tensor_core::testing::on_every_backend;
+use tensor_core::*;
+
+fn ids(count: usize, bound: usize) -> Vec<usize> {
+    let scrambled = (0..count as u64).map(|n| (n % 700).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1);
+    scrambled.map(|id| id as usize % bound).collect()
+}
+
+#[test]
+fn groups_are_those_of_a_map_however_large_the_keys() {
+    for (count, bound) in
+        [(0, 1), (1, 1), (50, 7), (3000, 1), (3000, 900), (3000, isize::MAX as usize)]
+    {
+        let (ids, mut expected) = (ids(count, bound), BTreeMap::<_, Vec<_>>::new());
+        ids.iter()
+            .enumerate()
+            .for_each(|(position, &id)| expected.entry(id).or_default().push(position));
+        on_every_backend(|backend| {
+            let groups = Groups::new(backend, Indices::from(&ids[..]), bound).unwrap();
+            let positions =
+                groups.splits.windows(2).map(|ends| groups.positions[ends[0]..ends[1]].to_vec());
+            assert_eq!(
+                Vec::from_iter(groups.keys.iter().copied().zip(positions)),
+                Vec::from_iter(expected.clone())
+            );
+            assert!(
+                groups
+                    .inverse()
+                    .unwrap()
+                    .iter()
+                    .map(|&group| groups.keys[group])
+                    .eq(ids.iter().copied())
+            );
+        });
+    }
+}
+
+#[test]
+fn routes_send_each_id_where_it_lives_in_input_order() {
+    for (shards, partition) in
+        [(1, Partition::Mod), (7, Partition::Mod), (7, Partition::Div), (900, Partition::Div)]
+    {
+        let (layout, ids) = (ShardLayout::new(500, shards, partition).unwrap(), ids(300, 500));
+        let mut expected = Vec::from_iter(ids.iter().enumerate().map(|(position, &id)| {
+            let at = layout.locate(id).unwrap();
+            assert_eq!(layout.id(at.shard, at.row).unwrap(), id);
+            (at.shard, position as i64, at.row as i64)
+        }));
+        expected.sort();
+        on_every_backend(|backend| {
+            let ShardRoutes { splits, rows, positions, .. } = layout.route(backend, &ids).unwrap();
+            let entries = |shard| {
+                (splits[[shard]] as usize..splits[[shard + 1]] as usize).map(move |n| (shard, n))
+            };
+            let routed =
+                (0..shards).flat_map(entries).map(|(shard, n)| (shard, positions[[n]], rows[[n]]));
+            assert_eq!(Vec::from_iter(routed), expected);
+        });
+    }
+}
+
+#[test]
+fn a_layout_checks_what_it_is_given() {
+    assert_eq!(
+        ShardLayout::new(5, 0, Partition::Mod).unwrap_err().kind(),
+        ErrorKind::InvalidArgument
+    );
+    assert!(ShardLayout::new(usize::MAX, 1, Partition::Div).is_err());
+    let layout = ShardLayout::new(5, 2, Partition::Div).unwrap();
+    let messages = [
+        layout.locate(5).unwrap_err(),
+        layout.id(1, 2).unwrap_err(),
+        layout.shard_rows(2).unwrap_err(),
+        layout.route(&Sequential, [[0, -1]]).unwrap_err(),
+    ];
+    let expected = [
+        "locate: id 5 is outside the table's 5 rows",
+        "id: row 2 is outside the 2 rows of shard 1",
+        "shard_rows: shard 2 is outside the table's 2 shards",
+        "route: index -1 (at [0, 1]) is outside the table's 5 rows",
+    ];
+    assert_eq!(messages.map(|error| error.to_string()), expected);
+}
