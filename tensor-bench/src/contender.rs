@@ -8,7 +8,6 @@ use tensor_core::{AnyTensor, Backend, DType, Element, Tensor};
 use tensor_ragged::RaggedTensor;
 
 use crate::error::Result;
-use crate::inputs::Inputs;
 
 /// What a call computed. A ragged tensor is its values, then its row splits.
 pub type Answer = Vec<AnyTensor>;
@@ -21,9 +20,6 @@ pub fn components<T: Element>(rows: &RaggedTensor<T>) -> Answer {
 
 /// A backend that a call can keep.
 pub type SharedBackend = Arc<dyn Backend>;
-
-/// Sets up our call on a workload's inputs.
-pub type Prepare = fn(&Inputs, SharedBackend) -> Result<Call>;
 
 /// Whether two answers have the same types, shapes and bits.
 pub fn same_bits(a: &[AnyTensor], b: &[AnyTensor]) -> bool {

@@ -6,7 +6,7 @@ use std::fmt::Display;
 pub type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
 /// Says what an error is about.
-pub(crate) trait Context<T> {
+pub trait Context<T> {
     /// Puts `subject` in front of the error's message.
     fn context(self, subject: impl Display) -> Result<T>;
 }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::error::{Context, Result};
@@ -37,7 +36,8 @@ pub fn write(path: &Path, contents: &str) -> Result<()> {
 }
 
 /// The value in a JSON file, or `None` if there is no such file.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+#[cfg(feature = "peers")]
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         bytes => serde_json::from_slice(&bytes.context(path.display())?).context(path.display()),

@@ -3,23 +3,38 @@
 use tensor_core::{AnyTensor, Element, Tensor};
 use tensor_ragged::RaggedTensor;
 
+use crate::contender::{Call, SharedBackend};
 use crate::error::{Context, Result};
+use crate::settings::Settings;
+
+/// Sets up our call on a workload's inputs.
+pub type Prepare = fn(&Inputs, SharedBackend) -> Result<Call>;
 
 /// A workload's inputs. Cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Inputs(Vec<(&'static str, AnyTensor)>);
+pub struct Inputs {
+    tensors: Vec<(&'static str, AnyTensor)>,
+    /// Whatever is not a tensor, such as k or the name of a reduction.
+    pub settings: Settings,
+}
 
 impl Inputs {
+    /// No tensors yet.
+    pub fn new(settings: Settings) -> Self {
+        Self { tensors: Vec::new(), settings }
+    }
+
     /// Adds a tensor, in place of any of that name.
     pub fn with(mut self, name: &'static str, tensor: impl Into<AnyTensor>) -> Self {
-        self.0.retain(|(other, _)| *other != name);
-        self.0.push((name, tensor.into()));
+        self.tensors.retain(|(other, _)| *other != name);
+        self.tensors.push((name, tensor.into()));
         self
     }
 
     /// Adds a single integer, such as k.
-    pub fn with_count(self, name: &'static str, count: usize) -> Self {
-        self.with(name, Tensor::scalar(count as i64))
+    pub fn with_count(mut self, name: &'static str, count: usize) -> Self {
+        self.settings.set(name, count);
+        self
     }
 
     /// Converts the elements of the tensor `name`.
@@ -30,7 +45,7 @@ impl Inputs {
 
     /// Every tensor, with its name.
     pub fn iter(&self) -> impl Iterator<Item = &(&'static str, AnyTensor)> {
-        self.0.iter()
+        self.tensors.iter()
     }
 
     /// The tensor `name`, of whatever type.
@@ -56,6 +71,6 @@ impl Inputs {
 
     /// The integer `name`.
     pub fn count(&self, name: &str) -> Result<usize> {
-        Ok(self.tensor::<i64>(name)?[[]].try_into()?)
+        self.settings.get(name)
     }
 }

@@ -2,13 +2,14 @@
 //! operations over the peak.
 
 use std::hint::black_box;
+use std::thread;
 use std::time::Instant;
-use std::{env, fs, thread};
 
 use fearless_simd::prelude::*;
 use tensor_core::{Tensor, vectorize};
 
 use crate::error::Result;
+use crate::peers::cpu;
 use crate::table::{Column, Table};
 
 /// Far more than a last-level cache holds.
@@ -17,14 +18,6 @@ const STREAMED_BYTES: usize = 1 << 30;
 const CHAINS: usize = 12;
 const CHAIN_STEPS: usize = 10_000_000;
 const REPEATS: usize = 7;
-
-/// The processor's name, where the system tells it, and its architecture.
-pub fn cpu() -> String {
-    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    let arch = env::consts::ARCH;
-    model.map_or_else(|| arch.into(), |(_, name)| format!("{} ({arch})", name.trim()))
-}
 
 /// Measures and prints the limits, on one thread and on all.
 pub fn run() -> Result<()> {

@@ -42,7 +42,8 @@ impl Random {
         Ok(self.sample(&[rows], |rng| geometric.sample(rng) as i64)?.into_vec())
     }
 
-    fn sample<T: Element>(
+    /// Elements that each come from a call of `draw`.
+    pub fn sample<T: Element>(
         &mut self,
         shape: &[usize],
         draw: impl Fn(&mut SmallRng) -> T + Sync,

@@ -6,41 +6,37 @@ use crate::contender::{Call, Contender};
 use crate::error::Result;
 
 /// Contenders take turns, so that a slow spell of the machine falls on all of them.
-const ROUNDS: u32 = 3;
-/// A peer this many times slower than the fastest cannot decide a ratio, and so it sits out
-/// the later rounds, where it would take most of the time.
-const HOPELESS: f64 = 4.0;
+pub const ROUNDS: u32 = 3;
 
-/// The median milliseconds of a call for each contender, from about `budget` of calls each.
-///
-/// The first `protected` contenders are timed in every round. Any other drops out once it is far
-/// behind the best of the others.
-pub fn race(
-    contenders: &mut [&mut dyn Contender],
-    protected: usize,
-    budget: Duration,
-) -> Result<Vec<f64>> {
-    let mut samples = vec![Vec::new(); contenders.len()];
-    let mut medians = vec![0.0; contenders.len()];
-    for _ in 0..ROUNDS {
-        let cutoff = HOPELESS * medians[protected..].iter().copied().fold(f64::INFINITY, f64::min);
-        for (n, contender) in contenders.iter_mut().enumerate() {
-            if n < protected || medians[n] <= cutoff {
-                let turn = contender.time(budget / ROUNDS)?;
-                // The first call finds another's data in the caches, and its threads asleep.
-                let warm = &turn[usize::from(turn.len() > 1)..];
-                samples[n].extend(warm.iter().copied().map(milliseconds));
-                medians[n] = median(&mut samples[n]);
-            }
-        }
+/// The milliseconds of one contender's calls.
+#[derive(Clone, Default)]
+pub struct Samples(Vec<f64>);
+
+impl Samples {
+    /// Times `contender` for one round's share of `budget`.
+    pub fn take_turn(&mut self, contender: &mut dyn Contender, budget: Duration) -> Result<()> {
+        let turn = contender.time(budget / ROUNDS)?;
+        // The first call finds another's data in the caches, and its threads asleep.
+        let warm = &turn[usize::from(turn.len() > 1)..];
+        self.0.extend(warm.iter().copied().map(milliseconds));
+        Ok(())
     }
-    Ok(medians)
+
+    /// The typical call, once there has been a turn.
+    pub fn median(&self) -> Option<f64> {
+        (!self.0.is_empty()).then(|| median(&mut self.0.clone()))
+    }
 }
 
-/// [`race`] for calls that are all timed to the end.
+/// The median milliseconds of each call, from about `budget` of calls each.
 pub fn race_all<const N: usize>(calls: &mut [Call; N], budget: Duration) -> Result<[f64; N]> {
-    let times = race(&mut calls.each_mut().map(|call| call as &mut dyn Contender), N, budget)?;
-    Ok(std::array::from_fn(|n| times[n]))
+    let mut samples = [(); N].map(|()| Samples::default());
+    for _ in 0..ROUNDS {
+        for (call, samples) in calls.iter_mut().zip(&mut samples) {
+            samples.take_turn(call, budget)?;
+        }
+    }
+    Ok(samples.map(|mut samples| median(&mut samples.0)))
 }
 
 /// A duration in milliseconds.

@@ -1,5 +1,49 @@
-"""A module for each library. Its `OPERATIONS` are named as in `src/workloads/operations.rs`.
+"""The libraries, each imported when it is first used, so that a worker loads only its own.
 
-Whatever a user would do once, such as building an index or tracing a graph, is done before the
-timed call. The driver sets each library's thread count through the environment where it can.
+The modules here hold what several families need in order to call one of them.
 """
+
+import importlib
+from typing import Any
+
+DTYPES = {
+    "bool": "bool",
+    "u8": "uint8",
+    "u32": "uint32",
+    "i32": "int32",
+    "i64": "int64",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+}
+"""NumPy's names for our types."""
+
+
+class Lazy:
+    """A module. Each name is fetched once, and is then as quick to reach as the module's own."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(importlib.import_module(self._module), name)
+        setattr(self, name, value)
+        return value
+
+
+ak = Lazy("awkward")
+faiss = Lazy("faiss")
+nk = Lazy("numkong")
+np = Lazy("numpy")
+onnx = Lazy("onnx")
+ort = Lazy("onnxruntime")
+pa = Lazy("pyarrow")
+pc = Lazy("pyarrow.compute")
+pj = Lazy("pyarrow.json")
+pl = Lazy("polars")
+pq = Lazy("pyarrow.parquet")
+safetensors = Lazy("safetensors.numpy")
+sparse = Lazy("scipy.sparse")
+tf = Lazy("tensorflow")
+torch = Lazy("torch")

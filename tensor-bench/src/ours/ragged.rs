@@ -20,7 +20,7 @@ pub(crate) fn ragged_sum(inputs: &Inputs, backend: SharedBackend) -> Result<Call
 
 pub(crate) fn ragged_pad(inputs: &Inputs, backend: SharedBackend) -> Result<Call> {
     let (rows, pad) =
-        (inputs.ragged::<f32>("values")?, Pad::new(0.0).length(inputs.count("width")?));
+        (inputs.ragged::<f32>("values")?, Pad::new(0.0).length(inputs.count("length")?));
     Ok(Call::fresh(move || Ok(pad.run(&*backend, &rows)?)))
 }
 

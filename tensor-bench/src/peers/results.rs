@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +61,32 @@ pub(crate) struct Setup {
     pub(crate) threads: usize,
     pub(crate) runs: usize,
     pub(crate) versions: BTreeMap<String, String>,
+}
+
+impl Setup {
+    /// The machine, the number of runs and the peers, in two sentences.
+    pub(crate) fn describe(&self) -> String {
+        let versions = self.versions.iter().map(|(name, version)| format!("{name} {version}"));
+        let peers = Vec::from_iter(versions.chain(["rayon loops".into()])).join(", ");
+        let runs = match self.runs {
+            1 => "One run".into(),
+            runs => format!("Medians of {runs} runs"),
+        };
+        format!("{runs} on {}, with {} threads.\nPeers: {peers}.", self.cpu, self.threads)
+    }
+}
+
+/// The processor's name, where the system tells it, its architecture and its widest vectors.
+pub(crate) fn cpu() -> String {
+    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let field =
+        |name| Some(info.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'))?.1);
+    let flags = Vec::from_iter(field("flags").unwrap_or_default().split_whitespace());
+    let vectors = [("avx512f", ", AVX-512"), ("avx2", ", AVX2")];
+    let widest = vectors.iter().find(|(flag, _)| flags.contains(flag)).map_or("", |(_, name)| name);
+    let arch = env::consts::ARCH;
+    field("model name")
+        .map_or_else(|| arch.into(), |name| format!("{} ({arch}{widest})", name.trim()))
 }
 
 pub(super) fn save(folder: &Path, comparisons: &[Comparison], setup: &Setup) -> Result<()> {

@@ -37,7 +37,10 @@ pub(super) struct Chart {
 pub(super) struct Bar {
     pub(super) name: String,
     pub(super) ratio: f64,
-    pub(super) target: Option<f64>,
+    /// A second ratio, such as a target.
+    pub(super) mark: Option<f64>,
+    /// The ratios that the bar is the mean of.
+    pub(super) points: Vec<f64>,
     pub(super) note: String,
 }
 
@@ -58,9 +61,12 @@ impl Chart {
         TOP + ROW * self.bars.len() as i32
     }
 
-    /// The powers of two between which 1, 2, every ratio and every target lie.
+    /// The powers of two between which 1, 2, every ratio, mark and point lie.
     fn octaves(&self) -> (i32, i32) {
-        let values = self.bars.iter().flat_map(|bar| [bar.ratio, bar.target.unwrap_or(1.0)]);
+        let values = self
+            .bars
+            .iter()
+            .flat_map(|bar| bar.points.iter().copied().chain(bar.mark).chain([bar.ratio]));
         values.map(f64::log2).fold((0, 1), |(low, high), octave| {
             (low.min(octave.floor() as i32), high.max(octave.ceil() as i32))
         })
@@ -94,8 +100,11 @@ impl Chart {
             let (start, end) = (x(bar.ratio.min(1.0)), x(bar.ratio.max(1.0)));
             let colour = if bar.ratio < 1.0 { SLOWER } else { FASTER };
             block([(start, y - BAR / 2), (end + 1, y + BAR / 2)], colour)?;
-            if let Some(target) = bar.target {
-                block([(x(target) - 1, y - BAR / 2 - 2), (x(target) + 2, y + BAR / 2 + 2)], INK)?;
+            for &point in &bar.points {
+                canvas.draw(&Circle::new((x(point), y), 3, INK.mix(0.35).filled()))?;
+            }
+            if let Some(mark) = bar.mark {
+                block([(x(mark) - 1, y - BAR / 2 - 2), (x(mark) + 2, y + BAR / 2 + 2)], INK)?;
             }
             text(&bar.name, (LEFT - 14, y), 17, INK, HPos::Right)?;
             text(&format!("{:.2}×", bar.ratio), (ratios, y), 17, INK, HPos::Right)?;

@@ -1,56 +1,47 @@
 //! The latest results as Markdown tables and an SVG chart.
 
 mod chart;
+mod drawn;
 mod estimates;
+mod fixed;
+mod publish;
 
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use clap::Args;
 
+use crate::drawn::results::Record;
 use crate::error::Result;
 use crate::folders;
-use crate::peers::Comparison;
-use crate::peers::results::{self, Setup};
-use crate::table::{Column, Table};
-use crate::timing::{format_time, geometric_mean};
-use crate::workloads::{WORKLOADS, Workload};
+use crate::peers::results;
 use chart::{Bar, Chart};
 pub use estimates::Estimates;
+use fixed::Standing;
 
 /// Where the results are, and where the report goes.
 #[derive(Args, Debug)]
 pub struct Options {
-    /// The folder with criterion/ and peers.json [default: Cargo's target folder]
+    /// The folder with criterion/, drawn/ and peers.json [default: Cargo's target folder]
     #[arg(long, value_name = "FOLDER")]
     results: Option<PathBuf>,
+    /// The seeds of the drawn workloads to show, such as 1,2,3 [default: all that have results]
+    #[arg(long, value_delimiter = ',')]
+    seeds: Vec<u64>,
     /// The folder for performance.md and performance.svg [default: report/ among the results]
     #[arg(long, value_name = "FOLDER")]
     out: Option<PathBuf>,
+    /// Also puts the figures and the chart in the README and docs/ of this checkout
+    #[arg(long, value_name = "FOLDER")]
+    publish: Option<PathBuf>,
 }
 
-/// A workload, and the fastest of its peers.
-struct Standing<'a> {
-    workload: &'static Workload,
-    ours: f64,
-    peer: &'a str,
-    theirs: f64,
-}
-
-impl<'a> Standing<'a> {
-    fn of(comparison: &'a Comparison) -> Option<Self> {
-        let workload = WORKLOADS.iter().find(|workload| workload.name == comparison.workload)?;
-        let (peer, theirs) = *comparison.ranking().first()?;
-        Some(Self { workload, ours: comparison.parallel_ms, peer, theirs })
-    }
-
-    fn ratio(&self) -> f64 {
-        self.theirs / self.ours
-    }
-
-    fn is_met(&self) -> bool {
-        self.workload.meets_target(self.ratio())
-    }
+/// A part of the report.
+struct Section {
+    /// What the documents' markers call it.
+    name: &'static str,
+    title: &'static str,
+    markdown: String,
 }
 
 /// Prints the tables, and writes them and the chart.
@@ -66,101 +57,38 @@ pub fn run(options: &Options) -> Result<()> {
     let estimates = Estimates::load(&criterion, SystemTime::UNIX_EPOCH)?;
     let (comparisons, setup) = results::load(&folder)?;
     let standings = Vec::from_iter(comparisons.iter().filter_map(Standing::of));
+    let seeds = drawn::Seeds::new(Record::load(&folder, &options.seeds)?)?;
 
-    let mut sections = Vec::new();
+    let mut sections = Vec::from_iter(seeds.iter().flat_map(drawn::Seeds::sections));
     if !standings.is_empty() {
-        sections.extend(["## Against the fastest peer".into(), summary(&standings)]);
-        sections.extend(setup.as_ref().map(describe));
-        sections.push(table(&standings).to_string());
+        let markdown = fixed::markdown(&standings, setup.as_ref());
+        sections.push(Section { name: "fixed", title: "Fixed workloads", markdown });
     }
     if !estimates.is_empty() {
-        sections.extend(["## Sequential and Parallel".into(), estimates.table().to_string()]);
+        let markdown = estimates.table().to_string();
+        sections.push(Section { name: "backends", title: "Sequential and Parallel", markdown });
     }
     if sections.is_empty() {
         let advice = "run `cargo bench` or tensor-bench/peers/run first";
         return Err(format!("{} holds no results: {advice}", folder.display()).into());
     }
-    let markdown = sections.join("\n\n") + "\n";
-    let chart = match standings.is_empty() {
-        true => backend_chart(&estimates),
-        false => peer_chart(&standings, setup.as_ref()),
+    let chart = match &seeds {
+        Some(seeds) => seeds.chart(),
+        None if standings.is_empty() => backend_chart(&estimates),
+        None => fixed::chart(&standings, setup.as_ref()),
     };
     let svg = chart.to_svg()?;
+    let titled = sections.iter().map(|part| format!("## {}\n\n{}\n", part.title, part.markdown));
+    let markdown = Vec::from_iter(titled).join("\n");
 
     let out = options.out.clone().unwrap_or_else(|| folder.join("report"));
     folders::write(&out.join("performance.md"), &markdown)?;
     folders::write(&out.join("performance.svg"), &svg)?;
     print!("{markdown}");
     eprintln!("\nWrote performance.md and performance.svg in {}", out.display());
-    Ok(())
-}
-
-fn summary(standings: &[Standing<'_>]) -> String {
-    let mean = geometric_mean(&Vec::from_iter(standings.iter().map(Standing::ratio)));
-    let faster = standings.iter().filter(|standing| standing.ratio() > 1.0).count();
-    let met = standings.iter().filter(|standing| standing.is_met()).count();
-    format!(
-        "A ratio is the fastest peer's time over ours on `Parallel`, and their geometric mean is \
-         {mean:.2}.\nOf {} workloads, ours is the faster on {faster} and meets the target on {met}.",
-        standings.len()
-    )
-}
-
-fn describe(setup: &Setup) -> String {
-    let versions = setup.versions.iter().map(|(name, version)| format!("{name} {version}"));
-    let peers = Vec::from_iter(versions.chain(["rayon loops".into()])).join(", ");
-    let runs = match setup.runs {
-        1 => "One run".into(),
-        runs => format!("Medians of {runs} runs"),
-    };
-    format!("{runs} on {}, with {} threads.\nPeers: {peers}.", setup.cpu, setup.threads)
-}
-
-fn table(standings: &[Standing<'_>]) -> Table {
-    let mut table = Table::new([
-        Column::text("Workload", 0),
-        Column::text("Work", 0),
-        Column::number("Ours"),
-        Column::text("Fastest peer", 0),
-        Column::number("Its time"),
-        Column::number("Ratio"),
-        Column::number("Target"),
-        Column::text("Met", 0),
-    ]);
-    for standing in standings {
-        table.push([
-            format!("`{}`", standing.workload.name),
-            standing.workload.work.into(),
-            format_time(standing.ours),
-            standing.peer.into(),
-            format_time(standing.theirs),
-            format!("{:.2}", standing.ratio()),
-            standing.workload.target.map(|target| format!("{target:.1}")).unwrap_or_default(),
-            if standing.is_met() { "yes" } else { "**no**" }.into(),
-        ]);
-    }
-    table
-}
-
-fn peer_chart(standings: &[Standing<'_>], setup: Option<&Setup>) -> Chart {
-    let bar = |standing: &Standing<'_>| {
-        let library = standing.peer.split_once(" (").map_or(standing.peer, |(library, _)| library);
-        Bar {
-            name: standing.workload.name.into(),
-            ratio: standing.ratio(),
-            target: standing.workload.target,
-            note: format!("{library}, {}", format_time(standing.theirs)),
-        }
-    };
-    let machine = setup.map(|setup| format!(" {} threads on {}.", setup.threads, setup.cpu));
-    Chart {
-        title: "Times as fast as the fastest peer",
-        subtitle: format!(
-            "Longer is better. A black mark is the target.{}",
-            machine.unwrap_or_default()
-        ),
-        notes: "Fastest peer",
-        bars: standings.iter().map(bar).collect(),
+    match &options.publish {
+        Some(checkout) => publish::publish(checkout, &sections, seeds.is_some().then_some(&svg)),
+        None => Ok(()),
     }
 }
 
@@ -168,7 +96,8 @@ fn backend_chart(estimates: &Estimates) -> Chart {
     let bars = estimates.speed_ups().map(|(name, size, ratio)| Bar {
         name: name.into(),
         ratio,
-        target: None,
+        mark: None,
+        points: Vec::new(),
         note: size.to_string(),
     });
     Chart {

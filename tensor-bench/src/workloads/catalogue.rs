@@ -155,7 +155,7 @@ pub static WORKLOADS: &[Workload] = &[
         work: "those rows padded or cut to 32",
         target: Some(4.0),
         operation: &operations::RAGGED_PAD,
-        inputs: |size| Ok(ragged(size)?.with_count("width", 32)),
+        inputs: |size| Ok(ragged(size)?.with_count("length", 32)),
     },
     Workload {
         name: "ragged_gather",

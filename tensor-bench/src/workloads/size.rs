@@ -20,12 +20,12 @@ impl Size {
     pub const ALL: [Self; 3] = [Self::Small, Self::Medium, Self::Full];
 
     /// A dimension that alone is scaled.
-    pub(super) fn of(self, full: usize) -> usize {
+    pub(crate) fn of(self, full: usize) -> usize {
         self.side(self.side(full))
     }
 
     /// One of two dimensions that are scaled together.
-    pub(super) fn side(self, full: usize) -> usize {
+    pub(crate) fn side(self, full: usize) -> usize {
         match self {
             Self::Small => full / 16,
             Self::Medium => full / 4,

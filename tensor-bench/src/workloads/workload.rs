@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tensor_core::{Parallel, Sequential};
 
-use super::agreement::Agreement;
 use super::size::Size;
-use crate::contender::{Answer, Call, Contender, Prepare, SharedBackend, same_bits};
+use crate::agreement::Agreement;
+use crate::contender::{Answer, Call, Contender, SharedBackend, same_bits};
 use crate::error::{Context, Result};
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Prepare};
 
 /// An operation on inputs of a given shape.
 pub struct Workload {
@@ -36,51 +36,21 @@ impl Workload {
     }
 }
 
-/// Sets up a plain loop on a workload's inputs.
-pub type PrepareLoop = fn(&Inputs) -> Result<Call>;
+/// Sets up plain code on a workload's inputs.
+pub type PrepareReference = fn(&Inputs) -> Result<Call>;
 
 /// One computation, and each way to do it.
 pub struct Operation {
-    /// Its key in the `OPERATIONS` of the modules in `peers/libraries`.
+    /// What the peers call it.
     pub name: &'static str,
+    /// What else they need to know, as `name=value` words.
+    pub settings: &'static str,
     /// Our way.
     pub ours: Prepare,
     /// The plain code that ours is checked against.
-    pub reference: PrepareLoop,
+    pub reference: PrepareReference,
     /// How closely two answers must match.
     pub agreement: Agreement,
-    /// The rayon loops among its peers, by name.
-    pub loops: &'static [(&'static str, PrepareLoop)],
-    /// The Python libraries among its peers.
-    pub libraries: &'static [Library],
-}
-
-/// A Python library that we are compared with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "each variant is the library of that name")]
-pub enum Library {
-    Arrow,
-    Awkward,
-    Faiss,
-    NumPy,
-    OnnxRuntime,
-    TensorFlow,
-    Torch,
-}
-
-impl Library {
-    /// The name that Python imports it by.
-    pub fn module(self) -> &'static str {
-        match self {
-            Self::Arrow => "pyarrow",
-            Self::Awkward => "awkward",
-            Self::Faiss => "faiss",
-            Self::NumPy => "numpy",
-            Self::OnnxRuntime => "onnxruntime",
-            Self::TensorFlow => "tensorflow",
-            Self::Torch => "torch",
-        }
-    }
 }
 
 /// A workload's inputs at one size, with our answer to them.
@@ -94,7 +64,8 @@ pub struct Case {
 impl Case {
     /// Makes the inputs, and fails unless our answer agrees with the reference.
     pub fn new(workload: &Workload, size: Size) -> Result<Self> {
-        let (inputs, operation) = ((workload.inputs)(size)?, workload.operation);
+        let (mut inputs, operation) = ((workload.inputs)(size)?, workload.operation);
+        inputs.settings.update(operation.settings)?;
         let answer = (operation.ours)(&inputs, Arc::new(Parallel::new()))?.answer()?;
         let reference = (operation.reference)(&inputs)?.answer()?;
         let verdict = operation.agreement.check(&inputs, &reference, &answer);
@@ -118,6 +89,6 @@ impl Case {
 
     /// Fails unless a peer's first answer agrees with ours.
     pub fn check(&self, answer: &Answer) -> Result<()> {
-        self.operation.agreement.check(&self.inputs, &self.answer, answer)
+        self.operation.agreement.for_peers().check(&self.inputs, &self.answer, answer)
     }
 }

@@ -1,7 +1,6 @@
 //! Which differences between two answers matter.
 
-use tensor_bench::Inputs;
-use tensor_bench::workloads::Agreement;
+use tensor_bench::{Agreement, Inputs};
 use tensor_core::{Tensor, tensor};
 
 fn verdict(agreement: Agreement, expected: Tensor<f32>, given: Tensor<f32>) -> Result<(), String> {
@@ -46,4 +45,28 @@ fn a_ranking_may_break_ties_differently_but_not_give_a_wrong_index() {
         assert_eq!(error([7.0, 5.0], [1, 1]), "row 0 gives index 1 twice");
         assert_eq!(error([7.0, 1.0], [1, 3]), "element 1 is 1, not 5");
     }
+}
+
+#[test]
+fn rounding_is_judged_by_the_size_of_the_values_and_nan_matches_only_nan() {
+    let close = |given| verdict(Agreement::Rounded, tensor![1e-6, 3e-6, f32::NAN], given).is_ok();
+    assert!(close(tensor![1.0001e-6, 3e-6, f32::NAN]));
+    assert!(!close(tensor![1.01e-6, 3e-6, f32::NAN]));
+    assert!(!close(tensor![1e-6, 3e-6, 0.0]));
+}
+
+#[test]
+fn only_a_peer_may_add_in_another_order() {
+    let next = |agreement| verdict(agreement, tensor![2.0], tensor![2f32.next_up()]).is_ok();
+    assert!(!next(Agreement::InOrder) && next(Agreement::InOrder.for_peers()));
+}
+
+#[test]
+fn positions_may_differ_only_among_equal_values() {
+    let inputs = Inputs::default().with("x", tensor![[5i32, 7, 5]]);
+    let check = |given: [i64; 3]| {
+        let (expected, given) = (tensor![[0i64, 2, 1]].into(), tensor![given].into());
+        Agreement::Positions.check(&inputs, &vec![expected], &vec![given]).is_ok()
+    };
+    assert_eq!([[2, 0, 1], [0, 1, 2], [0, 0, 1]].map(check), [true, false, false]);
 }

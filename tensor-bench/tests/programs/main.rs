@@ -1,6 +1,8 @@
 //! The workloads and the programs, at small sizes. No test depends on how long anything takes.
 
 mod agreement;
+#[cfg(feature = "families")]
+mod drawn;
 mod peers;
 mod pipeline;
 mod probes;

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use tensor_bench::peers::Comparison;
+use tensor_bench::workloads::WORKLOADS;
 
 use crate::program::{Folder, rows};
 
@@ -29,7 +30,7 @@ fn a_peer_with_another_result_gets_no_time_and_fails_the_run() {
     let python = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/wrong_peer.sh");
     let folder = Folder::new();
     std::os::unix::fs::symlink(python, folder.path().join("python")).unwrap();
-    let output = folder.run("peers bag_cold --size small --python ./python");
+    let output = folder.run("peers bag_cold --size small --milliseconds 0 --python ./python");
     assert_eq!(output.status.code(), Some(1));
     let error = String::from_utf8(output.stderr).unwrap();
     assert!(error.contains("bag_cold, torch (wrong): the shapes are []"), "{error}");
@@ -43,5 +44,20 @@ fn a_python_that_is_missing_or_ends_early_is_named() {
     let folder = Folder::new();
     folder.assert_refuses("peers bag_cold --python ./absent", "error: ./absent: ");
     #[cfg(unix)]
-    folder.assert_refuses("peers bag_cold --python false", "torch: its process ended early");
+    {
+        folder.assert_refuses("peers bag_cold --python false", "false did not list its peers");
+        let python = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/wrong_peer.sh");
+        std::os::unix::fs::symlink(python, folder.path().join("python")).unwrap();
+        let arguments = "peers gather_nd --size small --python ./python";
+        folder.assert_refuses(arguments, "numpy: its process ended early");
+    }
+}
+
+#[test]
+fn the_loops_agree_with_us_on_every_fixed_workload_but_the_files_and_the_graph() {
+    let output = Folder::new().output("peers --size small --milliseconds 0");
+    for workload in WORKLOADS.iter().filter(|workload| workload.target.is_some()) {
+        let has_loop = rows(&output, workload.name)[0][6].starts_with("loop ");
+        assert_eq!(has_loop, !["save", "load", "gate"].contains(&workload.operation.name));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tensor_bench::pipeline::Stages;
+use tensor_bench::Stages;
 use tensor_core::{
     Backend, Int8Table, Parallel, Partition, Sequential, Sharded, Tensor, f16, tensor,
 };

@@ -39,3 +39,41 @@ fn the_simulation_sees_the_tasks_that_a_kernel_makes_for_the_claimed_threads() {
     assert_eq!(tasks(1), 0);
     assert!(tasks(64) > 1);
 }
+
+#[test]
+fn latency_shows_each_size_idle_and_busy_and_then_the_nested_scatters() {
+    let output = Folder::new().output("latency --size small --milliseconds 0");
+    for bags in ["26", "256"] {
+        let rows = rows(&output, bags);
+        assert_eq!([rows[0][1], rows[1][1]], ["idle", "busy"]);
+        assert!(rows.iter().all(|row| row[3..9].iter().all(|time| time.ends_with('s'))));
+    }
+    assert_eq!(["a plain loop", "par_iter"].map(|name| rows(&output, name).len()), [1, 1]);
+}
+
+#[test]
+fn every_subcommand_is_listed_and_has_its_own_help() {
+    let folder = Folder::new();
+    let help = folder.output("--help");
+    for (name, about) in tensor_bench::program::SUBCOMMANDS {
+        assert!(help.contains(about));
+        for arguments in [format!("{name} --help"), format!("help {name}")] {
+            let own = folder.output(&arguments);
+            assert!(own.contains(about) && own.contains(&format!("Usage: tensor-bench {name}")));
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_subcommand_is_built_on_demand_and_gets_its_arguments() {
+    let folder = Folder::new();
+    let mut command = folder.command("time bag --size small");
+    let output = command.env_remove("TENSOR_BENCH_MEASURE").env("CARGO", "echo").output().unwrap();
+    let call = String::from_utf8(output.stdout).unwrap();
+    assert!(call.starts_with("run --manifest-path "), "{call}");
+    assert!(
+        call.ends_with("--features measure --bin measure -- time bag --size small\n"),
+        "{call}"
+    );
+}

@@ -17,9 +17,21 @@ impl Folder {
         self.0.path()
     }
 
+    /// Runs the pipeline program, or `draw` if the arguments start with `--draw`.
     pub fn run(&self, arguments: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tensor-bench"));
-        command.current_dir(self.path()).args(arguments.split_whitespace()).output().unwrap()
+        self.command(arguments).output().unwrap()
+    }
+
+    /// It is given the other programs as the tests built them, and so never calls Cargo.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(match arguments.starts_with("--draw") {
+            true => env!("CARGO_BIN_EXE_draw"),
+            false => env!("CARGO_BIN_EXE_tensor-bench"),
+        });
+        command.env("TENSOR_BENCH_MEASURE", env!("CARGO_BIN_EXE_measure"));
+        command.env("TENSOR_BENCH_LOOPS", env!("CARGO_BIN_EXE_loops"));
+        command.current_dir(self.path()).args(arguments.split_whitespace());
+        command
     }
 
     /// What a run that must succeed prints.
@@ -49,4 +61,11 @@ pub fn rows<'a>(output: &'a str, name: &str) -> Vec<Vec<&'a str>> {
     let lines = output.lines().filter_map(|line| line.strip_prefix('|')?.strip_suffix('|'));
     let rows = lines.map(|line| Vec::from_iter(line.split('|').map(str::trim)));
     rows.filter(|cells| cells[0] == name).collect()
+}
+
+/// Whether a module of `peers/families` names `operation`.
+pub fn has_a_library(operation: &str) -> bool {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/families")).unwrap();
+    let mut modules = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok());
+    modules.any(|module| module.contains(&format!("\"{operation}\"")))
 }

@@ -65,3 +65,54 @@ fn missing_or_damaged_results_are_errors() {
     write(&folder.path().join("peers.json"), &zero.to_string()).unwrap();
     folder.assert_refuses("report --results .", "lookup has the ratio inf");
 }
+
+fn with_seeds() -> Folder {
+    let folder = Folder::new();
+    let setup = json!({"cpu": "Some CPU", "threads": 2, "runs": 1, "versions": {}});
+    for (seed, bag, library) in [(1, 0.25, 1.0), (20, 1.0, 4.0)] {
+        let timed = |name, peers| json!({"seed": seed, "name": name, "work": "some work", "ours_ms": 1, "peers": peers, "left_out": []});
+        let workloads = [
+            timed("bag.1", json!({"loop (pool)": bag, "torch (bag)": library})),
+            timed("select.1", json!({"numpy (sort)": 8})),
+        ];
+        let record = json!({"setup": setup, "workloads": workloads});
+        write(&folder.path().join(format!("drawn/{seed}.json")), &record.to_string()).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn drawn_seeds_are_summed_up_by_family_against_all_peers_and_against_libraries() {
+    let folder = with_seeds();
+    let output = folder.output("report --results .");
+    assert_eq!(rows(&output, "bag")[0][1..], ["0.50", "2.00", "1 of 2", "0.25", "1.00"]);
+    assert_eq!(rows(&output, "all")[0][1..4], ["2.00", "4.00", "1 of 4"]);
+    assert!(output.contains("ahead: select 8.00.") && output.contains("behind: bag 0.50."));
+    let chart = written(&folder, "report/performance.svg");
+    assert!(
+        chart.contains("0.50×") && chart.contains("2.00×; 1 of 2") && chart.contains("Some CPU")
+    );
+
+    assert_eq!(rows(&folder.output("report --results . --seeds 20"), "bag")[0][1], "1.00");
+    folder.assert_refuses("report --results . --seeds 1,3", "seed 3 has no results");
+}
+
+#[test]
+fn publishing_replaces_the_marked_sections_that_have_results_and_nothing_else() {
+    let folder = with_seeds();
+    let marked = |name| format!("before\n<!-- report: {name} -->\nold\n<!-- end -->\nafter\n");
+    write(&folder.path().join("README.md"), &marked("headline")).unwrap();
+    write(&folder.path().join("docs/performance.md"), &marked("fixed")).unwrap();
+    folder.output("report --results . --publish .");
+    let readme = written(&folder, "README.md");
+    assert!(
+        readme.starts_with("before\n<!-- report: headline -->\n\nOver 4 workloads"),
+        "{readme}"
+    );
+    assert!(readme.ends_with("bag 0.50.\n\n<!-- end -->\nafter\n"), "{readme}");
+    assert_eq!(written(&folder, "docs/performance.md"), marked("fixed"));
+    assert_eq!(
+        written(&folder, "docs/performance.svg"),
+        written(&folder, "report/performance.svg")
+    );
+}

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use tensor_bench::workloads::{Agreement, Case, Operation, Size, WORKLOADS, Workload};
-use tensor_bench::{Call, Contender, Inputs};
+use tensor_bench::workloads::{Case, Operation, Size, WORKLOADS, Workload};
+use tensor_bench::{Agreement, Call, Inputs};
 use tensor_core::{Parallel, Tensor};
+
+use crate::program::has_a_library;
 
 fn small_inputs(name: &str) -> Inputs {
     let workload = WORKLOADS.iter().find(|workload| workload.name == name).unwrap();
@@ -13,13 +15,11 @@ fn small_inputs(name: &str) -> Inputs {
 }
 
 #[test]
-fn every_workload_agrees_with_its_reference_and_its_loops_on_both_backends() {
+fn every_workload_agrees_with_its_reference_on_both_backends() {
     for workload in WORKLOADS {
         let check = || {
             let case = Case::new(workload, Size::Small)?;
-            case.on_both_backends()?.iter_mut().try_for_each(Call::run)?;
-            let mut loops = workload.operation.loops.iter();
-            loops.try_for_each(|(_, prepare)| case.check(&prepare(&case.inputs)?.answer()?))
+            case.on_both_backends()?.iter_mut().try_for_each(Call::run)
         };
         check().unwrap_or_else(|error| panic!("{}: {error}", workload.name));
     }
@@ -30,7 +30,7 @@ fn names_are_unique_and_every_target_has_a_library_to_beat() {
     let names = HashSet::<_>::from_iter(WORKLOADS.iter().map(|workload| workload.name));
     assert_eq!(names.len(), WORKLOADS.len());
     for Workload { name, target, operation, .. } in WORKLOADS {
-        assert!(target.is_none() || !operation.libraries.is_empty(), "{name}");
+        assert!(target.is_none() || has_a_library(operation.name), "{name}");
     }
 }
 
@@ -61,11 +61,10 @@ fn a_wrong_or_backend_dependent_result_is_never_timed() {
     }
     const WRONG: Operation = Operation {
         name: "wrong",
+        settings: "",
         ours: |_, backend| constant(backend.threads().get()),
         reference: |_| constant(0),
         agreement: Agreement::Exact,
-        loops: &[],
-        libraries: &[],
     };
     const UNSTEADY: Operation =
         Operation { reference: |_| constant(rayon::current_num_threads()), ..WRONG };

@@ -5,9 +5,8 @@ use std::iter::successors;
 use tensor_core::{Element, Index, Tensor, bf16, f16};
 
 use super::series::{Kernel, Series};
-use crate::contender::Prepare;
 use crate::error::Result;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Prepare};
 use crate::ours;
 use crate::random::Random;
 use crate::workloads::data;
@@ -233,7 +232,7 @@ fn ragged() -> Vec<Series> {
             .variant("half in one row", sum, || data::skewed(ELEMENTS / 32, 16.0, ELEMENTS / 2))
             .variant("one row", sum, || in_one_row(rows(16)?, "values")),
         Series::over("ragged_pad/width", WIDTHS, of_values(ours::ragged_pad), |mean| {
-            Ok(rows(mean)?.with_count("width", 2 * mean))
+            Ok(rows(mean)?.with_count("length", 2 * mean))
         }),
         Series::over("ragged_gather/width", WIDTHS, of_values(ours::ragged_gather), |mean| {
             data::with_picks(rows(mean)?, ELEMENTS / mean)

@@ -1,8 +1,7 @@
 //! A kernel, with one property of its inputs varied.
 
-use crate::contender::Prepare;
 use crate::error::Result;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Prepare};
 
 /// A cost this many times its neighbour's is a cliff. Falling out of a cache can cost nearly that.
 const JUMP: f64 = 2.5;

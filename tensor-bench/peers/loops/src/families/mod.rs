@@ -1,0 +1,30 @@
+//! A file for each family of workloads.
+
+mod bag;
+mod dense;
+mod gather;
+mod lookup;
+mod ragged;
+mod scatter;
+mod search;
+mod segments;
+mod select;
+
+use crate::job::{Form, Job};
+
+/// The ways to do `job`. There are none for a graph or a file format.
+pub fn forms(job: &Job) -> Vec<Form<'_>> {
+    match &*job.operation {
+        "lookup" => vec![lookup::form(job)],
+        "bag" => vec![bag::form(job)],
+        "top_k" | "argmax" | "sort" | "argsort" => select::forms(job),
+        "scatter" | "scatter_rows" | "scatter_nd" => scatter::forms(job),
+        "gather" | "gather_elements" | "gather_nd" | "mask" | "nonzero" => vec![gather::form(job)],
+        "softmax" | "normalize" | "reduce" | "binary" | "transpose" | "cast" | "matmul" => {
+            vec![dense::form(job)]
+        }
+        "search" | "search_among" => vec![search::form(job)],
+        other if other.starts_with("ragged_") => vec![ragged::form(job)],
+        _ => Vec::new(),
+    }
+}
