@@ -6,6 +6,7 @@ mod display;
 mod grouping;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
+mod rows;
 #[cfg(feature = "serde")]
 mod serde;
 mod tables;

@@ -36,7 +36,7 @@ fn the_caller_does_the_work_of_a_blocked_pool_and_gets_help_again_afterwards() {
     pool.spawn_broadcast(move |_| (0..2).for_each(|_| _ = inside.wait()));
     gate.wait();
     let backend = Parallel::with_pool(Arc::clone(&pool));
-    (0..1000).for_each(|_| assert_eq!(sum_of_tasks(&backend), 4950));
+    (0..if cfg!(miri) { 5 } else { 1000 }).for_each(|_| assert_eq!(sum_of_tasks(&backend), 4950));
     gate.wait();
     // Jobs from outside start in order, so the stale helpers have begun by the time this has.
     pool.install(|| ());
@@ -47,7 +47,7 @@ fn the_caller_does_the_work_of_a_blocked_pool_and_gets_help_again_afterwards() {
 fn a_waiting_caller_takes_no_other_work() {
     let (pool, lock) = (pool(3), Mutex::new(()));
     pool.install(|| {
-        (0..200).into_par_iter().for_each(|_| {
+        (0..if cfg!(miri) { 6 } else { 200 }).into_par_iter().for_each(|_| {
             let _held = lock.lock().unwrap();
             assert_eq!(sum_of_tasks(&Parallel::new()), 4950);
         });
