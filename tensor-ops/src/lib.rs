@@ -37,6 +37,7 @@
 
 mod address;
 mod batch;
+mod crew;
 mod dense;
 mod embedding;
 mod gather;
@@ -44,6 +45,7 @@ mod gather;
 pub mod graph;
 pub mod ragged;
 mod rank;
+mod room;
 mod scatter;
 #[cfg(feature = "search")]
 mod search;

@@ -7,6 +7,8 @@ use crate::element::Element;
 
 /// The size of a cache line.
 pub const LINE: usize = 64;
+/// How many bytes ahead of a sequential pass to prefetch. The hardware stops at each 4 KiB page.
+pub const STREAM_AHEAD: usize = 8192;
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]

@@ -1,9 +1,9 @@
 //! Moving elements and rows.
 
 use super::rows::RowsMut;
-use super::simd::prefetch_row;
-use crate::element::Element;
+use super::simd::{cast8, prefetch_row, truncate, truncates_quickly};
 use crate::element::convert::cast;
+use crate::element::{DType, Element};
 use crate::exec::backend::Backend;
 use crate::exec::work::{self, Parts};
 
@@ -74,10 +74,23 @@ pub fn fill<T: Element>(backend: &dyn Backend, out: &mut [T], value: T) {
 pub fn cast_slice<T: Element, U: Element>(backend: &dyn Backend, values: &[T], out: &mut [U]) {
     assert_eq!(values.len(), out.len(), "slices must have one length");
     let parts = Parts::even(backend, out.len(), size_of::<T>() + size_of::<U>());
-    work::run(backend, &parts, out, |range, out| {
-        let values = &values[range];
-        crate::vectorize!(for (slot, &value) in out.iter_mut().zip(values) {
-            *slot = cast(value);
+    work::run(backend, &parts, out, |range, out| cast_values(&values[range], out));
+}
+
+/// [`cast_slice`] on the caller's thread.
+pub fn cast_values<T: Element, U: Element>(values: &[T], out: &mut [U]) {
+    let values = &values[..out.len()];
+    if const { matches!((T::DTYPE, U::DTYPE), (DType::F16, DType::F32) | (DType::F32, DType::F16)) }
+    {
+        let ((steps, rest), (out, out_rest)) = (values.as_chunks(), out.as_chunks_mut());
+        crate::vectorize!(@256 simd => for (out, step) in out.iter_mut().zip(steps) {
+            *out = cast8(simd, step);
         });
-    });
+        out_rest.iter_mut().zip(rest).for_each(|(slot, &value)| *slot = cast(value));
+    } else {
+        crate::vectorize!(for (slot, &value) in out.iter_mut().zip(values) {
+            *slot =
+                if const { truncates_quickly::<T, U>() } { truncate(value) } else { cast(value) };
+        });
+    }
 }

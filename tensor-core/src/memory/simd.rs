@@ -10,8 +10,8 @@ pub use fearless_simd::{Level, Simd};
 use half::f16;
 
 pub use super::cache::{
-    LINE, Streaming, prefetch, prefetch_after, prefetch_elements, prefetch_far, prefetch_row,
-    streaming,
+    LINE, STREAM_AHEAD, Streaming, prefetch, prefetch_after, prefetch_elements, prefetch_far,
+    prefetch_row, streaming,
 };
 use crate::element::Element;
 use crate::element::convert::cast;
@@ -94,6 +94,36 @@ pub fn cast8<S: Simd, T: Element, U: Element>(simd: S, values: &[T; 8]) -> [U; 8
         }
     }
     converted
+}
+
+/// [`cast`] from a float to an integer of up to 32 bits, in a form that compilers vectorise.
+#[inline(always)]
+pub(super) fn truncate<T: Element, U: Element>(value: T) -> U {
+    macro_rules! through {
+        ($float:ty, $below_limit:expr) => {{
+            let value: $float = cast(value);
+            let (least, most): (U, U) = (cast(f32::MIN), cast(f32::MAX));
+            let (low, high) = (cast::<U, $float>(least), cast::<U, $float>(most).min($below_limit));
+            let number = if value.is_nan() { 0.0 } else { value };
+            let raised = if number > low { number } else { low };
+            let clamped = if raised < high { raised } else { high };
+            // SAFETY: it is not NaN, no less than the least `U`, and below 2^31.
+            let whole: i32 = unsafe { clamped.to_int_unchecked() };
+            if size_of::<U>() == 4 && value > high { most } else { cast(whole) }
+        }};
+    }
+    assert!(truncates_quickly::<T, U>());
+    if size_of::<T>() == 8 {
+        through!(f64, i32::MAX.into())
+    } else {
+        through!(f32, 2_147_483_520.0)
+    }
+}
+
+/// Whether [`truncate`] takes these types.
+pub(super) const fn truncates_quickly<T: Element, U: Element>() -> bool {
+    use crate::element::DType::{I8, I16, I32, U8, U16};
+    T::DTYPE.is_float() && matches!(U::DTYPE, I8 | I16 | I32 | U8 | U16)
 }
 
 #[inline(always)]

@@ -5,6 +5,7 @@ mod layout;
 mod packed;
 mod selector;
 mod strided_copy;
+mod transpose;
 
 pub use borrowed::{TensorView, TensorViewMut, ViewIter};
 pub use packed::{Contiguous, Packed, PackedIndices};

@@ -32,3 +32,22 @@ fn a_cast_rounds_once_and_saturates() {
     );
     assert_eq!(tensor![-1e9, f64::NAN, -1.9].cast::<i8>().unwrap(), [-128, 0, -1]);
 }
+
+#[test]
+fn floats_become_small_integers_as_with_as() {
+    let edges = [0.0, 0.9, 1.5, 127.5, 128.0, 255.5, 256.0, 32767.5, 32768.0, 65535.5, 65536.0];
+    let large =
+        [2147483520.0, 2147483647.0, 2147483647.5, 2147483648.0, 1e30, f64::INFINITY, f64::NAN];
+    let doubles =
+        Tensor::from_iter(edges.into_iter().chain(large).flat_map(|x| [x, -x, x - 1.0, -x - 1.0]));
+    let singles = doubles.cast::<f32>().unwrap();
+    macro_rules! check {
+        ($($integer:ty),*) => {$(
+            let expected = Tensor::from_iter(doubles.as_slice().iter().map(|&x| x as $integer));
+            assert_eq!(doubles.cast::<$integer>().unwrap(), expected);
+            let expected = Tensor::from_iter(singles.as_slice().iter().map(|&x| x as $integer));
+            assert_eq!(singles.cast::<$integer>().unwrap(), expected);
+        )*};
+    }
+    check!(i8, u8, i16, u16, i32);
+}

@@ -8,7 +8,7 @@ pub(crate) mod elementwise;
 mod join;
 #[cfg(feature = "matmul")]
 mod matmul;
-pub(crate) mod normalize;
+mod normalize;
 pub(crate) mod reduce;
 mod tile;
 

@@ -8,57 +8,56 @@ use tensor_core::{
 use crate::segments::bounds::Segments;
 use crate::segments::scaling::Scaling;
 
-/// What the three public operations are made of.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Normalization {
-    pub(crate) scaling: Scaling,
-    pub(crate) axis: isize,
+fn run<T: Float>(
+    scaling: Scaling<T>,
+    backend: &dyn Backend,
+    x: &TensorView<'_, T>,
+    axis: isize,
+) -> Result<Tensor<T>> {
+    operation(scaling.name, || {
+        let axis = resolve_axis(axis, x.rank())?;
+        Tensor::build(x.shape(), |out| write(&scaling, backend, x, axis, out))
+    })
 }
 
-impl Normalization {
-    fn run<T: Float>(self, backend: &dyn Backend, x: &TensorView<'_, T>) -> Result<Tensor<T>> {
-        operation(self.scaling.name(), || {
-            let axis = resolve_axis(self.axis, x.rank())?;
-            Tensor::build(x.shape(), |out| self.write(backend, x, axis, out))
-        })
-    }
+fn run_into<T: Float>(
+    scaling: Scaling<T>,
+    backend: &dyn Backend,
+    x: &TensorView<'_, T>,
+    axis: isize,
+    out: Result<TensorViewMut<'_, T>>,
+) -> Result<()> {
+    operation(scaling.name, || {
+        let axis = resolve_axis(axis, x.rank())?;
+        out?.into_output(x.shape())?
+            .with_slice(backend, |out| write(&scaling, backend, x, axis, out))
+    })
+}
 
-    fn run_into<T: Float>(
-        self,
-        backend: &dyn Backend,
-        x: &TensorView<'_, T>,
-        out: Result<TensorViewMut<'_, T>>,
-    ) -> Result<()> {
-        operation(self.scaling.name(), || {
-            let axis = resolve_axis(self.axis, x.rank())?;
-            out?.into_output(x.shape())?
-                .with_slice(backend, |out| self.write(backend, x, axis, out))
-        })
-    }
-
-    fn write<T: Float>(
-        self,
-        backend: &dyn Backend,
-        x: &TensorView<'_, T>,
-        axis: usize,
-        out: &mut [T],
-    ) -> Result<()> {
-        self.scaling.apply(backend, Segments::dense(&x.contiguous(backend)?, x.shape(), axis), out)
-    }
+fn write<T: Float>(
+    scaling: &Scaling<T>,
+    backend: &dyn Backend,
+    x: &TensorView<'_, T>,
+    axis: usize,
+    out: &mut [T],
+) -> Result<()> {
+    scaling.apply(backend, Segments::dense(&x.contiguous(backend)?, x.shape(), axis), out)
 }
 
 /// Lists the operations, which differ in their docs.
 macro_rules! normalizations {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $scaling:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug)]
         #[must_use]
-        pub struct $name(pub(crate) Normalization);
+        pub struct $name {
+            pub(crate) axis: isize,
+        }
 
         impl $name {
             /// Works along `axis`.
             pub fn along(axis: isize) -> Self {
-                Self(Normalization { scaling: Scaling::$name, axis })
+                Self { axis }
             }
 
             /// Rescales `x`. The result has its shape.
@@ -71,7 +70,7 @@ macro_rules! normalizations {
                 backend: &dyn Backend,
                 x: impl AsView<T>,
             ) -> Result<Tensor<T>> {
-                self.0.run(backend, &x.as_view())
+                run(Scaling::$scaling(), backend, &x.as_view(), self.axis)
             }
 
             /// [`run`](Self::run) into memory of yours.
@@ -85,7 +84,7 @@ macro_rules! normalizations {
                 x: impl AsView<T>,
                 mut out: impl AsViewMut<T>,
             ) -> Result<()> {
-                self.0.run_into(backend, &x.as_view(), out.as_view_mut())
+                run_into(Scaling::$scaling(), backend, &x.as_view(), self.axis, out.as_view_mut())
             }
         }
     )*};
@@ -105,16 +104,17 @@ normalizations! {
     /// assert_eq!(weights, tensor![0.5, 0.0, 0.5]);
     /// # Ok::<(), tensor_ops::Error>(())
     /// ```
-    Softmax;
+    Softmax: softmax;
 
     /// The logarithm of [`Softmax`], which stays finite where that underflows to 0:
     /// `tf.nn.log_softmax`, `torch.log_softmax`. It has the same rules, and is used the same way.
-    LogSoftmax;
+    LogSoftmax: log_softmax;
 
     /// `x / max(norm, 1e-12)` with the L2 norm along an axis: `torch.nn.functional.normalize`.
     ///
     /// Zeros stay zeros. `tf.math.l2_normalize` puts its floor on the squared norm, so it differs
-    /// for norms below 1e-6. `f16` and `bf16` compute in `f32` and round once.
+    /// for norms below 1e-6. Values whose squares overflow still come out at unit length. `f16` and
+    /// `bf16` compute in `f32` and round once.
     ///
     /// ```
     /// use tensor_ops::{L2Normalize, Sequential, tensor};
@@ -123,7 +123,7 @@ normalizations! {
     /// assert_eq!(unit, tensor![[0.6, 0.8], [0.0, 0.0]]);
     /// # Ok::<(), tensor_ops::Error>(())
     /// ```
-    L2Normalize;
+    L2Normalize: l2_normalize;
 }
 
 /// The softmax along `axis`. See [`Softmax`] for the rules.

@@ -11,32 +11,33 @@ use crate::segments::fold::Fold;
 /// What the five public reductions are made of.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reduction {
-    pub(crate) fold: Fold,
     pub(crate) axis: isize,
     pub(crate) keepdims: bool,
 }
 
 impl Reduction {
-    pub(crate) fn run<T: Number>(
+    fn run<T: Number>(
         self,
+        fold: Fold<T>,
         backend: &dyn Backend,
         x: &TensorView<'_, T>,
     ) -> Result<Tensor<T>> {
-        operation(self.fold.name(), || {
+        operation(fold.name, || {
             let (axis, shape) = self.resolve(x.shape())?;
-            Tensor::build(&shape, |out| self.write(backend, x, axis, out))
+            Tensor::build(&shape, |out| write(&fold, backend, x, axis, out))
         })
     }
 
     fn run_into<T: Number>(
         self,
+        fold: Fold<T>,
         backend: &dyn Backend,
         x: &TensorView<'_, T>,
         out: Result<TensorViewMut<'_, T>>,
     ) -> Result<()> {
-        operation(self.fold.name(), || {
+        operation(fold.name, || {
             let (axis, shape) = self.resolve(x.shape())?;
-            out?.into_output(&shape)?.with_slice(backend, |out| self.write(backend, x, axis, out))
+            out?.into_output(&shape)?.with_slice(backend, |out| write(&fold, backend, x, axis, out))
         })
     }
 
@@ -50,16 +51,16 @@ impl Reduction {
         }
         Ok((axis, shape))
     }
+}
 
-    fn write<T: Number>(
-        self,
-        backend: &dyn Backend,
-        x: &TensorView<'_, T>,
-        axis: usize,
-        out: &mut [T],
-    ) -> Result<()> {
-        self.fold.reduce(backend, Segments::dense(&x.contiguous(backend)?, x.shape(), axis), out)
-    }
+fn write<T: Number>(
+    fold: &Fold<T>,
+    backend: &dyn Backend,
+    x: &TensorView<'_, T>,
+    axis: usize,
+    out: &mut [T],
+) -> Result<()> {
+    fold.reduce(backend, Segments::dense(&x.contiguous(backend)?, x.shape(), axis), out)
 }
 
 /// Lists the reductions. They differ in their docs, and in the types that they take.
@@ -73,7 +74,7 @@ macro_rules! reductions {
         impl $name {
             /// Reduces along `axis`, which the result does not have.
             pub fn along(axis: isize) -> Self {
-                Self(Reduction { fold: Fold::$fold, axis, keepdims: false })
+                Self(Reduction { axis, keepdims: false })
             }
 
             /// Whether the axis stays, with size 1, so that the result broadcasts against the
@@ -93,7 +94,7 @@ macro_rules! reductions {
                 backend: &dyn Backend,
                 x: impl AsView<T>,
             ) -> Result<Tensor<T>> {
-                self.0.run(backend, &x.as_view())
+                self.0.run(Fold::$fold(), backend, &x.as_view())
             }
 
             /// [`run`](Self::run) into memory of yours.
@@ -107,7 +108,7 @@ macro_rules! reductions {
                 x: impl AsView<T>,
                 mut out: impl AsViewMut<T>,
             ) -> Result<()> {
-                self.0.run_into(backend, &x.as_view(), out.as_view_mut())
+                self.0.run_into(Fold::$fold(), backend, &x.as_view(), out.as_view_mut())
             }
         }
     )*};
@@ -128,28 +129,28 @@ reductions! {
     /// assert_eq!(sums, tensor![[3], [7]]);
     /// # Ok::<(), tensor_ops::Error>(())
     /// ```
-    ReduceSum: Sum, Number;
+    ReduceSum: sum, Number;
 
     /// The product along an axis: `tf.reduce_prod`, `torch.prod`. That of no elements is 1.
     ///
     /// It is computed, and used, as [`ReduceSum`] is.
-    ReduceProd: Prod, Number;
+    ReduceProd: prod, Number;
 
     /// The mean of floats along an axis: `tf.reduce_mean`, `torch.mean`. That of no elements is
     /// NaN.
     ///
     /// It is the total of [`ReduceSum`], divided before it is rounded to `f16` or `bf16`.
-    ReduceMean: Mean, Float;
+    ReduceMean: mean, Float;
 
     /// The minimum along an axis: `tf.reduce_min`, `torch.amin`. It is used as [`ReduceSum`] is.
     ///
     /// NaN propagates, and -0.0 is below 0.0. No elements give infinity, or the largest integer.
-    ReduceMin: Min, Number;
+    ReduceMin: min, Number;
 
     /// The maximum along an axis: `tf.reduce_max`, `torch.amax`. It is used as [`ReduceSum`] is.
     ///
     /// NaN propagates, and 0.0 is above -0.0. No elements give -infinity, or the smallest integer.
-    ReduceMax: Max, Number;
+    ReduceMax: max, Number;
 }
 
 /// The sum along `axis`. See [`ReduceSum`] for the rules.

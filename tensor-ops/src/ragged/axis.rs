@@ -17,11 +17,13 @@ pub(super) fn segments<'a, T: Element>(x: &RaggedView<'a, T>, axis: usize) -> Se
     }
 }
 
+type Kernel<'a, T> = dyn Fn(Segments<'_, T>, &mut [T]) -> Result<()> + 'a;
+
 /// A tensor with the rows of `x`, whose values `kernel` computes from the segments along `axis`.
 pub(super) fn map_segments<T: Element>(
     x: &RaggedView<'_, T>,
     axis: isize,
-    kernel: impl FnOnce(Segments<'_, T>, &mut [T]) -> Result<()>,
+    kernel: &Kernel<'_, T>,
 ) -> Result<RaggedTensor<T>> {
     let (resolved, last) = (resolve_axis(axis, x.rank())?, x.ragged_rank());
     ensure(resolved >= last, ErrorKind::InvalidArgument, || {

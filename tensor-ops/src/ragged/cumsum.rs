@@ -2,10 +2,11 @@
 
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{Arithmetic, Buffer, operation};
-use tensor_core::{Backend, Number, Parallel, Result, Sequential, vectorize};
+use tensor_core::{Backend, Number, Parallel, Result};
 use tensor_ragged::{AsRagged, RaggedTensor};
 
 use super::axis::map_segments;
+use crate::crew::Crew;
 use crate::segments::bounds::Segments;
 use crate::segments::fold::in_wide;
 use crate::segments::spread::Spread;
@@ -63,8 +64,8 @@ impl Cumsum {
         x: impl AsRagged<T>,
     ) -> Result<RaggedTensor<T>> {
         operation("cumsum", || {
-            map_segments(&x.as_ragged(), self.axis, |x, out| {
-                in_wide(backend, out, |out| self.scan(backend, x, out))
+            map_segments(&x.as_ragged(), self.axis, &|x, out| {
+                in_wide(backend, out, &mut |out| self.scan(backend, x, out))
             })
         })
     }
@@ -76,35 +77,28 @@ impl Cumsum {
         out: &mut [T::Wide],
     ) -> Result<()> {
         let block = (BLOCK / x.width.max(1)).max(LEAST_BLOCK_ITEMS);
-        let each = |backend: &dyn Backend, x: Segments<'_, T>, out: &mut [T::Wide]| {
+        x.share_out(backend, SCALAR_STEP, out, &|crew, x, out| {
             let mut totals = Buffer::scratch(x.width)?;
             for segment in 0..x.count() {
                 let place = x.offset(segment)..x.offset(segment + 1);
                 if x.bounds.len(segment) <= block {
                     self.scan_block(&x.values[place.clone()], &mut out[place], &mut totals);
                 } else {
-                    self.scan_blocks(backend, x.blocks(segment, block), &mut out[place])?;
+                    self.scan_blocks(crew, x.blocks(segment, block), &mut out[place])?;
                 }
             }
             Ok(())
-        };
-        x.share_out(
-            backend,
-            SCALAR_STEP,
-            out,
-            |x, out| each(&Sequential, x, out),
-            |x, out| each(backend, x, out),
-        )
+        })
     }
 
     /// Scans one segment that is cut into `blocks`.
     fn scan_blocks<T: Number>(
         &self,
-        backend: &dyn Backend,
+        crew: Crew<'_>,
         blocks: Segments<'_, T>,
         out: &mut [T::Wide],
     ) -> Result<()> {
-        let (width, len) = (blocks.width, blocks.offset(1));
+        let (backend, width, len) = (crew.backend(), blocks.width, blocks.offset(1));
         let mut totals = Buffer::scratch(blocks.count() * width)?;
         let parts = Parts::even(backend, blocks.count(), len * SCALAR_STEP);
         let (mut rest, mut rest_totals) = (&mut *out, &mut *totals);
@@ -125,16 +119,12 @@ impl Cumsum {
         let before = Self { exclusive: true, ..*self };
         before.scan_block(&totals, &mut carries, &mut Buffer::scratch(width)?);
         let carries = Spread { values: &carries, bounds: blocks.bounds, width };
-        carries.update(backend, out, |_, carries, out| {
-            vectorize!(for (total, carry) in out.iter_mut().zip(carries) {
-                *total = carry.plus(*total);
-            });
-        });
+        carries.update(crew, out, Arithmetic::plus);
         Ok(())
     }
 
     /// Scans items as wide as `totals`, which is left holding their sum.
-    #[inline(always)]
+    #[inline]
     fn scan_block<T: Number>(&self, values: &[T], out: &mut [T::Wide], totals: &mut [T::Wide]) {
         let step = |total: &mut T::Wide, (value, out): (&T, &mut T::Wide)| {
             let before = std::mem::replace(total, total.plus(value.to_wide()));
@@ -153,7 +143,7 @@ impl Cumsum {
         });
     }
 
-    #[inline(always)]
+    #[inline]
     fn in_order<I: DoubleEndedIterator>(&self, items: I, visit: impl FnMut(I::Item)) {
         if self.reverse { items.rev().for_each(visit) } else { items.for_each(visit) }
     }

@@ -4,12 +4,11 @@
 use std::ops::Range;
 
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
-use tensor_core::kernel::{Arithmetic, Buffer, RowsMut, cast, join_shapes};
+use tensor_core::kernel::{Arithmetic, Buffer, RowsMut, cast, copy, join_shapes, lists};
 use tensor_core::{Backend, Number, Result, Tensor};
 use tensor_ragged::RaggedView;
 use tensor_ragged::kernel::{Splits, fill_pieces, splits_from_lengths};
 
-use crate::dense::elementwise::Cast;
 use crate::segments::fold::Fold;
 
 /// The most rows that are combined one after another. Larger groups are reduced in several rounds,
@@ -27,7 +26,7 @@ struct Groups {
 
 /// Reduces `axis`. Gives the flat values, and the splits of each ragged axis after it.
 pub(super) fn reduce<T: Number>(
-    fold: Fold,
+    fold: &Fold<T>,
     backend: &dyn Backend,
     x: &RaggedView<'_, T>,
     axis: usize,
@@ -47,7 +46,7 @@ pub(super) fn reduce<T: Number>(
     let width = x.flat_rows().width();
     let (mut totals, overlaid) = groups.totals(fold, backend, x.as_slice(), rows, width)?;
     let items = trusted(&overlaid).items();
-    if fold == Fold::Mean && !totals.is_empty() {
+    if fold.is_mean && !totals.is_empty() {
         let depths = groups.depths(rows, trusted(&overlaid))?;
         let parts = Parts::even(backend, items, SCALAR_STEP + width * size_of::<T>());
         work::run(backend, &parts, RowsMut::new(&mut totals, items, width), |range, mut totals| {
@@ -56,9 +55,12 @@ pub(super) fn reduce<T: Number>(
             }
         });
     }
-    let totals = Tensor::from_buffer(totals, &join_shapes(&[&[items], x.inner_shape()]))?;
+    let values = Tensor::build(&join_shapes(&[&[items], x.inner_shape()]), |out| {
+        copy::cast_slice(backend, &totals, out);
+        Ok(())
+    })?;
     levels.push(overlaid);
-    Ok((Cast::new().run(backend, totals)?, levels))
+    Ok((values, levels))
 }
 
 fn trusted(splits: &Tensor<i64>) -> Splits<'_> {
@@ -137,16 +139,16 @@ impl Groups {
     /// The totals of each group, with their splits.
     fn totals<T: Number>(
         &self,
-        fold: Fold,
+        fold: &Fold<T>,
         backend: &dyn Backend,
         values: &[T],
         rows: Splits<'_>,
         width: usize,
     ) -> Result<(Buffer<T::Wide>, Tensor<i64>)> {
         if self.splits().longest() > ROUND {
-            let (first, rest) = self.rounds();
+            let (first, rest) = self.rounds()?;
             let (totals, rows) = first.totals(fold, backend, values, rows, width)?;
-            return rest.totals(fold, backend, &totals, trusted(&rows), width);
+            return rest.totals(&fold.of_totals(), backend, &totals, trusted(&rows), width);
         }
         let overlaid = self.overlaid(backend, rows)?;
         let read = size_of_val(values) / trusted(&overlaid).items().max(1);
@@ -158,7 +160,6 @@ impl Groups {
                     let rest = |row: Range<usize>| {
                         values.get(row.start * width + skipped..row.end * width)
                     };
-                    out.fill(fold.identity());
                     fold.absorb(out, self.rows(group, rows).filter_map(rest));
                 }
             }
@@ -168,13 +169,17 @@ impl Groups {
     }
 
     /// Groups of at most [`ROUND`] members, and the groups of their totals that make up these.
-    fn rounds(&self) -> (Self, Self) {
-        let (mut first, mut rest) = (vec![0], vec![0]);
+    fn rounds(&self) -> Result<(Self, Self)> {
+        let groups = self.splits().nrows();
+        let mut first = lists::with_capacity(self.splits().items() / ROUND + groups + 1)?;
+        let mut rest = lists::with_capacity(groups + 1)?;
+        first.push(0);
+        rest.push(0);
         for members in self.splits().iter() {
             first.extend(work::blocks(members, ROUND).map(|block| block.end as i64));
             rest.push(first.len() as i64 - 1);
         }
         let first = Self { splits: first.into(), members: self.members.clone() };
-        (first, Self { splits: rest.into(), members: None })
+        Ok((first, Self { splits: rest.into(), members: None }))
     }
 }

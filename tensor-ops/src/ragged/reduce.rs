@@ -7,9 +7,11 @@ use tensor_ragged::{AsRagged, DenseOrRagged, RaggedView};
 use super::{axis, overlay};
 use crate::dense::reduce::Reduction;
 use crate::dense::{ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum};
+use crate::segments::fold::Fold;
 
 fn reduce<T: Number>(
-    Reduction { fold, axis, keepdims }: Reduction,
+    Reduction { axis, keepdims }: Reduction,
+    fold: &Fold<T>,
     backend: &dyn Backend,
     x: &RaggedView<'_, T>,
 ) -> Result<DenseOrRagged<T>> {
@@ -39,7 +41,7 @@ fn reduce<T: Number>(
 }
 
 macro_rules! reductions {
-    ($($name:ident: $bound:ident),*) => {$(
+    ($($name:ident: $fold:ident, $bound:ident;)*) => {$(
         impl $name {
             /// Reduces a ragged tensor. The result is dense if no ragged axis is left.
             ///
@@ -55,14 +57,19 @@ macro_rules! reductions {
                 backend: &dyn Backend,
                 x: impl AsRagged<T>,
             ) -> Result<DenseOrRagged<T>> {
-                operation(self.0.fold.name(), || reduce(self.0, backend, &x.as_ragged()))
+                let fold = Fold::$fold();
+                operation(fold.name, || reduce(self.0, &fold, backend, &x.as_ragged()))
             }
         }
     )*};
 }
 
 reductions! {
-    ReduceSum: Number, ReduceProd: Number, ReduceMean: Float, ReduceMin: Number, ReduceMax: Number
+    ReduceSum: sum, Number;
+    ReduceProd: prod, Number;
+    ReduceMean: mean, Float;
+    ReduceMin: min, Number;
+    ReduceMax: max, Number;
 }
 
 /// The sum along `axis`. See [`ReduceSum`] and its [`run_ragged`](ReduceSum::run_ragged).

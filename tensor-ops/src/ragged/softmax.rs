@@ -5,11 +5,11 @@ use tensor_core::{Backend, Float, Parallel, Result};
 use tensor_ragged::{AsRagged, RaggedTensor};
 
 use super::axis::map_segments;
-use crate::dense::normalize::Normalization;
 use crate::dense::{L2Normalize, LogSoftmax, Softmax};
+use crate::segments::scaling::Scaling;
 
 macro_rules! normalizations {
-    ($($name:ident),*) => {$(
+    ($($name:ident: $scaling:ident),*) => {$(
         impl $name {
             /// Rescales a ragged tensor. A row gives the same bits as the same dense row.
             ///
@@ -21,16 +21,16 @@ macro_rules! normalizations {
                 backend: &dyn Backend,
                 x: impl AsRagged<T>,
             ) -> Result<RaggedTensor<T>> {
-                let Normalization { scaling, axis } = self.0;
-                operation(scaling.name(), || {
-                    map_segments(&x.as_ragged(), axis, |x, out| scaling.apply(backend, x, out))
+                let scaling = Scaling::$scaling();
+                operation(scaling.name, || {
+                    map_segments(&x.as_ragged(), self.axis, &|x, out| scaling.apply(backend, x, out))
                 })
             }
         }
     )*};
 }
 
-normalizations!(Softmax, LogSoftmax, L2Normalize);
+normalizations!(Softmax: softmax, LogSoftmax: log_softmax, L2Normalize: l2_normalize);
 
 /// The softmax along `axis`. See [`Softmax`] for the rules.
 ///

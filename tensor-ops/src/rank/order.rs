@@ -1,14 +1,12 @@
 //! How values rank.
 //!
-//! Each value maps to an integer key that is lower the earlier the value comes. A key and a position
-//! pack into one entry, so that ties need no special case: the answer is the k lowest entries.
+//! Each value maps to an integer key that is lower the earlier the value comes. All else in a
+//! selection works on keys, so it is compiled for two types and not for every element type.
 
-use std::cell::Cell;
-use std::ops::{BitAnd, BitOr, BitXor, Neg, Not};
-use std::thread::LocalKey;
+use std::ops::{BitAnd, BitOr, BitXor, Shl, Shr};
 
-use tensor_core::kernel::{as_words, cast};
-use tensor_core::{DType, Element};
+use tensor_core::kernel::{as_bytes, as_bytes_mut, as_words, cast};
+use tensor_core::{DType, Element, Number};
 
 /// Which values come first. Either way every NaN counts as larger than infinity, -0.0 ties with
 /// 0.0, and of equal values the one at the lower index comes first.
@@ -23,119 +21,86 @@ pub enum Order {
     Smallest,
 }
 
-/// `i32` where that holds both the values and the positions, since it is twice as fast, else `i64`.
+/// A signed integer. A value has the same key in every such type that is at least as wide as it is.
 pub(crate) trait Key:
-    Element
+    Number
     + bytemuck::Pod
     + Ord
-    + From<i32>
-    + Neg<Output = Self>
-    + Not<Output = Self>
     + BitAnd<Output = Self>
     + BitOr<Output = Self>
     + BitXor<Output = Self>
+    + Shl<u32, Output = Self>
+    + Shr<u32, Output = Self>
 {
-    /// A key above a position.
-    type Entry: Copy + Ord + Default + Send + Sync + 'static;
-
-    const FIRST: Self;
-    const LAST: Self;
-    /// Comes after every entry of a real position.
-    const NO_ENTRY: Self::Entry;
-    /// Lists that this thread has used before, so that a warm call allocates nothing.
-    const SPARE: &'static LocalKey<Cell<[Vec<Self::Entry>; 2]>>;
-
-    fn at(self, position: usize) -> Self::Entry;
-    fn of(entry: Self::Entry) -> Self;
-    fn position(entry: Self::Entry) -> usize;
+    const FIRST: Self = Self::MAX_IDENTITY;
+    const LAST: Self = Self::MIN_IDENTITY;
+    const BITS: u32 = 8 * size_of::<Self>() as u32;
 }
 
-macro_rules! keys {
-    ($($key:ty, $position:ty, $entry:ty, $spare:ident;)*) => {$(
-        thread_local! {
-            static $spare: Cell<[Vec<$entry>; 2]> = const { Cell::new([Vec::new(), Vec::new()]) };
-        }
-
-        impl Key for $key {
-            type Entry = $entry;
-            const FIRST: Self = Self::MIN;
-            const LAST: Self = Self::MAX;
-            const NO_ENTRY: $entry = <$entry>::MAX;
-            const SPARE: &'static LocalKey<Cell<[Vec<$entry>; 2]>> = &$spare;
-
-            #[inline(always)]
-            fn at(self, position: usize) -> $entry {
-                <$entry>::from(self) << Self::BITS | <$entry>::from(position as $position)
-            }
-
-            #[inline(always)]
-            fn of(entry: $entry) -> Self {
-                (entry >> Self::BITS) as Self
-            }
-
-            #[inline(always)]
-            fn position(entry: $entry) -> usize {
-                entry as $position as usize
-            }
-        }
-    )*};
-}
-
-keys! {
-    i32, u32, i64, NARROW_SPARE;
-    i64, u64, i128, WIDE_SPARE;
-}
-
-/// Whether `i32` keys will do for lines of `len` values of `T`.
-#[inline(always)]
-pub(crate) fn is_narrow<T>(len: usize) -> bool {
-    size_of::<T>() <= 4 && len <= i32::MAX as usize
-}
+impl Key for i8 {}
+impl Key for i16 {}
+impl Key for i32 {}
+impl Key for i64 {}
 
 /// An [`Order`] as the bits to flip in an ascending key.
 #[derive(Clone, Copy)]
 pub(crate) struct Ranking<K>(K);
 
 impl<K: Key> Ranking<K> {
+    #[inline]
     pub(crate) fn new(order: Order) -> Self {
-        Self(K::from(if order == Order::Largest { -1 } else { 0 }))
-    }
-
-    #[inline(always)]
-    pub(crate) fn order(self) -> Order {
-        if self.0 == K::from(0) { Order::Smallest } else { Order::Largest }
-    }
-
-    /// Sets the first of `keys` to those of `values`.
-    #[inline(always)]
-    pub(crate) fn write_keys<T: Element>(self, values: &[T], keys: &mut [K]) {
-        for (key, &value) in keys.iter_mut().zip(values) {
-            *key = self.key(value);
-        }
+        Self(cast(if order == Order::Largest { -1 } else { 0 }))
     }
 
     /// The key of a value that is no wider than `K`. It has no branch, so loops over it vectorise.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn key<T: Element>(self, value: T) -> K {
-        let ascending = match T::DTYPE {
-            DType::F16 => float_key(value, 0x7c00),
-            DType::BF16 => float_key(value, 0x7f80),
-            DType::F32 => float_key(value, f32::INFINITY.to_bits().into()),
-            DType::F64 => float_key(value, f64::INFINITY.to_bits()),
-            dtype if !dtype.is_signed() && size_of::<T>() == size_of::<K>() => {
-                cast::<T, K>(value) ^ K::FIRST
-            }
-            _ => cast(value),
+        let ascending = if const { T::DTYPE.is_float() } {
+            // Sign and magnitude as two's complement, which also makes the two zeros one.
+            let (bits, largest) = (cast::<_, K>(as_words(&[value])[0]), cast(Bits::<T>::SIGN - 1));
+            let magnitude = bits & largest;
+            let signed = if bits == magnitude { magnitude } else { K::default().minus(magnitude) };
+            if magnitude > cast(Bits::<T>::INFINITY) { largest } else { signed }
+        } else {
+            cast::<T, K>(value).minus(cast(Bits::<T>::BIAS))
         };
         ascending ^ self.0
     }
+
+    /// A value with this key. Only one that [`shares_key`] may not come back as it was.
+    #[inline]
+    pub(crate) fn value<T: Element>(self, key: K) -> T {
+        let ascending = key ^ self.0;
+        if const { !T::DTYPE.is_float() } {
+            return cast(ascending.plus(cast(Bits::<T>::BIAS)));
+        }
+        let negated = K::default().minus(ascending) | cast(Bits::<T>::SIGN);
+        let bits: T::Word = cast(if ascending < K::default() { negated } else { ascending });
+        let mut value = [T::default()];
+        as_bytes_mut(&mut value).expect("any bits are a float").copy_from_slice(as_bytes(&[bits]));
+        value[0]
+    }
 }
 
-/// Sign and magnitude as two's complement, which also makes the two zeros one.
-#[inline(always)]
-fn float_key<T: Element, K: Key>(value: T, infinity: u64) -> K {
-    let bits: K = cast(as_words(&[value])[0]);
-    let magnitude = bits & cast(u64::MAX >> (65 - 8 * size_of::<T>()));
-    let signed = if bits == magnitude { magnitude } else { -magnitude };
-    if magnitude > cast(infinity) { K::LAST } else { signed }
+/// Whether `value` is a NaN or -0.0, whose keys stand for other bits too.
+#[inline]
+pub(crate) fn shares_key<T: Element, K: Key>(value: T) -> bool {
+    let bits = cast::<_, K>(as_words(&[value])[0]);
+    let is_nan = bits & cast(Bits::<T>::SIGN - 1) > cast(Bits::<T>::INFINITY);
+    T::DTYPE.is_float() & (is_nan | (bits == cast(Bits::<T>::SIGN)))
+}
+
+/// Bit patterns of `T`.
+struct Bits<T>(T);
+
+impl<T: Element> Bits<T> {
+    const SIGN: u64 = 1 << (8 * size_of::<T>() - 1);
+    /// What centres an integer's range on zero.
+    const BIAS: u64 = if T::DTYPE.is_signed() { 0 } else { Self::SIGN };
+    const INFINITY: u64 = match T::DTYPE {
+        DType::F16 => 0x7c00,
+        DType::BF16 => 0x7f80,
+        DType::F32 => f32::INFINITY.to_bits() as u64,
+        _ => f64::INFINITY.to_bits(),
+    };
 }

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::AroundAxis;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{AroundAxis, Rows};
 use tensor_core::{Backend, Element, Result};
 use tensor_ragged::kernel::Splits;
+
+use crate::crew::Crew;
 
 /// Where each segment starts, counted in items.
 #[derive(Clone, Copy)]
@@ -60,6 +62,50 @@ impl Bounds<'_> {
         }
     }
 
+    /// The end of the shortest run of segments from `first` that has `items` items, or as many segments.
+    fn batch_end(self, first: usize, items: usize) -> usize {
+        let most = self.count().min(first + items);
+        match self {
+            Self::Even { len, .. } => most.min(first + items.div_ceil(len.max(1))),
+            Self::Ragged(splits) => {
+                let end = splits.start(first) + items;
+                work::first_where(first + 1..most, |segment| splits.start(segment) >= end)
+            }
+        }
+    }
+
+    /// Ranges of segments of about equal cost, for items of `width` elements that each cost
+    /// `cost_each`. A segment that is too large to leave to one thread gets a range of its own.
+    /// `None` if all are work for one task.
+    pub(crate) fn shares(
+        self,
+        backend: &dyn Backend,
+        width: usize,
+        cost_each: usize,
+    ) -> Option<Vec<Share>> {
+        let cost_before = |segment: usize| {
+            let fixed = segment.saturating_mul(width.saturating_add(SEGMENT_OVERHEAD));
+            (self.start(segment) * width).saturating_add(fixed).saturating_mul(cost_each)
+        };
+        let total = cost_before(self.count());
+        let tasks = Some(work::task_count(backend, total)).filter(|&tasks| tasks > 1)?;
+        let mut shares = Vec::new();
+        for range in Parts::balanced(self.count(), tasks, cost_before).ranges() {
+            // A range ends with the segment that fills it, so only its last can be oversized.
+            let last = range.end.saturating_sub(1);
+            let worth = (cost_before(range.end) - cost_before(last)) / (total / tasks).max(1);
+            if worth < OVERSIZED_FROM.min(tasks) {
+                shares.push(Share { segments: range, tasks: 1 });
+                continue;
+            }
+            if range.start < last {
+                shares.push(Share { segments: range.start..last, tasks: 1 });
+            }
+            shares.push(Share { segments: last..range.end, tasks: worth });
+        }
+        Some(shares)
+    }
+
     fn range(self, range: Range<usize>) -> Self {
         match self {
             Self::Even { len, .. } => {
@@ -108,13 +154,6 @@ impl<'a, T: Element> Segments<'a, T> {
         self.bounds.start(segment) * self.width
     }
 
-    /// One segment, with a row for each item.
-    #[inline(always)]
-    pub(crate) fn items(self, segment: usize) -> Rows<'a, T> {
-        let values = &self.values[self.offset(segment)..self.offset(segment + 1)];
-        Rows::new(values, self.bounds.len(segment), self.width)
-    }
-
     pub(crate) fn range(self, range: Range<usize>) -> Self {
         let values = &self.values[self.offset(range.start)..self.offset(range.end)];
         Self { values, bounds: self.bounds.range(range), width: self.width }
@@ -127,56 +166,46 @@ impl<'a, T: Element> Segments<'a, T> {
         Self { bounds, ..self.range(segment..segment + 1) }
     }
 
-    /// Ranges of segments of about equal cost, for elements that each cost `cost_each`. A segment
-    /// that is too large to leave to one thread gets a range of its own.
-    pub(crate) fn shares(self, backend: &dyn Backend, cost_each: usize) -> Vec<Share> {
-        let cost_before = |segment: usize| {
-            let fixed = segment.saturating_mul(self.width.saturating_add(SEGMENT_OVERHEAD));
-            self.offset(segment).saturating_add(fixed).saturating_mul(cost_each)
-        };
-        let total = cost_before(self.count());
-        let tasks = work::task_count(backend, total);
-        let mut shares = Vec::new();
-        for range in Parts::balanced(self.count(), tasks, cost_before).ranges() {
-            // A range ends with the segment that fills it, so only its last can be oversized.
-            let last = range.end.saturating_sub(1);
-            let tasks = (cost_before(range.end) - cost_before(last)) / (total / tasks).max(1);
-            if tasks < OVERSIZED_FROM {
-                shares.push(Share { segments: range, tasks: 1 });
-                continue;
-            }
-            if range.start < last {
-                shares.push(Share { segments: range.start..last, tasks: 1 });
-            }
-            shares.push(Share { segments: last..range.end, tasks });
-        }
-        shares
+    /// Runs of whole segments, each as short as it can be with at least `elements` elements.
+    pub(crate) fn batches(self, elements: usize) -> impl Iterator<Item = Self> {
+        let mut first = 0;
+        std::iter::from_fn(move || {
+            let start = first;
+            (start < self.count()).then(|| {
+                first = self.bounds.batch_end(start, elements.div_ceil(self.width));
+                self.range(start..first)
+            })
+        })
     }
 
-    /// Fills an `out` that is as long as the values. `small` gets the segments of one task. `large`
-    /// gets oversized ones, on the caller's thread, and shares out the work itself.
+    /// Has `kernel` fill an `out` that is as long as the values, for elements that each cost
+    /// `cost_each`. It gets the segments of a task, or oversized ones with all threads as its crew.
     pub(crate) fn share_out<U: Send>(
         self,
         backend: &dyn Backend,
         cost_each: usize,
         mut out: &mut [U],
-        small: impl Fn(Self, &mut [U]) -> Result<()> + Sync,
-        large: impl Fn(Self, &mut [U]) -> Result<()>,
+        kernel: &Kernel<'_, T, U>,
     ) -> Result<()> {
         if out.is_empty() {
             return Ok(());
         }
+        let Some(shares) = self.bounds.shares(backend, self.width, cost_each) else {
+            return kernel(Crew::Alone, self, out);
+        };
         let (mut tasks, mut oversized) = (Vec::new(), Vec::new());
         // Oversized neighbours are taken as one, so that together they fill the threads.
-        for run in self.shares(backend, cost_each).chunk_by(|a, b| a.tasks > 1 && b.tasks > 1) {
+        for run in shares.chunk_by(|a, b| a.tasks > 1 && b.tasks > 1) {
             let segments = self.range(run[0].segments.start..run[run.len() - 1].segments.end);
             let own = out.split_off_mut(..segments.values.len()).expect("the output is as long");
             if run[0].tasks > 1 { &mut oversized } else { &mut tasks }.push((segments, own));
         }
-        work::try_for_each(backend, tasks.into_iter(), |(segments, out)| small(segments, out))?;
-        oversized.into_iter().try_for_each(|(segments, out)| large(segments, out))
+        work::try_for_each(backend, tasks.into_iter(), |(x, out)| kernel(Crew::Alone, x, out))?;
+        oversized.into_iter().try_for_each(|(x, out)| kernel(Crew::Shared(backend), x, out))
     }
 }
+
+type Kernel<'a, T, U> = dyn Fn(Crew<'_>, Segments<'_, T>, &mut [U]) -> Result<()> + Sync + 'a;
 
 /// Starting and finishing a segment takes about as long as this many of its elements.
 const SEGMENT_OVERHEAD: usize = 8;

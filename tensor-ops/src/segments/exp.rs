@@ -5,8 +5,9 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use tensor_core::DType;
+use tensor_core::kernel::simd::{LINE, prefetch_far};
 use tensor_core::kernel::{Real, cast};
+use tensor_core::{DType, vectorize};
 
 /// `ln 2` to so few bits that multiplying it by any `n` is exact in `f32`.
 const LN_2_HIGH: f64 = 355.0 / 512.0;
@@ -25,9 +26,37 @@ const TAYLOR: [f64; 14] = {
     terms
 };
 
+/// Values that are computed together, since each is a long chain of dependent steps.
+const STEP: usize = 32;
+
+/// Sets `out` to `e^(value - shift)`. Arithmetic leaves memory idle, so meanwhile it asks for as many
+/// values from `upcoming` on.
+pub(super) fn exponentials<W: Real>(values: &[W], shift: W, out: &mut [W], upcoming: *const W) {
+    let Some(last) = out.len().checked_sub(STEP) else {
+        let (mut padded, mut results) = ([shift; STEP], [shift; STEP]);
+        padded[..out.len()].copy_from_slice(&values[..out.len()]);
+        exponentials(&padded, shift, &mut results, upcoming);
+        return out.copy_from_slice(&results[..out.len()]);
+    };
+    vectorize!({
+        let (values, shift, out, upcoming) = (values, shift, &mut *out, upcoming);
+        // The last step may overlap the one before it.
+        for at in (0..out.len().div_ceil(STEP)).map(|step| last.min(step * STEP)) {
+            for line in 0..STEP * size_of::<W>() / LINE {
+                prefetch_far(upcoming.wrapping_add(at).wrapping_byte_add(line * LINE));
+            }
+            let mut step = *values[at..].first_chunk::<STEP>().expect("a step fits");
+            for value in &mut step {
+                *value = exp(*value - shift);
+            }
+            out[at..at + STEP].copy_from_slice(&step);
+        }
+    });
+}
+
 /// `e^x` for `x <= 0`, within two units in the last place. NaN gives NaN.
 #[inline(always)]
-pub(super) fn exp<W: Real>(x: W) -> W {
+fn exp<W: Real>(x: W) -> W {
     let double = W::DTYPE == DType::F64;
     let (underflow, degree, fraction_bits) =
         if double { (-746.0, 13, 52) } else { (-104.0, 7, 23) };

@@ -3,115 +3,135 @@
 use std::ops::Range;
 
 use tensor_core::kernel::work::{self, Parts, Split};
-use tensor_core::kernel::{Arithmetic, Buffer, RowsMut, cast, copy, same_type_mut};
-use tensor_core::{Backend, Number, Result, vectorize};
+use tensor_core::kernel::{Buffer, Grid, RowsMut, cast, copy, same_type_mut};
+use tensor_core::{Backend, Number, Result};
 
-use super::bounds::Segments;
-use super::lanes::{BLOCK, Monoid};
+use super::bounds::{Segments, Share};
+use super::columns::{Items, STRIP, Strips, chain, halve};
+use super::lanes::BLOCK;
+use super::monoid::{Max, Min, Monoid, Prod, Sum};
+use super::rows::fold_rows;
+use crate::crew::Crew;
 
 /// Columns are dealt out to tasks in groups of this many, so that tasks read whole cache lines.
-const COLUMN_GROUP: usize = 64;
+const COLUMN_GROUP: usize = 32;
 
-/// What a reduction computes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fold {
-    Sum,
-    Prod,
-    Mean,
-    Min,
-    Max,
+/// A reduction of `T`. Only its loops are compiled for each operation, and only if it is used.
+#[derive(Clone, Copy)]
+pub(crate) struct Fold<T: Number> {
+    pub(crate) name: &'static str,
+    /// Whether a total is divided by its number of items.
+    pub(crate) is_mean: bool,
+    pub(super) own: Loops<T>,
+    /// For partial totals.
+    pub(super) wide: Loops<T::Wide>,
 }
 
-/// Evaluates `$body` with the monoid of `$fold`, so that its loop is compiled for each.
-macro_rules! with_monoid {
-    ($fold:expr, $W:ty, |$monoid:ident| $body:expr) => {
-        with_monoid!(@$fold, $W, $monoid, $body,
-            Fold::Sum | Fold::Mean => plus, Fold::Prod => times,
-            Fold::Min => least, Fold::Max => greatest)
-    };
-    (@$fold:expr, $W:ty, $monoid:ident, $body:expr, $($case:pat => $combine:ident),*) => {
-        match $fold {$($case => {
-            let $monoid = Monoid { identity: $fold.identity::<$W>(), combine: <$W>::$combine };
-            $body
-        })*}
-    };
+#[derive(Clone, Copy)]
+#[expect(clippy::type_complexity, reason = "each is the signature of the function of its name")]
+pub(super) struct Loops<T: Number> {
+    pub(super) identity: T,
+    fold_rows: fn(Segments<'_, T>, &mut [T::Wide]) -> bool,
+    pub(super) halve: fn(Items<'_, T>, &[T], Option<T::Wide>, &mut [T::Wide]),
+    pub(super) chain: fn(Items<'_, T>, bool, &mut [T::Wide]),
+}
+
+impl<T: Number> Loops<T> {
+    fn of<M: Monoid>() -> Self {
+        let identity = M::identity();
+        Self { identity, fold_rows: fold_rows::<M, T>, halve: halve::<M, T>, chain: chain::<M, T> }
+    }
 }
 
 /// A task's work: some columns of some segments, and the rows that their totals go to.
 struct Piece<'a, T: Number> {
     segments: Segments<'a, T>,
     columns: Range<usize>,
+    /// Whether to divide each total by its number of items.
+    divides: bool,
     out: RowsMut<'a, T::Wide>,
 }
 
-impl Fold {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Sum => "sum",
-            Self::Prod => "prod",
-            Self::Mean => "mean",
-            Self::Min => "min",
-            Self::Max => "max",
-        }
+impl<T: Number> Fold<T> {
+    pub(crate) fn sum() -> Self {
+        Self::of::<Sum>("sum")
     }
 
-    pub(crate) fn identity<W: Number>(self) -> W {
-        match self {
-            Self::Sum | Self::Mean => W::ADD_IDENTITY,
-            Self::Prod => W::MUL_IDENTITY,
-            Self::Min => W::MIN_IDENTITY,
-            Self::Max => W::MAX_IDENTITY,
-        }
+    pub(crate) fn prod() -> Self {
+        Self::of::<Prod>("prod")
+    }
+
+    pub(crate) fn mean() -> Self {
+        Self { is_mean: true, ..Self::of::<Sum>("mean") }
+    }
+
+    pub(crate) fn min() -> Self {
+        Self::of::<Min>("min")
+    }
+
+    pub(crate) fn max() -> Self {
+        Self::of::<Max>("max")
+    }
+
+    pub(super) fn of<M: Monoid>(name: &'static str) -> Self {
+        let (own, wide) = (Loops::of::<M>(), Loops::of::<M::Totals>());
+        Self { name, is_mean: false, own, wide }
+    }
+
+    /// What combines this one's partial totals. It divides nothing.
+    pub(crate) fn of_totals(&self) -> Fold<T::Wide> {
+        Fold { name: self.name, is_mean: false, own: self.wide, wide: self.wide }
     }
 
     /// Reduces each segment to one item of `out`.
-    pub(crate) fn reduce<T: Number>(
-        self,
+    pub(crate) fn reduce(
+        &self,
         backend: &dyn Backend,
         segments: Segments<'_, T>,
         out: &mut [T],
     ) -> Result<()> {
-        in_wide(backend, out, |totals| {
-            self.totals(backend, segments, totals)?;
-            if self == Self::Mean {
-                divide_by_lengths(backend, segments, totals);
-            }
-            Ok(())
-        })
+        in_wide(backend, out, &mut |totals| self.totals(Crew::Shared(backend), segments, totals))
     }
 
-    /// Combines each slice of `parts` into the start of `totals`, one after another.
-    pub(crate) fn absorb<'a, T: Number>(
-        self,
-        totals: &mut [T::Wide],
-        parts: impl Iterator<Item = &'a [T]>,
-    ) {
-        with_monoid!(self, T::Wide, |monoid| vectorize!(for part in parts {
-            monoid.absorb(totals, part);
-        }));
+    /// Sets `totals` to the slices of `parts`, aligned at their starts and combined one after another.
+    pub(crate) fn absorb<'a>(&self, totals: &mut [T::Wide], parts: impl Iterator<Item = &'a [T]>) {
+        totals.fill(self.wide.identity);
+        for values in parts {
+            let len = values.len().min(totals.len());
+            (self.own.chain)(Items { values, stride: 0, count: 1 }, false, &mut totals[..len]);
+        }
     }
 
-    /// Each segment's total, not yet rounded to `T`. For a mean it is the sum.
-    pub(crate) fn totals<T: Number>(
-        self,
-        backend: &dyn Backend,
+    /// Each segment's result, not yet rounded to `T`.
+    pub(super) fn totals(
+        &self,
+        crew: Crew<'_>,
         segments: Segments<'_, T>,
         out: &mut [T::Wide],
     ) -> Result<()> {
         if out.is_empty() {
             return Ok(());
         }
-        let width = segments.width;
-        let mut out = RowsMut::new(out, segments.count(), width);
-        let shares = segments.shares(backend, size_of::<T::Wide>().max(4));
-        if let [share] = &shares[..]
-            && share.tasks == 1
+        let (width, divides) = (segments.width, self.is_mean);
+        let out = RowsMut::new(out, segments.count(), width);
+        if let Crew::Shared(backend) = crew
+            && let Some(shares) =
+                segments.bounds.shares(backend, width, size_of::<T::Wide>().max(4))
         {
-            return self.run(Piece { segments, columns: 0..width, out });
+            return self.run_shares(backend, segments, shares, out);
         }
+        self.run(Piece { segments, columns: 0..width, divides, out })
+    }
 
+    fn run_shares(
+        &self,
+        backend: &dyn Backend,
+        segments: Segments<'_, T>,
+        shares: Vec<Share>,
+        mut out: RowsMut<'_, T::Wide>,
+    ) -> Result<()> {
         // An oversized segment of several blocks is reduced to their totals first.
-        let mut partials = Vec::new();
+        let (width, mut partials) = (segments.width, Vec::new());
         for share in shares.iter().filter(|share| share.tasks > 1) {
             let blocks = segments.blocks(share.segments.start, BLOCK).count();
             if blocks > 1 {
@@ -123,89 +143,123 @@ impl Fold {
         for share in shares {
             let own;
             (own, rest) = rest.split(share.segments.len());
-            let (segments, out) = match pending.next_if(|next| next.0 == share.segments.start) {
-                Some((segment, totals)) => {
-                    let blocks = segments.blocks(*segment, BLOCK);
-                    (blocks, RowsMut::new(totals, blocks.count(), width))
-                }
-                None => (segments.range(share.segments), own),
-            };
-            cut(segments, out, share.tasks, &mut pieces);
+            let (segments, divides, out) =
+                match pending.next_if(|next| next.0 == share.segments.start) {
+                    Some((segment, totals)) => {
+                        let blocks = segments.blocks(*segment, BLOCK);
+                        (blocks, false, RowsMut::new(totals, blocks.count(), width))
+                    }
+                    None => (segments.range(share.segments), self.is_mean, own),
+                };
+            for (cell, out) in grid(backend, segments.count(), width, share.tasks).cut(out) {
+                let (segments, columns) = (segments.range(cell.rows.clone()), cell.columns.clone());
+                pieces.push(Piece { segments, columns, divides, out });
+            }
         }
         work::try_for_each(backend, pieces.into_iter(), |piece| self.run(piece))?;
-        partials.iter().try_for_each(|(segment, totals)| {
-            self.totals(backend, Segments::single(totals, width), out.row(*segment))
-        })
+        for (segment, totals) in &partials {
+            let out = out.row(*segment);
+            self.of_totals().totals(Crew::Shared(backend), Segments::single(totals, width), out)?;
+            if self.is_mean {
+                divide(out, segments.bounds.len(*segment));
+            }
+        }
+        Ok(())
     }
 
-    fn run<T: Number>(self, Piece { segments, columns, mut out }: Piece<'_, T>) -> Result<()> {
-        let skipped = with_monoid!(self, T::Wide, |monoid| {
-            monoid.fold(segments, columns.clone(), out.reborrow())
-        });
+    fn run(&self, mut piece: Piece<'_, T>) -> Result<()> {
+        let skipped = match piece.segments.width {
+            1 => self.run_on_scalars(&mut piece),
+            _ => self.run_on_vectors(&mut piece)?,
+        };
         if !skipped {
             return Ok(());
         }
+        let Piece { segments, columns, divides, mut out } = piece;
         let width = columns.len();
         for segment in (0..segments.count()).filter(|&n| segments.bounds.len(n) > BLOCK) {
             let blocks = segments.blocks(segment, BLOCK);
             let mut totals = Buffer::scratch(blocks.count() * width)?;
             let rows = RowsMut::new(&mut totals, blocks.count(), width);
-            self.run(Piece { segments: blocks, columns: columns.clone(), out: rows })?;
-            let (segments, out) =
-                (Segments::single(&totals, width), out.range(segment..segment + 1));
-            self.run(Piece { segments, columns: 0..width, out })?;
+            self.run(Piece {
+                segments: blocks,
+                columns: columns.clone(),
+                divides: false,
+                out: rows,
+            })?;
+            self.of_totals().totals(
+                Crew::Alone,
+                Segments::single(&totals, width),
+                out.row(segment),
+            )?;
+            if divides {
+                divide(out.row(segment), segments.bounds.len(segment));
+            }
         }
         Ok(())
     }
-}
 
-/// Makes about `tasks` pieces, by segments as far as there are any and then by columns.
-fn cut<'a, T: Number>(
-    segments: Segments<'a, T>,
-    out: RowsMut<'a, T::Wide>,
-    tasks: usize,
-    pieces: &mut Vec<Piece<'a, T>>,
-) {
-    let parts = Parts::equal(segments.count(), tasks);
-    let strip = segments.width.div_ceil(tasks / parts.count()).next_multiple_of(COLUMN_GROUP);
-    for (range, out) in parts.cut(out) {
-        let mut rest = out.by_columns();
-        for columns in work::blocks(0..segments.width, strip) {
-            let own;
-            (own, rest) = rest.split(columns.len());
-            pieces.push(Piece { segments: segments.range(range.clone()), columns, out: own.0 });
+    /// Returns whether it left segments that are longer than a block.
+    fn run_on_scalars(&self, Piece { segments, divides, out, .. }: &mut Piece<'_, T>) -> bool {
+        let out = out.as_mut_slice().expect("a single column has no gaps");
+        let skipped = (self.own.fold_rows)(*segments, out);
+        if *divides {
+            for (segment, total) in out.chunks_mut(1).enumerate() {
+                divide(total, segments.bounds.len(segment));
+            }
         }
+        skipped
+    }
+
+    /// Returns whether it left segments that are longer than a block.
+    fn run_on_vectors(
+        &self,
+        Piece { segments, columns, divides, out }: &mut Piece<'_, T>,
+    ) -> Result<bool> {
+        let (mut rooms, mut skipped) = (Default::default(), false);
+        let mut strips = Strips::new(self, columns.len().min(STRIP), &mut rooms)?;
+        for (segment, out) in out.iter_mut().enumerate() {
+            let count = segments.bounds.len(segment);
+            if count > BLOCK {
+                skipped = true;
+                continue;
+            }
+            let (mut start, divisor) =
+                (segments.offset(segment) + columns.start, divides.then(|| cast(count as i64)));
+            for out in out.chunks_mut(STRIP) {
+                let values = segments.values.get(start..).unwrap_or_default();
+                strips.fold(Items { values, stride: segments.width, count }, divisor, out)?;
+                start += STRIP;
+            }
+        }
+        Ok(skipped)
     }
 }
 
-fn divide_by_lengths<T: Number>(
-    backend: &dyn Backend,
-    segments: Segments<'_, T>,
-    totals: &mut [T::Wide],
-) {
-    let width = segments.width;
-    let parts = Parts::even(backend, totals.len(), work::SCALAR_STEP);
-    work::run(backend, &parts, totals, |range, mut rest| {
-        // A part may start and end inside a segment's item.
-        let (mut segment, mut skip) = (range.start / width.max(1), range.start % width.max(1));
-        while !rest.is_empty() {
-            let totals;
-            (totals, rest) = rest.split_at_mut(rest.len().min(width - skip));
-            let len = cast(segments.bounds.len(segment) as i64);
-            totals.iter_mut().for_each(|total| *total = total.over(len));
-            (segment, skip) = (segment + 1, 0);
-        }
-    });
+/// Up to `tasks` cells, by segments as far as there are any and then by columns. Memory is read
+/// fastest in long runs, so strips are narrow only where a thread would otherwise idle.
+fn grid(backend: &dyn Backend, segments: usize, width: usize, tasks: usize) -> Grid {
+    let bands = Parts::equal(segments, tasks);
+    let least =
+        if bands.count() < 2 * backend.threads().get() { backend.threads().get() } else { 1 };
+    let strips = (tasks / bands.count()).min((width / STRIP).next_multiple_of(least).max(least));
+    Grid::new(&mut bands.ranges().map(|band| (band, strips)), width, COLUMN_GROUP)
+}
+
+#[inline]
+fn divide<W: Number>(totals: &mut [W], count: usize) {
+    let count = cast(count as i64);
+    totals.iter_mut().for_each(|total| *total = total.over(count));
 }
 
 /// Has `fill` compute `out` in the type that `T` accumulates in, and rounds once.
 pub(crate) fn in_wide<T: Number>(
     backend: &dyn Backend,
     out: &mut [T],
-    fill: impl FnOnce(&mut [T::Wide]) -> Result<()>,
+    fill: &mut dyn FnMut(&mut [T::Wide]) -> Result<()>,
 ) -> Result<()> {
-    if let Some(out) = same_type_mut(out) {
-        return fill(out);
+    if const { size_of::<T>() == size_of::<T::Wide>() } {
+        return fill(same_type_mut(out).expect("only halves are widened"));
     }
     let mut wide = Buffer::scratch(out.len())?;
     fill(&mut wide)?;

@@ -3,13 +3,17 @@
 //! | File | Job |
 //! |---|---|
 //! | `bounds` | Sees an axis as segments, whose lengths may or may not be equal |
-//! | `fold`, `lanes` | Reduce each segment, in a fixed order |
+//! | `fold`, `monoid` | Reduce each segment, and share that among tasks |
+//! | `lanes` | Fixes the order, which `rows` follows for scalars and `columns` for vectors |
 //! | `scaling`, `exp` | Rescale each segment by a statistic of it |
 //! | `spread` | Repeats an item over each segment |
 
 pub(crate) mod bounds;
+mod columns;
 mod exp;
 pub(crate) mod fold;
 mod lanes;
+mod monoid;
+mod rows;
 pub(crate) mod scaling;
 pub(crate) mod spread;

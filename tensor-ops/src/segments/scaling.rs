@@ -1,145 +1,192 @@
 //! Softmax and its kin as passes that alternate between reducing segments and updating elements.
 //!
-//! The updates are flat loops, so rows of 3 vectorise as well as rows of 3000. Segments go through
-//! all passes in batches that stay in the cache. One that is too large for a single thread has each
-//! of its passes shared out instead.
+//! Segments go through all passes in batches that stay in the cache. One that is too large for a
+//! single thread has each of its passes shared out instead.
 
-use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, Real, cast, copy, same_type};
-use tensor_core::{Backend, Float, Result, Sequential, vectorize};
+use std::ops::{Div, Mul, Sub};
+
+use tensor_core::kernel::{Real, cast, copy, same_type, same_type_mut, work};
+use tensor_core::{Backend, DType, Float, Result};
 
 use super::bounds::Segments;
-use super::exp::exp;
-use super::fold::{Fold, in_wide};
+use super::exp::exponentials;
+use super::fold::Fold;
+use super::monoid::{Peak, SumOfSquares};
 use super::spread::Spread;
+use crate::crew::Crew;
+use crate::room::Room;
 use crate::stream::BLOCK;
 
-/// The elements in a batch. Its input and output fit the L2 cache, and it repays its allocations.
-const BATCH: usize = 16 * BLOCK;
-/// The cost of an element in all passes together.
-const TOTAL_COST: usize = 32;
-/// The least that [`Scaling::L2Normalize`] divides by.
+/// The elements in a batch. Its input and output about fill the L1 cache.
+const BATCH: usize = 4 * BLOCK;
+/// From this mean length on, rows repay a call of the exponential each, which spares them a pass.
+const LONG_ROW: usize = 256;
+/// The least that [`Scaling::l2_normalize`] divides by.
 const LEAST_NORM: f64 = 1e-12;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Scaling {
-    Softmax,
-    LogSoftmax,
-    L2Normalize,
+/// A way to rescale segments of `T`.
+pub(crate) struct Scaling<T: Float> {
+    pub(crate) name: &'static str,
+    /// The cost of an element in all passes together, for each of its bytes.
+    cost: usize,
+    passes: fn(Batch<'_, T::Wide>) -> Result<()>,
 }
 
-impl Scaling {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Softmax => "softmax",
-            Self::LogSoftmax => "log_softmax",
-            Self::L2Normalize => "l2_normalize",
-        }
+/// Segments with their output, and two statistics for each column of each.
+struct Batch<'a, W> {
+    crew: Crew<'a>,
+    x: Segments<'a, W>,
+    statistics: [&'a mut [W]; 2],
+    out: &'a mut [W],
+}
+
+impl<T: Float> Scaling<T> {
+    pub(crate) fn softmax() -> Self {
+        Self { name: "softmax", cost: 4, passes: softmax }
+    }
+
+    pub(crate) fn log_softmax() -> Self {
+        Self { name: "log_softmax", cost: 4, passes: log_softmax }
+    }
+
+    pub(crate) fn l2_normalize() -> Self {
+        Self { name: "l2_normalize", cost: 2, passes: l2_normalize }
     }
 
     /// Rescales each column of each segment into `out`.
-    pub(crate) fn apply<T: Float>(
-        self,
+    pub(crate) fn apply(
+        &self,
         backend: &dyn Backend,
         x: Segments<'_, T>,
         out: &mut [T],
     ) -> Result<()> {
-        let small = |x: Segments<'_, T>, out: &mut [T]| self.in_batches(x, out);
-        x.share_out(backend, TOTAL_COST, out, small, |x, out| self.widened(backend, x, out))
-    }
-
-    fn in_batches<T: Float>(self, x: Segments<'_, T>, out: &mut [T]) -> Result<()> {
-        let mut first = 0;
-        while first < x.count() {
-            let (start, most) = (x.offset(first), x.count().min(first + BATCH.div_ceil(x.width)));
-            let end = work::first_where(first + 1..most, |end| x.offset(end) >= start + BATCH);
-            self.widened(&Sequential, x.range(first..end), &mut out[start..x.offset(end)])?;
-            first = end;
-        }
-        Ok(())
-    }
-
-    fn widened<T: Float>(
-        self,
-        backend: &dyn Backend,
-        x: Segments<'_, T>,
-        out: &mut [T],
-    ) -> Result<()> {
-        in_wide(backend, out, |out| match same_type(x.values) {
-            Some(values) => self.passes(backend, x.with_values(values), out),
-            None => {
-                let mut values = Buffer::scratch(x.values.len())?;
-                copy::cast_slice(backend, x.values, &mut values);
-                self.passes(backend, x.with_values(&values), out)
+        x.share_out(backend, self.cost * size_of::<T::Wide>(), out, &|crew, x, mut rest| {
+            let mut rooms = Default::default();
+            for x in x.batches(BATCH).filter(|x| !x.values.is_empty()) {
+                let out = rest.split_off_mut(..x.values.len()).expect("the output is as long");
+                self.run_batch(crew, x, &mut rooms, out)?;
             }
+            Ok(())
         })
     }
 
-    fn passes<W: Real>(
-        self,
-        backend: &dyn Backend,
-        x: Segments<'_, W>,
-        out: &mut [W],
+    fn run_batch(
+        &self,
+        crew: Crew<'_>,
+        x: Segments<'_, T>,
+        [first, second, input, output]: &mut [Room<T::Wide>; 4],
+        out: &mut [T],
     ) -> Result<()> {
-        let totals = |fold: Fold, values: &[W]| {
-            let mut totals = Buffer::scratch(x.count() * x.width)?;
-            fold.totals(backend, x.with_values(values), &mut totals).map(|()| totals)
-        };
-        if let Self::L2Normalize = self {
-            let parts = Parts::even(backend, out.len(), 2 * size_of::<W>());
-            work::run(backend, &parts, &mut *out, |range, out| {
-                let values = &x.values[range];
-                vectorize!(out.iter_mut().zip(values).for_each(|(out, &x)| *out = x * x));
-            });
-            let mut norms = totals(Fold::Sum, out)?;
-            adjust(backend, &mut norms, |sum| sum.square_root().greatest(cast(LEAST_NORM)));
-            update(backend, x, &norms, out, |x, norm, _| x / norm);
-            return Ok(());
+        let statistics = [first.take(x.count() * x.width)?, second.take(x.count() * x.width)?];
+        if const { size_of::<T>() == size_of::<T::Wide>() } {
+            let (values, out) =
+                same_type(x.values).zip(same_type_mut(out)).expect("only halves are widened");
+            return (self.passes)(Batch { crew, x: x.with_values(values), statistics, out });
         }
-        let maxima = totals(Fold::Max, x.values)?;
-        update(
-            backend,
-            x,
-            &maxima,
-            out,
-            #[inline(always)]
-            |x, maximum, _| exp(x - maximum),
-        );
-        let mut sums = totals(Fold::Sum, out)?;
-        if let Self::Softmax = self {
-            adjust(backend, &mut sums, |sum| W::MUL_IDENTITY / sum);
-            update(backend, x, &sums, out, |_, scale, power| power * scale);
-        } else {
-            // Subtracting the two at once would lose the logarithm next to a large maximum.
-            adjust(backend, &mut sums, |sum| cast(cast::<W, f64>(sum).ln()));
-            update(backend, x, &maxima, out, |x, maximum, _| x - maximum);
-            update(backend, x, &sums, out, |_, logarithm, shifted| shifted - logarithm);
-        }
+        let (values, wide) = (input.take(out.len())?, output.take(out.len())?);
+        copy::cast_slice(crew.backend(), x.values, values);
+        (self.passes)(Batch { crew, x: x.with_values(values), statistics, out: wide })?;
+        copy::cast_slice(crew.backend(), wide, out);
         Ok(())
     }
 }
 
+fn softmax<W: Real>(mut batch: Batch<'_, W>) -> Result<()> {
+    batch.sum_exponentials()?;
+    let Batch { crew, x, statistics: [_, sums], out } = batch;
+    adjust(crew, sums, |sum| W::MUL_IDENTITY / sum);
+    spread(x, sums).update(crew, out, Mul::mul);
+    Ok(())
+}
+
+fn log_softmax<W: Real>(mut batch: Batch<'_, W>) -> Result<()> {
+    batch.sum_exponentials()?;
+    let Batch { crew, x, statistics: [maxima, sums], out } = batch;
+    adjust(crew, sums, |sum| cast(cast::<W, f64>(sum).ln()));
+    // Subtracting the two at once would lose the logarithm next to a large maximum.
+    combine(crew, x, maxima, out, Sub::sub);
+    spread(x, sums).update(crew, out, Sub::sub);
+    Ok(())
+}
+
+fn l2_normalize<W: Real>(
+    Batch { crew, x, statistics: [norms, scales], out }: Batch<'_, W>,
+) -> Result<()> {
+    // Squares that underflow are too small to show in a norm that is above the floor.
+    let find_norms = |x: Segments<'_, W>, norms: &mut [W]| {
+        Fold::of::<SumOfSquares>("norm").totals(crew, x, norms)?;
+        adjust(crew, norms, |sum| sum.square_root().greatest(cast(LEAST_NORM)));
+        Ok(())
+    };
+    find_norms(x, norms)?;
+    let overflowed = norms.contains(&cast(f64::INFINITY));
+    if overflowed {
+        // Times this power of two, no sum of squares overflows, and none that did is below the floor.
+        let shrink = cast(0.5f64.powi(if W::DTYPE == DType::F64 { 545 } else { 96 }));
+        for (scale, &norm) in scales.iter_mut().zip(&*norms) {
+            *scale = if norm == cast(f64::INFINITY) { shrink } else { W::MUL_IDENTITY };
+        }
+        combine(crew, x, scales, out, Mul::mul);
+        find_norms(x.with_values(out), norms)?;
+    }
+    combine(crew, x, norms, out, Div::div);
+    if overflowed {
+        spread(x, scales).update(crew, out, Mul::mul);
+    }
+    Ok(())
+}
+
+impl<W: Real> Batch<'_, W> {
+    /// Sets the output to `e^(x - maximum)`, and the statistics to the maxima and its sums. A NaN
+    /// that the maximum misses still reaches the sum.
+    fn sum_exponentials(&mut self) -> Result<()> {
+        let Self { crew, x, statistics: [ref mut maxima, ref mut sums], ref mut out } = *self;
+        Fold::of::<Peak>("max").totals(crew, x, maxima)?;
+        let maxima = spread(x, maxima);
+        let upcoming =
+            |at: usize| x.values.as_ptr().wrapping_add(at + x.values.len().min(2 * BATCH));
+        crew.fill(out, 3 * size_of::<W>(), &|mut start, mut rest| {
+            if x.width == 1 && x.values.len() >= LONG_ROW * x.count() {
+                let mut row = x.bounds.segment_of(start);
+                while !rest.is_empty() {
+                    let out;
+                    (out, rest) = rest.split_at_mut(rest.len().min(x.offset(row + 1) - start));
+                    exponentials(&x.values[start..], maxima.values[row], out, upcoming(start));
+                    (row, start) = (row + 1, start + out.len());
+                }
+                return;
+            }
+            let mut shifted = [W::ADD_IDENTITY; BLOCK];
+            for out in rest.chunks_mut(BLOCK) {
+                maxima.combine(start, &x.values[start..], &mut shifted[..out.len()], Sub::sub);
+                exponentials(&shifted, W::ADD_IDENTITY, out, upcoming(start));
+                start += BLOCK;
+            }
+        });
+        Fold::sum().totals(crew, x.with_values(out), sums)
+    }
+}
+
+fn spread<'a, W>(x: Segments<'a, W>, statistics: &'a [W]) -> Spread<'a, W> {
+    Spread { values: statistics, bounds: x.bounds, width: x.width }
+}
+
 /// Replaces each statistic by a function of it. A short axis has nearly as many as it has elements.
-fn adjust<W: Real>(backend: &dyn Backend, statistics: &mut [W], function: impl Fn(W) -> W + Sync) {
-    let parts = Parts::even(backend, statistics.len(), work::SCALAR_STEP);
-    work::run(backend, &parts, statistics, |_, statistics| {
+fn adjust<W: Real>(crew: Crew<'_>, statistics: &mut [W], function: impl Fn(W) -> W + Sync) {
+    crew.fill(statistics, work::SCALAR_STEP, &|_, statistics| {
         statistics.iter_mut().for_each(|statistic| *statistic = function(*statistic));
     });
 }
 
-/// Sets each element of `out` from the input's, its segment's statistic, and its own old value.
-fn update<W: Real>(
-    backend: &dyn Backend,
+/// Sets each element of `out` from that of `x` and its segment's statistic.
+fn combine<W: Real>(
+    crew: Crew<'_>,
     x: Segments<'_, W>,
     statistics: &[W],
     out: &mut [W],
-    function: impl Fn(W, W, W) -> W + Sync,
+    function: impl Fn(W, W) -> W + Copy + Sync,
 ) {
-    let spread = Spread { values: statistics, bounds: x.bounds, width: x.width };
-    spread.update(backend, out, |start, statistics, out| {
-        let pairs = x.values[start..].iter().zip(statistics);
-        vectorize!(for (out, (&x, &statistic)) in out.iter_mut().zip(pairs) {
-            *out = function(x, statistic, *out);
-        });
+    crew.fill(out, 2 * size_of::<W>(), &|start, out| {
+        spread(x, statistics).combine(start, &x.values[start..], out, function);
     });
 }

@@ -132,7 +132,7 @@ impl<T: Element> Source<T> for Broadcast<'_, T> {
         let rows = self.operand.rows();
         match (rows.count(), rows.width()) {
             (1, 1) => out.fill(rows.row(0)[0]),
-            (_, 1) => vectorize!(self.for_lines(
+            (_, 1) => vectorize!(@256 _simd => self.for_lines(
                 start,
                 out.len(),
                 #[inline(always)]

@@ -1,9 +1,11 @@
 //! Running a function of two elements over two operands.
 
+use tensor_core::kernel::simd::cast8;
 use tensor_core::kernel::work::SCALAR_STEP;
 use tensor_core::kernel::{Shape, broadcast_shapes, operation, unravel};
 use tensor_core::{
-    Backend, Element, Error, ErrorKind, Result, Tensor, TensorView, TensorViewMut, vectorize,
+    Backend, DType, Element, Error, ErrorKind, Number, Result, Tensor, TensorView, TensorViewMut,
+    vectorize,
 };
 
 use super::{Broadcast, Reader, Source};
@@ -19,9 +21,35 @@ pub(crate) struct Zip<T, U> {
 /// The loop of every [`Zip::kernel`].
 #[inline(always)]
 pub(crate) fn each<T: Copy, U>(a: &[T], b: &[T], out: &mut [U], function: impl Fn(T, T) -> U) {
-    vectorize!(for (slot, (&a, &b)) in out.iter_mut().zip(a.iter().zip(b)) {
+    vectorize!(@256 _simd => for (slot, (&a, &b)) in out.iter_mut().zip(a.iter().zip(b)) {
         *slot = function(a, b);
     });
+}
+
+/// [`each`] for arithmetic, which halves do in `f32`.
+#[inline(always)]
+pub(crate) fn each_wide<T: Number>(
+    a: &[T],
+    b: &[T],
+    out: &mut [T],
+    function: impl Fn(T::Wide, T::Wide) -> T::Wide,
+) {
+    let rounded = |a: T, b: T| T::from_wide(function(a.to_wide(), b.to_wide()));
+    if const { !matches!(T::DTYPE, DType::F16) } {
+        return each(a, b, out, rounded);
+    }
+    let ((a, a_rest), (b, b_rest), (out, rest)) =
+        (a.as_chunks(), b.as_chunks(), out.as_chunks_mut());
+    vectorize!(@256 simd => for (out, (a, b)) in out.iter_mut().zip(a.iter().zip(b)) {
+        let (mut a, b) = (cast8(simd, a), cast8(simd, b));
+        for lane in 0..8 {
+            a[lane] = function(a[lane], b[lane]);
+        }
+        *out = cast8(simd, &a);
+    });
+    rest.iter_mut()
+        .zip(a_rest.iter().zip(b_rest))
+        .for_each(|(slot, (&a, &b))| *slot = rounded(a, b));
 }
 
 impl<T: Element, U: Element> Zip<T, U> {

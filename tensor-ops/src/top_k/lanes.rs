@@ -6,7 +6,7 @@ use crate::rank::order::Key;
 
 pub(super) const LANES: usize = 8;
 /// Every value passes through all k places, so beyond this many the other strategies win.
-pub(super) const MAX_K: usize = 64;
+pub(super) const MAX_K: usize = 32;
 /// Values that pass through the places together. More would not fit in the registers.
 const BATCH: usize = 4;
 
@@ -75,12 +75,25 @@ impl<K: Key> Lanes<K> {
         any
     }
 
-    /// The best positions of one line, or `None` if that needs a value with the very last key, which
-    /// cannot be told from an empty place.
-    #[inline(always)]
-    pub(super) fn best(&self, lane: usize) -> Option<impl Iterator<Item = usize>> {
-        let positions = self.positions[..self.k].iter().map(move |positions| cast(positions[lane]));
-        (self.keys[self.k - 1][lane] != K::LAST).then_some(positions)
+    /// Writes the best positions of one line.
+    #[inline]
+    pub(super) fn write_best(&self, lane: usize, out: &mut [i64]) {
+        for (slot, positions) in out.iter_mut().zip(&self.positions) {
+            *slot = cast(positions[lane]);
+        }
+        if self.keys[self.k - 1][lane] == K::LAST {
+            self.fill_empty_places(lane, out);
+        }
+    }
+
+    /// A value with the very last key takes no place. If places are left, all other values have one,
+    /// so the first positions that have none are next.
+    #[cold]
+    fn fill_empty_places(&self, lane: usize, out: &mut [i64]) {
+        let taken = self.keys[..self.k].partition_point(|keys| keys[lane] != K::LAST);
+        let (taken, empty) = out.split_at_mut(taken);
+        let others = (0..).filter(|position| !taken.contains(position));
+        empty.iter_mut().zip(others).for_each(|(slot, position)| *slot = position);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Merging the results of separate selections.
 
 use tensor_core::kernel::work;
-use tensor_core::kernel::{Buffer, Contiguous, ensure, join_shapes, operation};
+use tensor_core::kernel::{Buffer, Contiguous, ensure, join_shapes, lists, operation};
 use tensor_core::{Backend, Element, Error, ErrorKind, Result, Sequential, Tensor};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
@@ -36,7 +36,12 @@ pub struct TopKMerge<'a, T: Element> {
     k: usize,
     order: Order,
     parts: Vec<Part<'a, T>>,
+    /// Whether there was no memory to add a part, which only `run` can report.
+    incomplete: bool,
 }
+
+/// About what the small allocations behind a part's splits take.
+const SPLITS_BYTES: usize = 256;
 
 #[derive(Clone, Debug)]
 struct Part<'a, T: Element> {
@@ -48,7 +53,7 @@ struct Part<'a, T: Element> {
 impl<'a, T: Element> TopKMerge<'a, T> {
     /// A merge that keeps the `k` largest, and has no parts yet.
     pub fn new(k: usize) -> Self {
-        Self { k, order: Order::Largest, parts: Vec::new() }
+        Self { k, order: Order::Largest, parts: Vec::new(), incomplete: false }
     }
 
     /// Whether the largest or the smallest values are the best.
@@ -72,7 +77,7 @@ impl<'a, T: Element> TopKMerge<'a, T> {
         indices: Batch<'a, i64>,
         offset: usize,
     ) -> Self {
-        self.parts.push(Part { values, indices, offset });
+        self.incomplete |= lists::push(&mut self.parts, Part { values, indices, offset }).is_err();
         self
     }
 
@@ -113,7 +118,11 @@ impl<'a, T: Element> TopKMerge<'a, T> {
             Opened::new(backend, part)
                 .map_err(|error: Error| error.context(format_args!("part {number}")))
         };
-        let parts = self.parts.iter().enumerate().map(open).collect::<Result<Vec<_>>>()?;
+        ensure(!self.incomplete, ErrorKind::OutOfMemory, || {
+            "cannot allocate the list of parts".into()
+        })?;
+        lists::check_room(self.parts.len(), size_of::<Opened<'_, T>>() + SPLITS_BYTES)?;
+        let parts = lists::try_collect(self.parts.iter().enumerate().map(open))?;
         ensure(!parts.is_empty(), ErrorKind::InvalidArgument, || {
             "there is no part to merge".into()
         })?;
@@ -137,10 +146,11 @@ impl<'a, T: Element> TopKMerge<'a, T> {
         );
         let ranking = Ranking::<i64>::new(self.order);
         let tasks = kept.parts(backend, work::SCALAR_STEP, 8 * work::SCALAR_STEP * parts.len());
-        work::run(backend, &tasks, out, |queries, (mut values, mut indices)| {
+        work::try_run(backend, &tasks, out, |queries, (mut values, mut indices)| {
             let mut best = Vec::new();
             for (n, query) in queries.enumerate() {
                 best.clear();
+                lists::reserve(&mut best, found(query))?;
                 for (number, part) in parts.iter().enumerate() {
                     best.extend(part.splits().row(query).map(|at| {
                         (ranking.key(part.values[at]), part.indices[at] + part.offset, number, at)
@@ -153,7 +163,8 @@ impl<'a, T: Element> TopKMerge<'a, T> {
                     (*value, *index) = (parts[best.2].values[best.3], best.1);
                 }
             }
-        });
+            Ok(())
+        })?;
         let shape = [kept.items()];
         let (values, indices) =
             (Tensor::from_buffer(values, &shape)?, Tensor::from_buffer(indices, &shape)?);

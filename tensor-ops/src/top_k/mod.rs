@@ -3,23 +3,26 @@
 //! | File | Job |
 //! |---|---|
 //! | `select`, `extreme`, `sort`, `merge` | What users call |
-//! | `dense`, `ragged` | See the input as lines |
-//! | `rows`, `columns`, `job`, `winners` | Share dense lines among tasks, and pick a strategy |
+//! | `dense`, `ragged`, `winners` | See the input as lines, and share them among tasks |
+//! | `keys` | Hides the element type from all that follows |
+//! | `matrix` | Picks a way for the rows or the columns of a matrix |
 //! | `lanes` | Many short lines at once |
-//! | `line`, `sample` | One long line, and its parts |
+//! | `line` | Picks a way for one line: `groups` for a small k, else `candidates` |
+//! | `sorted` | Sorts values without their positions |
 
-mod columns;
+mod candidates;
 mod dense;
 mod extreme;
-mod job;
+mod groups;
+mod keys;
 mod lanes;
 mod line;
+mod matrix;
 mod merge;
 mod ragged;
-mod rows;
-mod sample;
 mod select;
 mod sort;
+mod sorted;
 mod winners;
 
 pub use extreme::{ArgBest, argmax, argmin};

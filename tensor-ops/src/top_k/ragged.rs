@@ -6,10 +6,13 @@ use tensor_core::{Backend, Element, ErrorKind, Result, Tensor};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
-use super::line::{Line, Selector, inner_backend, selection_cost};
-use super::winners::write_winners;
+use super::keys::Ranked;
+use super::line::{Selector, selection_cost};
+use super::winners::take_values;
+use crate::crew::Crew;
 use crate::rank::filter::Checked;
-use crate::rank::order::{Key, Order, Ranking, is_narrow};
+use crate::rank::order::Order;
+use crate::room::Room;
 
 /// Shorter rows are never worth sharing among threads, so their cost is not even worked out.
 const LONG_ROW: usize = 1 << 12;
@@ -21,10 +24,9 @@ pub(super) struct FlatWinners<T> {
     pub(super) splits: Tensor<i64>,
 }
 
-/// Which of the two outputs to fill. The other is left empty.
+/// Whether to fill in the values too, or leave them empty.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wanted {
-    Values,
     Indices,
     Both,
 }
@@ -95,60 +97,54 @@ impl<T: Element> Lines<'_, T> {
         let splits = splits_of(backend, self.count, winners)?;
         let kept = Splits::trusted(splits.as_slice());
         let total = kept.items();
-        let widths = [Wanted::Indices, Wanted::Values].map(|other| usize::from(wanted != other));
-        let mut values = Buffer::scratch(total * widths[0])?;
-        let mut indices = Buffer::scratch(total * widths[1])?;
+        let width = usize::from(wanted == Wanted::Both);
+        let (mut values, mut indices) = (Buffer::scratch(total * width)?, Buffer::scratch(total)?);
         let out = (
-            RaggedRowsMut { values: &mut values, splits: kept, width: widths[0] },
-            RaggedRowsMut { values: &mut indices, splits: kept, width: widths[1] },
+            RaggedRowsMut { values: &mut values, splits: kept, width },
+            RaggedRowsMut { values: &mut indices, splits: kept, width: 1 },
         );
-        match is_narrow::<T>((self.start)(self.count)) {
-            true => self.fill::<i32>(backend, Ranking::new(order), out),
-            false => self.fill::<i64>(backend, Ranking::new(order), out),
-        }
-        let values = Tensor::from_buffer(values, &[total * widths[0]])?;
-        Ok(FlatWinners {
-            values,
-            indices: Tensor::from_buffer(indices, &[total * widths[1]])?,
-            splits,
-        })
+        self.fill(backend, order, out)?;
+        let values = Tensor::from_buffer(values, &[total * width])?;
+        Ok(FlatWinners { values, indices: Tensor::from_buffer(indices, &[total])?, splits })
     }
 
-    fn fill<K: Key>(
+    fn fill(
         &self,
         backend: &dyn Backend,
-        ranking: Ranking<K>,
+        order: Order,
         out: (RaggedRowsMut<'_, T>, RaggedRowsMut<'_, i64>),
-    ) {
+    ) -> Result<()> {
         let kept = out.0.splits;
-        let cost_before = |row| {
-            (row * 8 + kept.start(row) * 16) * work::SCALAR_STEP
+        let cost_before: &dyn Fn(usize) -> usize = &|row| {
+            (row * 32 + kept.start(row) * 4) * work::SCALAR_STEP
                 + (self.start)(row) * size_of::<T>()
         };
         let (parts, total) =
             (Parts::by_cost(backend, self.count, cost_before), cost_before(self.count));
         let allowed = self.filter.and_then(Checked::allowed);
-        work::run(backend, &parts, out, |rows, (mut values, mut indices)| {
-            let mut selector = Selector::new();
+        work::try_run(backend, &parts, out, |rows, (mut values, mut indices)| {
+            let (mut selector, mut room) = (Selector::default(), Room::<i64>::default());
             for (n, row) in rows.enumerate() {
-                let (line, k) =
-                    (Line { values: (self.row)(row), allowed, ranking }, kept.row(row).len());
-                // Selecting as many more as are excluded leaves at least k.
+                let (line, indices) = ((self.row)(row), indices.row(n));
+                let (ranked, k) = (Ranked::line(line, order), indices.len());
                 let excluded = self.filter.map_or(&[][..], |filter| filter.excluded(row));
-                let wider = if k == 0 { 0 } else { k + excluded.len() };
-                let inner = match parts.count() == 1 || line.values.len() >= LONG_ROW {
-                    true => {
-                        inner_backend(backend, selection_cost::<T>(line.values.len(), wider), total)
-                    }
-                    false => &tensor_core::Sequential,
+                let crew = match line.len() {
+                    ..LONG_ROW => Crew::Alone,
+                    len => Crew::for_line(backend, selection_cost(len, k, size_of::<T>()), total),
                 };
-                let best =
-                    selector.select(inner, line, wider).iter().map(|&entry| K::position(entry));
-                let best = best.filter(|position| excluded.binary_search(position).is_err());
-                write_winners(values.row(n), indices.row(n), best, |position| {
-                    line.values[position]
-                });
+                if excluded.is_empty() || k == 0 {
+                    selector.select_line(crew, ranked.keys(), allowed, indices)?;
+                } else {
+                    // Selecting as many more as are excluded leaves at least k.
+                    let best = room.take(k + excluded.len())?;
+                    selector.select_line(crew, ranked.keys(), allowed, best)?;
+                    let best =
+                        best.iter().filter(|&&at| excluded.binary_search(&(at as usize)).is_err());
+                    indices.iter_mut().zip(best).for_each(|(slot, &position)| *slot = position);
+                }
+                take_values(crew, line, indices, values.row(n));
             }
-        });
+            Ok(())
+        })
     }
 }

@@ -112,7 +112,7 @@ impl TopK {
         backend: &dyn Backend,
         x: impl AsView<T>,
     ) -> Result<Selection<T>> {
-        operation("top_k", || self.select(backend, &x.as_view(), Wanted::Both))
+        operation("top_k", || self.select(backend, &x.as_view()))
     }
 
     /// [`run`](Self::run) into the caller's memory. A small call along the last axis allocates nothing
@@ -182,7 +182,7 @@ impl TopK {
     }
 
     /// The axis, and the shape of the results for an input of `shape`.
-    pub(super) fn result_shape(&self, shape: &[usize]) -> Result<(usize, Shape)> {
+    fn result_shape(&self, shape: &[usize]) -> Result<(usize, Shape)> {
         let axis = resolve_axis(self.axis, shape.len())?;
         ensure(self.k <= shape[axis], ErrorKind::InvalidArgument, || {
             format!("k is {}, but axis {axis} has only {} elements", self.k, shape[axis])
@@ -192,21 +192,14 @@ impl TopK {
         Ok((axis, result))
     }
 
-    /// A result that is not `wanted` has 0 on the axis.
-    pub(super) fn select<T: Element>(
+    fn select<T: Element>(
         &self,
         backend: &dyn Backend,
         x: &TensorView<'_, T>,
-        wanted: Wanted,
     ) -> Result<Selection<T>> {
         let (axis, shape) = self.result_shape(x.shape())?;
-        let shape_unless = |other| {
-            let mut shape = shape.clone();
-            shape[axis] *= usize::from(wanted != other);
-            shape
-        };
-        let mut values = Tensor::build(&shape_unless(Wanted::Indices), |_| Ok(()))?;
-        let indices = Tensor::build_view(&shape_unless(Wanted::Values), |indices| {
+        let mut values = Tensor::build(&shape, |_| Ok(()))?;
+        let indices = Tensor::build_view(&shape, |indices| {
             dense::select(backend, x, (axis, self.k, self.order), values.view_mut()?, indices)
         })?;
         Ok(Selection { values, indices })
@@ -226,7 +219,7 @@ impl TopK {
         Ok((winners, x.owned_levels(x.ragged_rank() - 1)?))
     }
 
-    fn require_last_axis(&self, rank: usize) -> Result<()> {
+    pub(super) fn require_last_axis(&self, rank: usize) -> Result<()> {
         ensure(resolve_axis(self.axis, rank)? == rank - 1, ErrorKind::Shape, || {
             format!("this form works along the last axis, not along axis {}", self.axis)
         })

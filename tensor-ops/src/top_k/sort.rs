@@ -1,14 +1,18 @@
 //! `sort` and `argsort`: the selection of everything.
 
 use tensor_core::kernel::{operation, resolve_axis};
-use tensor_core::{AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor, TensorView};
+use tensor_core::{
+    AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor, TensorView, TensorViewMut,
+};
 use tensor_ragged::{AsRagged, RaggedTensor};
 
 use super::dense;
-use super::ragged::Wanted;
+use super::ragged::{Wanted, innermost};
 use super::select::TopK;
+use super::sorted::sort_segments;
 use super::winners::unwanted;
 use crate::rank::order::Order;
+use crate::segments::bounds::{Bounds, Segments};
 
 /// Sorts ascending along `axis`. [`Sort`] has the options and the rules.
 ///
@@ -75,7 +79,7 @@ impl Sort {
     /// If the axis does not exist.
     pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<T>> {
         let x = x.as_view();
-        operation("sort", || Ok(self.of_all(&x)?.select(backend, &x, Wanted::Values)?.values))
+        operation("sort", || Tensor::build_view(x.shape(), |out| self.write(backend, &x, out)))
     }
 
     /// [`run`](Self::run) into the caller's memory.
@@ -91,8 +95,8 @@ impl Sort {
     ) -> Result<()> {
         operation("sort", || {
             let x = x.as_view();
-            let (how, out) = (self.whole_axis(&x)?, out.as_view_mut()?.into_output(x.shape())?);
-            dense::select(backend, &x, how, out, unwanted(x.shape(), how.0)?)
+            resolve_axis(self.axis, x.rank())?;
+            self.write(backend, &x, out.as_view_mut()?.into_output(x.shape())?)
         })
     }
 
@@ -107,18 +111,32 @@ impl Sort {
         x: impl AsRagged<T>,
     ) -> Result<RaggedTensor<T>> {
         operation("sort", || {
-            let (winners, outer) =
-                self.best(usize::MAX).select_ragged(backend, x, Wanted::Values)?;
-            winners.nest(&winners.values, &outer)
+            let x = x.as_ragged();
+            self.best(usize::MAX).require_last_axis(x.rank())?;
+            let (values, bounds) = (x.as_slice(), Bounds::Ragged(innermost(&x)?));
+            let sorted = Tensor::build(&[values.len()], |out| {
+                sort_segments(backend, Segments { values, bounds, width: 1 }, self.order, out)
+            })?;
+            RaggedTensor::from_trusted(sorted, x.owned_levels(x.ragged_rank())?)
         })
+    }
+
+    fn write<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: &TensorView<'_, T>,
+        out: TensorViewMut<'_, T>,
+    ) -> Result<()> {
+        let axes = dense::moved_last(resolve_axis(self.axis, x.rank())?, x.rank());
+        let lines = x.transpose(&axes)?;
+        let values = lines.contiguous(backend)?;
+        let segments = Segments::dense(&values, lines.shape(), x.rank() - 1);
+        out.into_transposed(&axes)?
+            .with_slice(backend, |out| sort_segments(backend, segments, self.order, out))
     }
 
     fn best(&self, k: usize) -> TopK {
         TopK::new(k).axis(self.axis).order(self.order)
-    }
-
-    fn of_all<T: Element>(&self, x: &TensorView<'_, T>) -> Result<TopK> {
-        Ok(self.best(self.whole_axis(x)?.1))
     }
 
     fn whole_axis<T: Element>(&self, x: &TensorView<'_, T>) -> Result<(usize, usize, Order)> {
@@ -158,7 +176,7 @@ impl ArgSort {
     pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<i64>> {
         let x = x.as_view();
         operation("argsort", || {
-            Ok(self.0.of_all(&x)?.select(backend, &x, Wanted::Indices)?.indices)
+            Tensor::build_view(x.shape(), |out| self.run_into(backend, &x, out))
         })
     }
 

@@ -1,10 +1,12 @@
 //! Where the winners of a selection are written.
 
-use tensor_core::kernel::work::Split;
+use tensor_core::kernel::work::{self, Split};
 use tensor_core::kernel::{RowsMut, Shape};
 use tensor_core::{Element, Result, TensorViewMut};
 
-/// The values and indices of each line's winners. Either may have width 0, if it is not wanted.
+use crate::crew::Crew;
+
+/// The values and indices of each line's winners. The values have width 0 if they are not wanted.
 pub(super) struct Winners<'a, T> {
     pub(super) values: RowsMut<'a, T>,
     pub(super) indices: RowsMut<'a, i64>,
@@ -17,34 +19,19 @@ impl<T: Element> Split for Winners<'_, T> {
     }
 }
 
-impl<T: Element> Winners<'_, T> {
-    #[inline(always)]
-    pub(super) fn write(
-        &mut self,
-        line: usize,
-        positions: impl Iterator<Item = usize>,
-        value: impl Fn(usize) -> T,
-    ) {
-        write_winners(self.values.row(line), self.indices.row(line), positions, value);
-    }
-}
-
-/// Writes one line's winners to those of `values` and `indices` that are not empty.
-#[inline(always)]
-pub(super) fn write_winners<T>(
-    values: &mut [T],
-    indices: &mut [i64],
-    positions: impl Iterator<Item = usize>,
-    value: impl Fn(usize) -> T,
+/// Fills `out`, unless it is empty, with the values of `line` at `positions`.
+#[inline]
+pub(super) fn take_values<T: Element>(
+    crew: Crew<'_>,
+    line: &[T],
+    positions: &[i64],
+    out: &mut [T],
 ) {
-    for (rank, position) in positions.enumerate() {
-        if let Some(slot) = values.get_mut(rank) {
-            *slot = value(position);
+    crew.fill(out, work::SCALAR_STEP, &|start, out| {
+        for (slot, &position) in out.iter_mut().zip(&positions[start..]) {
+            *slot = line[position as usize];
         }
-        if let Some(slot) = indices.get_mut(rank) {
-            *slot = position as i64;
-        }
-    }
+    });
 }
 
 /// The output for a result that is not wanted: `shape` with 0 on `axis`.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use proptest::prelude::*;
-use tensor_core::kernel::cast;
+use tensor_core::kernel::{as_bytes, cast};
 use tensor_core::testing::{assert_same_bits, assert_uses_threads, on_every_backend};
 use tensor_ops::*;
 
@@ -167,10 +167,59 @@ proptest! {
     }
 }
 
+/// Holds `Sort` and `ArgSort` of one line to [`ranked`], bit for bit, NaN payloads included.
+fn check_sorts<T: Element>(draw: &mut Draw, line: &Tensor<T>) {
+    let (line, order) = (line.as_slice(), draw.pick(&ORDERS));
+    let positions = ranked(line, order);
+    let values = Vec::from_iter(positions.iter().map(|&position| line[position]));
+    let positions = Vec::from_iter(positions.into_iter().map(|position| position as i64));
+    on_every_backend(|backend| {
+        let sorted = Sort::along(0).order(order).run(backend, line).unwrap();
+        assert_eq!(as_bytes(sorted.as_slice()), as_bytes(&values));
+        assert_eq!(
+            ArgSort::along(0).order(order).run(backend, line).unwrap().as_slice(),
+            positions
+        );
+    });
+}
+
 #[test]
-fn long_columns_are_selected_a_block_at_a_time() {
+fn sorting_is_stable_at_every_length_and_for_every_width() {
+    let mut draw = Draw::new(11);
+    for len in [0, 1, 3, 4, 7, 8, 9, 16, 17, 32, 33, 63, 64, 65, 127, 128, 129, 300, 2500] {
+        let x = values(&mut draw, &[len]);
+        check_sorts(&mut draw, &x);
+        let x = draw.tensor(&[len], Draw::awkward_float);
+        check_sorts(&mut draw, &x.cast::<f64>().unwrap());
+        check_sorts(&mut draw, &x.cast::<f16>().unwrap());
+        let x = draw.tensor(&[len], |draw| draw.bits() as u32);
+        check_sorts(&mut draw, &x);
+        // Neighbours differ only in their last bits, which do not fit next to a position.
+        let x = draw.tensor(&[len], |draw| {
+            draw.pick(&[i64::MIN, 0, i64::MAX - 99]) + draw.below(100) as i64
+        });
+        check_sorts(&mut draw, &x);
+    }
+    assert_eq!(sort([true, false, true], 0).unwrap(), [false, true, true]);
+    assert_eq!(sort([[3, 1], [2, 4]], 0).unwrap(), [[2, 1], [3, 4]]);
+}
+
+#[test]
+fn the_first_of_the_best_is_found_in_a_line_of_any_length() {
+    let mut draw = Draw::new(12);
+    for len in [100, 128, 129, 1000, 17_000] {
+        let x = values(&mut draw, &[1, len, 1]);
+        check_middle_axis(&mut draw, &x, 1);
+        let x = draw.tensor(&[1, len, 1], |draw| draw.awkward_float().clamp(-3.0, 3.0) as u32);
+        check_middle_axis(&mut draw, &x, 1);
+    }
+}
+
+#[test]
+fn long_columns_are_selected_in_place_or_from_a_copy() {
     let mut draw = Draw::new(2);
     let x = draw.tensor(&[1, 9000, 4], Draw::float);
+    check_middle_axis(&mut draw, &x, 3);
     check_middle_axis(&mut draw, &x, 33);
 }
 
@@ -246,7 +295,7 @@ fn one_long_line_uses_threads() {
     let x = Draw::new(3).tensor(&[600_000], Draw::float);
     assert_uses_threads(|backend| drop(TopK::new(5).run(backend, &x).unwrap()));
     assert_uses_threads(|backend| {
-        drop(Sort::along(0).run(backend, &x.as_slice()[..20_000]).unwrap())
+        drop(Sort::along(0).run(backend, &x.as_slice()[..100_000]).unwrap())
     });
     let ragged = RaggedTensor::from_row_splits(x, vec![0, 600_000]).unwrap();
     assert_uses_threads(|backend| drop(TopK::new(5).run_ragged(backend, &ragged).unwrap()));

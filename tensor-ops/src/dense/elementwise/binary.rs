@@ -1,8 +1,9 @@
 //! Arithmetic on two operands.
 
+use tensor_core::kernel::Arithmetic;
 use tensor_core::{AsView, AsViewMut, Backend, Number, Parallel, Result, Tensor};
 
-use crate::stream::zip::{Zip, each};
+use crate::stream::zip::{Zip, each_wide};
 
 /// Elementwise arithmetic on two tensors, which broadcast by NumPy's rule. Either may be a scalar.
 ///
@@ -69,12 +70,12 @@ impl Binary {
         let divides_integers = self == Self::Divide && !T::DTYPE.is_float();
         let zip = |name, kernel| Zip { name, kernel, divides_integers };
         match self {
-            Self::Add => zip("add", |a, b, out| each(a, b, out, T::plus)),
-            Self::Subtract => zip("subtract", |a, b, out| each(a, b, out, T::minus)),
-            Self::Multiply => zip("multiply", |a, b, out| each(a, b, out, T::times)),
-            Self::Divide => zip("divide", |a, b, out| each(a, b, out, T::over)),
-            Self::Minimum => zip("minimum", |a, b, out| each(a, b, out, T::least)),
-            Self::Maximum => zip("maximum", |a, b, out| each(a, b, out, T::greatest)),
+            Self::Add => zip("add", |a, b, out| each_wide(a, b, out, Arithmetic::plus)),
+            Self::Subtract => zip("subtract", |a, b, out| each_wide(a, b, out, Arithmetic::minus)),
+            Self::Multiply => zip("multiply", |a, b, out| each_wide(a, b, out, Arithmetic::times)),
+            Self::Divide => zip("divide", |a, b, out| each_wide(a, b, out, Arithmetic::over)),
+            Self::Minimum => zip("minimum", |a, b, out| each_wide(a, b, out, Arithmetic::least)),
+            Self::Maximum => zip("maximum", |a, b, out| each_wide(a, b, out, Arithmetic::greatest)),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use tensor_core::kernel::work::SCALAR_STEP;
-use tensor_core::kernel::{self, operation};
+use tensor_core::kernel::{copy::cast_values, operation};
 use tensor_core::{
     AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor, TensorView, TensorViewMut,
     vectorize,
@@ -139,7 +139,7 @@ impl<U: Element> Cast<U> {
         mut out: impl AsViewMut<U>,
     ) -> Result<()> {
         let cost = size_of::<T>() + size_of::<U>();
-        operation("cast", || apply(backend, &x.as_view(), out.as_view_mut()?, cost, &convert))
+        operation("cast", || apply(backend, &x.as_view(), out.as_view_mut()?, cost, &cast_values))
     }
 }
 
@@ -157,10 +157,6 @@ impl<U: Element> Cast<U> {
 #[doc(alias = "astype")]
 pub fn cast<U: Element, T: Element>(x: impl AsView<T>) -> Result<Tensor<U>> {
     Cast::new().run(&Parallel::new(), x)
-}
-
-fn convert<T: Element, U: Element>(x: &[T], out: &mut [U]) {
-    each(x, out, kernel::cast);
 }
 
 #[inline(always)]

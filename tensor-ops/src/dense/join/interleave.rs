@@ -1,8 +1,8 @@
 //! Matrices side by side: each row of the result is a row of each part.
 
-use tensor_core::kernel::Rows;
 use tensor_core::kernel::copy::copy_row;
-use tensor_core::{Element, vectorize};
+use tensor_core::kernel::{Rows, lists};
+use tensor_core::{Element, Result, vectorize};
 
 use crate::stream::Source;
 
@@ -13,13 +13,13 @@ pub(super) struct Interleave<'a, T> {
 }
 
 impl<'a, T: Element> Interleave<'a, T> {
-    pub(super) fn new(parts: impl Iterator<Item = Rows<'a, T>>) -> Self {
+    pub(super) fn new(parts: impl Iterator<Item = Rows<'a, T>>) -> Result<Self> {
         let mut width = 0;
         let place = |part: Rows<'a, T>| {
             width += part.width();
             (width - part.width(), part)
         };
-        Self { parts: parts.map(place).collect(), width }
+        Ok(Self { parts: lists::collect(parts.map(place))?, width })
     }
 
     /// Fills `out` from one row of the result, starting at `column`.
@@ -43,7 +43,7 @@ impl<'a, T: Element> Interleave<'a, T> {
         {
             // Pairs of coordinates are common, and a strided loop would not vectorise.
             let pairs = a[rows.clone()].iter().zip(&b[rows]);
-            return vectorize!(
+            return vectorize!(@256 _simd =>
                 for (slot, (&a, &b)) in out.as_chunks_mut().0.iter_mut().zip(pairs) {
                     *slot = [a, b];
                 }

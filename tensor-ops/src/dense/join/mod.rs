@@ -2,7 +2,7 @@
 
 mod interleave;
 
-use tensor_core::kernel::{Shape, check_rank, ensure, operation, resolve_axis};
+use tensor_core::kernel::{Shape, check_rank, ensure, lists, operation, resolve_axis};
 use tensor_core::{
     AsView, AsViewMut, Backend, Element, Error, ErrorKind, Parallel, Result, Tensor, TensorView,
     TensorViewMut,
@@ -44,7 +44,7 @@ impl Concat {
         backend: &dyn Backend,
         parts: &[impl AsView<T>],
     ) -> Result<Tensor<T>> {
-        operation("concat", || Join::concat(views(parts), self.axis)?.build(backend))
+        operation("concat", || Join::concat(views(parts)?, self.axis)?.build(backend))
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -59,7 +59,7 @@ impl Concat {
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("concat", || {
-            Join::concat(views(parts), self.axis)?.write(backend, out.as_view_mut()?)
+            Join::concat(views(parts)?, self.axis)?.write(backend, out.as_view_mut()?)
         })
     }
 }
@@ -95,7 +95,7 @@ impl Stack {
         backend: &dyn Backend,
         parts: &[impl AsView<T>],
     ) -> Result<Tensor<T>> {
-        operation("stack", || Join::stack(views(parts), self.axis)?.build(backend))
+        operation("stack", || Join::stack(views(parts)?, self.axis)?.build(backend))
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -110,7 +110,7 @@ impl Stack {
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("stack", || {
-            Join::stack(views(parts), self.axis)?.write(backend, out.as_view_mut()?)
+            Join::stack(views(parts)?, self.axis)?.write(backend, out.as_view_mut()?)
         })
     }
 }
@@ -146,8 +146,19 @@ pub fn stack<T: Element>(parts: &[impl AsView<T>], axis: isize) -> Result<Tensor
     Stack::along(axis).run(&Parallel::new(), parts)
 }
 
-fn views<T: Element>(parts: &[impl AsView<T>]) -> Vec<TensorView<'_, T>> {
-    parts.iter().map(AsView::as_view).collect()
+fn views<T: Element>(parts: &[impl AsView<T>]) -> Result<Vec<TensorView<'_, T>>> {
+    // A view of many axes allocates its shape and its strides, and cannot fail gracefully.
+    if let Some(rank) = parts
+        .first()
+        .map(|part| part.as_view().rank())
+        .filter(|&rank| rank > Shape::new().capacity())
+    {
+        lists::check_room(
+            parts.len(),
+            size_of::<TensorView<'_, T>>() + 4 * rank * size_of::<usize>(),
+        )?;
+    }
+    lists::collect(parts.iter().map(AsView::as_view))
 }
 
 /// Parts that are known to fit together, and agree on the axes before `axis`.
@@ -185,9 +196,8 @@ impl<'a, T: Element> Join<'a, T> {
     fn write(&self, backend: &dyn Backend, out: TensorViewMut<'_, T>) -> Result<()> {
         let out = out.into_output(&self.shape)?;
         let filled = self.parts.iter().filter(|part| !part.is_empty());
-        let packed: Vec<_> =
-            filled.map(|part| part.packed(backend, self.axis)).collect::<Result<_>>()?;
-        stream::copy(backend, &Interleave::new(packed.iter().map(|part| part.rows())), out)
+        let packed = lists::try_collect(filled.map(|part| part.packed(backend, self.axis)))?;
+        stream::copy(backend, &Interleave::new(packed.iter().map(|part| part.rows()))?, out)
     }
 }
 

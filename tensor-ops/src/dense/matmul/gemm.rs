@@ -7,7 +7,7 @@ use faer::linalg::matmul::matmul;
 use faer::traits::ComplexField;
 use faer::{Accum, MatMut, MatRef, Par};
 use tensor_core::kernel::{RowsMut, cast};
-use tensor_core::{DType, Element, TensorView};
+use tensor_core::{Element, TensorView};
 
 /// The matrices in the last two axes of a view, numbered in row-major order of the other axes.
 pub(super) struct Matrices<'a, T> {
@@ -73,9 +73,10 @@ pub(super) fn multiply<T: Element>(
     tile: Tile,
     out: RowsMut<'_, T>,
 ) {
-    match T::DTYPE {
-        DType::F64 => multiply_as::<T, f64>(a, b, tile, out),
-        _ => multiply_as::<T, f32>(a, b, tile, out),
+    if const { size_of::<T>() == size_of::<f64>() } {
+        multiply_as::<T, f64>(a, b, tile, out);
+    } else {
+        multiply_as::<T, f32>(a, b, tile, out);
     }
 }
 

@@ -133,11 +133,11 @@ impl<'a, T: Float> Product<'a, T> {
             return Ok(());
         }
         let columns = self.b.shape()[self.b.rank() - 1];
-        if size_of::<T>() < size_of::<f32>() {
+        if const { size_of::<T>() < size_of::<f32>() } {
             let widen = |x| Cast::<T::Wide>::new().run(backend, x);
             let (a, b) = (widen(&self.a)?, widen(&self.b)?);
             return out.with_slice(backend, |out| {
-                in_wide(backend, out, |out| {
+                in_wide(backend, out, &mut |out| {
                     let out = RowsMut::new(out, out.len() / columns, columns);
                     tiles::multiply(backend, &a.view(), &b.view(), &self.batch, out)
                 })

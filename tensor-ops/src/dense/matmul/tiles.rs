@@ -80,7 +80,7 @@ pub(super) fn multiply<T: Number>(
     let outs = partials.chunks_exact_mut(count * width).map(|out| RowsMut::new(out, count, width));
     tiling.run(backend, Parts::equal(depth, slabs).ranges().zip(outs));
     let mut totals = Buffer::scratch(count * width)?;
-    Fold::Sum.reduce(backend, Segments::single(&partials, count * width), &mut totals)?;
+    Fold::sum().reduce(backend, Segments::single(&partials, count * width), &mut totals)?;
     out.iter_mut().zip(totals.chunks_exact(width)).for_each(|(out, row)| copy_row(out, row));
     Ok(())
 }

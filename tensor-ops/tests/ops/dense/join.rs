@@ -104,3 +104,28 @@ fn tile_refuses_too_few_multiples_and_results_too_large() {
         assert_eq!(tile([1, 2], [multiple]).unwrap_err().kind(), ErrorKind::OutOfMemory);
     }
 }
+
+#[test]
+fn a_transposed_part_of_any_size_and_type_is_copied_exactly() {
+    fn check<T: Element>(draw: &mut Draw, [rows, columns]: [usize; 2], every_backend: bool) {
+        let x = draw.tensor(&[rows, columns], |draw| draw.bits().cast::<T>());
+        let expected =
+            Tensor::from_fn([columns, rows], |n| x.as_slice()[n % rows * columns + n / rows])
+                .unwrap();
+        let check = |backend: &dyn Backend| {
+            let turned = Concat::along(0).run(backend, &[x.transpose([1, 0]).unwrap()]).unwrap();
+            assert!(turned == expected, "{rows} by {columns}");
+        };
+        if every_backend { on_every_backend(check) } else { check(&Sequential) }
+    }
+    let mut draw = Draw::new(17);
+    for shape in [[2, 2], [3, 70], [70, 3], [16, 16], [17, 67], [130, 21]] {
+        check::<u8>(&mut draw, shape, true);
+        check::<i16>(&mut draw, shape, true);
+        check::<i32>(&mut draw, shape, true);
+        check::<i64>(&mut draw, shape, true);
+    }
+    // Tiles are staged once a copy outgrows the cache.
+    let rows = 2 * tensor_core::kernel::cache_sizes().own / (8 * 129) + 3;
+    check::<i64>(&mut draw, [rows, 129], false);
+}

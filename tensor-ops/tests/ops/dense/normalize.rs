@@ -85,6 +85,41 @@ fn l2_normalize_divides_by_at_least_1e_12() {
 }
 
 #[test]
+fn l2_normalize_of_huge_or_tiny_values_is_that_of_ordinary_ones() {
+    fn check<T: Float>(powers: &[i32]) {
+        let mut draw = Draw::new(15);
+        for (shape, axis) in [([4, 2], 1), ([3, 3000], 1), ([70, 9], 0)] {
+            let x = draw.tensor(&shape, |draw| (1.0 + draw.float().abs()).cast::<T>());
+            let expected = l2_normalize(&x, axis).unwrap();
+            for &power in powers {
+                // Only every other line is scaled, and a power of two changes no quotient.
+                let is_scaled = |at: &[usize]| at[1 - axis as usize].is_multiple_of(2);
+                let scaled = by_coordinates::<T>(&shape, |at| {
+                    (x.get(&at).unwrap().cast::<f64>()
+                        * 2f64.powi(power * i32::from(is_scaled(&at))))
+                    .cast()
+                });
+                on_every_backend(|backend| {
+                    let unit = L2Normalize::along(axis).run(backend, &scaled).unwrap();
+                    assert_same_bits(unit.as_slice(), expected.as_slice());
+                });
+            }
+        }
+    }
+    check::<f32>(&[-39, 62, 125]);
+    check::<bf16>(&[125]);
+    check::<f16>(&[-13, 13]);
+    check::<f64>(&[-39, 510, 1021]);
+    let unit = ragged::l2_normalize(ragged![[3e20f32, 4e20], [], [3e38, 3e9], [3e-30]], 1).unwrap();
+    for (actual, expected) in
+        unit.flat_values().as_slice().iter().zip([0.6, 0.8, 1.0, 1e-29, 3e-18])
+    {
+        assert!((actual / expected - 1.0).abs() < 1e-6, "{actual} is not {expected}");
+    }
+    assert_same_bits(l2_normalize([f32::INFINITY, 1.0], 0).unwrap().as_slice(), &[f32::NAN, 0.0]);
+}
+
+#[test]
 fn halves_compute_in_f32_and_round_once() {
     let x = Draw::new(5).tensor(&[3, 50], |draw| f16::from_f32(draw.float()));
     let expected = softmax(x.cast::<f32>().unwrap(), 1).unwrap().cast::<f16>().unwrap();

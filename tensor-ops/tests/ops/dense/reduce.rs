@@ -78,6 +78,16 @@ fn long_and_wide_sums_keep_the_order() {
 }
 
 #[test]
+fn columns_of_any_length_and_width_keep_the_order() {
+    let mut draw = Draw::new(16);
+    for len in [1, 2, 4, 5, 8, 9, 16, 17, 31, 32, 33, 64, 165] {
+        let width = draw.pick(&[8, 13, 32, 75]);
+        check_sum(&mut draw, &[2, len, width], 1);
+    }
+    assert_same_bits(sum([[-0.0f32; 9]; 8], 0).unwrap().as_slice(), &[0.0; 9]);
+}
+
+#[test]
 fn small_integers_wrap_in_rows_of_any_length() {
     for shape in [[40, 0], [40, 5], [3, 70], [2, 5000]] {
         let x = Draw::new(14).tensor(&shape, |draw| draw.bits() as i8);

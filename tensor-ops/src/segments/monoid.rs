@@ -1,0 +1,69 @@
+//! The operations that segments are reduced with.
+
+use tensor_core::Number;
+
+/// An associative operation, with the value that it leaves others unchanged by.
+pub(super) trait Monoid {
+    /// What combines this one's partial totals.
+    type Totals: Monoid;
+
+    fn identity<W: Number>() -> W;
+    fn combine<W: Number>(a: W, b: W) -> W;
+
+    /// What an element contributes. The identity contributes itself.
+    #[inline(always)]
+    fn term<W: Number>(value: W) -> W {
+        value
+    }
+}
+
+macro_rules! monoids {
+    ($($(#[$doc:meta])* $name:ident: $identity:ident, |$a:ident, $b:ident| $combine:expr;)*) => {$(
+        $(#[$doc])*
+        pub(super) struct $name;
+
+        impl Monoid for $name {
+            type Totals = Self;
+
+            #[inline(always)]
+            fn identity<W: Number>() -> W {
+                W::$identity
+            }
+
+            #[inline(always)]
+            fn combine<W: Number>($a: W, $b: W) -> W {
+                $combine
+            }
+        }
+    )*};
+}
+
+monoids! {
+    Sum: ADD_IDENTITY, |a, b| a.plus(b);
+    Prod: MUL_IDENTITY, |a, b| a.times(b);
+    Min: MIN_IDENTITY, |a, b| a.least(b);
+    Max: MAX_IDENTITY, |a, b| a.greatest(b);
+    /// The maximum in one instruction, which may miss a NaN and take either zero.
+    Peak: MAX_IDENTITY, |a, b| if a > b { a } else { b };
+}
+
+pub(super) struct SumOfSquares;
+
+impl Monoid for SumOfSquares {
+    type Totals = Sum;
+
+    #[inline(always)]
+    fn identity<W: Number>() -> W {
+        W::ADD_IDENTITY
+    }
+
+    #[inline(always)]
+    fn combine<W: Number>(a: W, b: W) -> W {
+        a.plus(b)
+    }
+
+    #[inline(always)]
+    fn term<W: Number>(value: W) -> W {
+        value.times(value)
+    }
+}

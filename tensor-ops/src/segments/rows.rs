@@ -1,0 +1,144 @@
+//! Folding segments of scalars, with the lanes in registers.
+
+use tensor_core::kernel::simd::{STREAM_AHEAD, Simd, prefetch_after};
+use tensor_core::{Number, vectorize};
+
+use super::bounds::Segments;
+use super::lanes::{BLOCK, LANES, VECTOR, Vector, each, terms};
+use super::monoid::Monoid;
+
+/// How many rows have their last vector folded together, which takes fewer shuffles than singly.
+const BATCH: usize = 32;
+
+/// From `LANES - n` on, `n` negative numbers and then zeros.
+static KEEP: [i32; 2 * LANES] = {
+    let (mut keep, mut lane) = ([0; 2 * LANES], 0);
+    while lane < LANES {
+        keep[lane] = -1;
+        lane += 1;
+    }
+    keep
+};
+
+/// Folds each row into an element of `out`. Rows longer than a block may be left to the caller, and
+/// the result says whether any were.
+pub(super) fn fold_rows<M: Monoid, T: Number>(rows: Segments<'_, T>, out: &mut [T::Wide]) -> bool {
+    if const { size_of::<T::Wide>() < size_of::<f32>() } {
+        // Integers combine in any order, and those of one or two bytes fill a vector only like this.
+        vectorize!(@256 _simd => for (row, slot) in out.iter_mut().enumerate() {
+            let mut total = M::identity();
+            for value in &rows.values[rows.offset(row)..rows.offset(row + 1)] {
+                total = M::combine(total, M::term(value.to_wide()));
+            }
+            *slot = total;
+        });
+        return false;
+    }
+    let mut vectors = [[M::identity(); VECTOR]; BATCH];
+    let mut skipped = false;
+    for (batch, out) in out.chunks_mut(BATCH).enumerate() {
+        skipped |= fold_to_vectors::<M, T>(rows, batch * BATCH, &mut vectors[..out.len()]);
+        fold_vectors::<M::Totals, _>(&vectors, out);
+    }
+    skipped
+}
+
+/// Folds each row from `first` on down to one vector.
+#[inline]
+fn fold_to_vectors<M: Monoid, T: Number>(
+    Segments { values, bounds, .. }: Segments<'_, T>,
+    first: usize,
+    vectors: &mut [Vector<T::Wide>],
+) -> bool {
+    // Where few rows are this short, testing for it would only be mispredicted.
+    let narrow = if bounds.items() <= VECTOR * bounds.count() { VECTOR + 1 } else { 0 };
+    vectorize!(@256 simd => {
+        let (values, bounds, narrow) = (values, bounds, narrow);
+        let (mut start, mut skipped) = (bounds.start(first), false);
+        for (vector, next) in vectors.iter_mut().zip(first + 1..) {
+            let end = bounds.start(next);
+            let (onward, len) = (&values[start..], end - start);
+            if len < narrow && let Some(window) = onward.first_chunk() {
+                let keep = KEEP[LANES - len..].first_chunk().expect("a mask follows");
+                *vector = masked::<M, T>(simd, [M::identity(); VECTOR], window, keep);
+            } else if len <= BLOCK {
+                *vector = fold_row::<M, T>(simd, onward, len);
+            } else {
+                skipped = true;
+            }
+            start = end;
+        }
+        skipped
+    })
+}
+
+fn fold_vectors<M: Monoid, W: Number>(vectors: &[Vector<W>; BATCH], out: &mut [W]) {
+    let mut halves = [[M::identity(); VECTOR / 2]; BATCH];
+    for (half, vector) in halves[..out.len()].iter_mut().zip(vectors) {
+        for lane in 0..VECTOR / 2 {
+            half[lane] = M::combine(vector[lane], vector[lane + VECTOR / 2]);
+        }
+        // Each step is one vector instruction as it is. Vectorising across rows as well would
+        // transpose them, which takes twice as long as all the rest.
+        std::hint::black_box(());
+    }
+    for (slot, &[a, b, c, d]) in out.iter_mut().zip(&halves) {
+        *slot = M::combine(M::combine(a, c), M::combine(b, d));
+    }
+}
+
+/// The first `len` of `onward`, folded down to one vector. The last step reads on into the next
+/// rows and masks them out, so a short row costs no branch on its length.
+#[inline(always)]
+fn fold_row<M: Monoid, T: Number>(
+    simd: impl Simd,
+    mut onward: &[T],
+    mut len: usize,
+) -> Vector<T::Wide> {
+    let mut lanes = [[M::identity(); VECTOR]; LANES / VECTOR];
+    while len > LANES {
+        let (step, rest) = onward.split_at(LANES);
+        prefetch_after(step, STREAM_AHEAD);
+        for (lanes, values) in lanes.iter_mut().zip(step.as_chunks().0) {
+            *lanes = each::<M::Totals, _>(*lanes, terms::<M, T>(simd, values));
+        }
+        (onward, len) = (rest, len - LANES);
+    }
+    let padded;
+    let window = match onward.first_chunk::<LANES>() {
+        Some(window) => window,
+        None => {
+            padded = pad(onward);
+            &padded
+        }
+    };
+    prefetch_after(window, STREAM_AHEAD);
+    let (window, keep) = (window.as_chunks().0, KEEP[LANES - len..][..LANES].as_chunks().0);
+    for vector in 0..LANES / VECTOR {
+        lanes[vector] = masked::<M, T>(simd, lanes[vector], &window[vector], &keep[vector]);
+    }
+    let each = each::<M::Totals, _>;
+    each(each(lanes[0], lanes[2]), each(lanes[1], lanes[3]))
+}
+
+#[inline(always)]
+fn masked<M: Monoid, T: Number>(
+    simd: impl Simd,
+    lanes: Vector<T::Wide>,
+    values: &Vector<T>,
+    keep: &Vector<i32>,
+) -> Vector<T::Wide> {
+    let mut terms = terms::<M, T>(simd, values);
+    for lane in 0..VECTOR {
+        terms[lane] = std::hint::select_unpredictable(keep[lane] < 0, terms[lane], M::identity());
+    }
+    each::<M::Totals, _>(lanes, terms)
+}
+
+/// The last few values of the input, made long enough for a masked step.
+#[cold]
+fn pad<T: Number>(values: &[T]) -> [T; LANES] {
+    let mut padded = [T::default(); LANES];
+    padded[..values.len()].copy_from_slice(values);
+    padded
+}
