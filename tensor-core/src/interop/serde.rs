@@ -3,7 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{self, SeqAccess, Unexpected, Visitor};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 use crate::base::shape::check_rank;
@@ -13,7 +14,8 @@ use crate::dense::tensor::Tensor;
 use crate::element::bits::as_bytes;
 use crate::element::convert::cast;
 use crate::element::{DType, Element};
-use crate::exec::parallel::Parallel;
+use crate::exec::backend::Sequential;
+use crate::memory::{buffer::Buffer, lists};
 use crate::table::{Int8Table, Partition, Sharded};
 use crate::view::TensorView;
 
@@ -24,8 +26,39 @@ use crate::view::TensorView;
 )]
 struct TensorForm<T: Element, Data> {
     dtype: TypeName<T>,
-    shape: Vec<usize>,
+    shape: List<usize>,
     data: Data,
+}
+
+/// A list that is sized by what has arrived, and fails when memory runs out.
+#[derive(Serialize)]
+#[serde(transparent)]
+struct List<T>(Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a sequence")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        gather(|| items.next_element()).map(Self)
+    }
+}
+
+fn gather<T, E: de::Error>(mut next: impl FnMut() -> Result<Option<T>, E>) -> Result<Vec<T>, E> {
+    let mut items = Vec::new();
+    while let Some(item) = next()? {
+        lists::push(&mut items, item).map_err(E::custom)?;
+    }
+    Ok(items)
 }
 
 /// The name of `T`. Reading any other fails, before the data is looked at.
@@ -92,7 +125,9 @@ impl<T: Element> Readable<T> {
         fits: bool,
         given: Unexpected<'_>,
     ) -> Result<Self, E> {
-        if fits { Ok(Self(cast(value))) } else { Err(E::invalid_value(given, &self)) }
+        let own: T = cast(value);
+        let overflowed = cast::<U, f64>(value).is_finite() && !cast::<T, f64>(own).is_finite();
+        if fits && !overflowed { Ok(Self(own)) } else { Err(E::invalid_value(given, &self)) }
     }
 
     fn accept_integer<U: Element, E: de::Error>(
@@ -104,9 +139,22 @@ impl<T: Element> Readable<T> {
         let exact = cast::<T, U>(own) == value && (own < T::default()) == (value < U::default());
         self.accept(value, T::DTYPE.is_float() || (exact && T::DTYPE != DType::Bool), given)
     }
+
+    fn accept_digits<E: de::Error>(self, digits: &str) -> Result<Self, E> {
+        match (digits.parse(), digits.parse(), digits.parse::<f64>()) {
+            (Ok(unsigned), ..) => self.visit_u64(unsigned),
+            (_, Ok(negative @ ..0), _) => self.visit_i64(negative),
+            (.., Ok(real)) if real.is_finite() => self.visit_f64(real),
+            _ => Err(E::invalid_value(Unexpected::Other(digits), &self)),
+        }
+    }
 }
 
-impl<T: Element> Visitor<'_> for Readable<T> {
+/// With its feature `arbitrary_precision`, which any crate of a program may switch on, serde_json
+/// gives a number as a map from this key to the digits.
+const DIGITS_KEY: &str = "$serde_json::private::Number";
+
+impl<'de, T: Element> Visitor<'de> for Readable<T> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -129,9 +177,26 @@ impl<T: Element> Visitor<'_> for Readable<T> {
         self.accept(value, T::DTYPE.is_float(), Unexpected::Float(value))
     }
 
+    fn visit_i128<E: de::Error>(self, value: i128) -> Result<Self, E> {
+        self.accept_digits(&value.to_string())
+    }
+
+    fn visit_u128<E: de::Error>(self, value: u128) -> Result<Self, E> {
+        self.accept_digits(&value.to_string())
+    }
+
+    /// Only the words for NaN and the infinities. `"1e999"` parses as one too.
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self, E> {
-        let value = text.parse().unwrap_or(0f64);
-        self.accept(value, T::DTYPE.is_float() && !value.is_finite(), Unexpected::Str(text))
+        let is_word = !text.bytes().any(|byte| byte.is_ascii_digit());
+        let value = text.parse::<f64>().ok().filter(|_| is_word && T::DTYPE.is_float());
+        self.accept(value.unwrap_or_default(), value.is_some(), Unexpected::Str(text))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        match map.next_key::<String>()? {
+            Some(key) if key == DIGITS_KEY => self.accept_digits(&map.next_value::<String>()?),
+            _ => Err(de::Error::invalid_type(Unexpected::Map, &self)),
+        }
     }
 }
 
@@ -152,39 +217,45 @@ impl<T: Element> Serialize for Written<'_, T> {
         if cfg!(target_endian = "little") {
             return serializer.serialize_bytes(as_bytes(self.0));
         }
-        let mut bytes = as_bytes(self.0).to_vec();
+        let mut bytes = Buffer::copy_of(as_bytes(self.0)).map_err(ser::Error::custom)?;
         swap_if_big_endian::<T>(&mut bytes);
         serializer.serialize_bytes(&bytes)
     }
 }
 
 /// The elements as a list, sized by what has arrived and never by what the input claims.
-struct Read<T>(Tensor<T>);
+///
+/// Asked to lend bytes, ciborium stops at 4,096 of them. Asked to give them, bincode allocates
+/// whatever length they claim. So they are asked for as `OWNED` where the format names its fields:
+/// such a format describes itself, and reads a string as it arrives.
+struct Read<T, const OWNED: bool>(Tensor<T>);
 
-impl<'de, T: Element> Deserialize<'de> for Read<T> {
+impl<'de, T: Element, const OWNED: bool> Deserialize<'de> for Read<T, OWNED> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match deserializer.is_human_readable() {
+        let elements = match deserializer.is_human_readable() {
             true => deserializer.deserialize_any(ReadVisitor(PhantomData)),
+            false if OWNED => deserializer.deserialize_byte_buf(ReadVisitor(PhantomData)),
             false => deserializer.deserialize_bytes(ReadVisitor(PhantomData)),
-        }
+        };
+        elements.map(Self)
     }
 }
 
 struct ReadVisitor<T>(PhantomData<T>);
 
 impl<'de, T: Element> Visitor<'de> for ReadVisitor<T> {
-    type Value = Read<T>;
+    type Value = Tensor<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a list of {}, or its bytes", T::DTYPE)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Read<T>, A::Error> {
-        let elements = std::iter::from_fn(|| list.next_element::<Readable<T>>().transpose());
-        elements.map(|element| Ok(element?.0)).collect::<Result<_, _>>().map(Read)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Tensor<T>, A::Error> {
+        gather(|| Ok(list.next_element::<Readable<T>>()?.map(|element| element.0)))
+            .map(Tensor::from)
     }
 
-    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Read<T>, E> {
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Tensor<T>, E> {
         let copy = Tensor::build(&[bytes.len()], |copy| {
             copy.copy_from_slice(bytes);
             swap_if_big_endian::<T>(copy);
@@ -192,8 +263,33 @@ impl<'de, T: Element> Visitor<'de> for ReadVisitor<T> {
         });
         copy.and_then(|copy| AnyTensor::from_bytes(copy, T::DTYPE, [bytes.len() / size_of::<T>()]))
             .and_then(AnyTensor::downcast)
-            .map(Read)
             .map_err(E::custom)
+    }
+}
+
+impl<T: Element, const OWNED: bool> TensorForm<T, Read<T, OWNED>> {
+    fn read<'de, D: Deserializer<'de>>(fields: D) -> Result<Tensor<T>, D::Error> {
+        let Self { shape, data, .. } = Self::deserialize(fields)?;
+        Tensor::from_storage(data.0.into_parts().0, &shape.0).map_err(de::Error::custom)
+    }
+}
+
+/// Sees whether the format names its fields, for [`Read`].
+struct TensorVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Element> Visitor<'de> for TensorVisitor<T> {
+    type Value = Tensor<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("struct Tensor")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, fields: A) -> Result<Tensor<T>, A::Error> {
+        TensorForm::<T, Read<T, false>>::read(SeqAccessDeserializer::new(fields))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Tensor<T>, A::Error> {
+        TensorForm::<T, Read<T, true>>::read(MapAccessDeserializer::new(fields))
     }
 }
 
@@ -201,8 +297,8 @@ impl<'de, T: Element> Visitor<'de> for ReadVisitor<T> {
 impl<T: Element> Serialize for TensorView<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         check_rank(self.rank()).map_err(ser::Error::custom)?;
-        let data = self.contiguous(&Parallel::new()).map_err(ser::Error::custom)?;
-        let (dtype, shape) = (TypeName::<T>(PhantomData), self.shape().to_vec());
+        let data = self.contiguous(&Sequential).map_err(ser::Error::custom)?;
+        let (dtype, shape) = (TypeName::<T>(PhantomData), List(self.shape().to_vec()));
         TensorForm { dtype, shape, data: Written(&data) }.serialize(serializer)
     }
 }
@@ -221,11 +317,12 @@ impl<T: Element> Serialize for Tensor<T> {
     }
 }
 
-/// Fails unless the type is `T`, each element is a value of it, and the shape holds the data.
+/// Fails unless the type is `T`, each element is a value of it, and the shape holds the data. A
+/// number may be rounded to a float type, but not to infinity.
 impl<'de, T: Element> Deserialize<'de> for Tensor<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let form = TensorForm::<T, Read<T>>::deserialize(deserializer)?;
-        Self::from_storage(form.data.0.into_parts().0, &form.shape).map_err(de::Error::custom)
+        let fields = &["dtype", "shape", "data"];
+        deserializer.deserialize_struct("Tensor", fields, TensorVisitor(PhantomData))
     }
 }
 
@@ -254,8 +351,8 @@ impl<T: Element> Serialize for Sharded<T> {
 /// Fails where [`Sharded::from_shards`] does.
 impl<'de, T: Element> Deserialize<'de> for Sharded<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let form = ShardedForm::<Vec<Tensor<T>>>::deserialize(deserializer)?;
-        Self::from_shards(form.shards, form.partition).map_err(de::Error::custom)
+        let form = ShardedForm::<List<Tensor<T>>>::deserialize(deserializer)?;
+        Self::from_shards(form.shards.0, form.partition).map_err(de::Error::custom)
     }
 }
 

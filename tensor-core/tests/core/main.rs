@@ -7,8 +7,6 @@ mod grouping;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
 mod rows;
-#[cfg(feature = "serde")]
-mod serde;
 mod tables;
 mod tensors;
 mod waiting;

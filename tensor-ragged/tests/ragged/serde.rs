@@ -17,3 +17,12 @@ fn the_forms_are_fixed_and_splits_are_checked() {
         view
     );
 }
+
+#[test]
+fn long_splits_and_values_come_back_from_cbor() {
+    let splits = Vec::from_iter((0..=2000).map(|row| row * 3));
+    let rt = RaggedTensor::from_row_splits(vec![0.5f32; 6000], splits).unwrap();
+    let mut cbor = Vec::new();
+    ciborium::into_writer(&rt, &mut cbor).unwrap();
+    assert!(ciborium::from_reader::<RaggedTensor<f32>, _>(&*cbor).unwrap() == rt);
+}
