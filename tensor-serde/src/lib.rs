@@ -17,7 +17,7 @@
 //! | Save or load one tensor | [`save`], [`load`], and with options [`Save`], [`Load`] |
 //! | Use a table larger than memory | [`map`] |
 //! | Read one tensor, one shard or a range of rows | [`Load::name`], [`Load::shard`], [`Load::rows`] |
-//! | Write several tensors, or a stream of rows | [`Writer`] |
+//! | Write several tensors, or a stream of rows of one or more columns | [`Writer`] |
 //! | List or verify a file, or read it in batches | [`Reader`] |
 //! | Stay in memory | [`to_bytes`], [`from_bytes`] |
 //!
@@ -44,7 +44,7 @@ mod write;
 pub use data::{Entry, Kind, Loadable, Saveable, Stored};
 #[cfg(feature = "json")]
 pub use formats::write_json_lines;
-pub use formats::{Format, Nulls, Unreadable};
+pub use formats::{Column, Format, Nulls, Unreadable};
 pub use read::{Batches, Load, Reader, from_bytes, load, map};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,

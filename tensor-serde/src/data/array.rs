@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{Buffer, element_count, ensure, join_shapes};
-use tensor_core::{AnyTensor, DType, ErrorKind, Result, Tensor};
+use tensor_core::kernel::{copy::cast_slice, element_count, ensure, join_shapes, lists};
+use tensor_core::{AnyTensor, Backend, DType, ErrorKind, Result, Tensor};
 use tensor_ragged::kernel::Splits;
+use tensor_ragged::{RaggedConcat, RaggedTensor};
 
+use super::flat::Flat;
 use super::slab::Slab;
 use crate::io::corrupt;
 
@@ -31,10 +33,10 @@ impl Array {
         AnyTensor::from_bytes(bytes, dtype, shape).map(Self::dense)
     }
 
-    pub fn copy_of(rows: &Slab<'_>) -> Result<Self> {
-        let levels = rows.levels.iter().map(|&level| Self::join_splits(&[level]));
+    pub fn copy_of(backend: &dyn Backend, rows: &Slab<'_>) -> Result<Self> {
+        let levels = rows.levels.iter().map(|level| level.to_tensor());
         let values = Self::build(rows.dtype, &rows.shape, |out| {
-            out.copy_from_slice(rows.bytes);
+            cast_slice(backend, rows.bytes, out);
             Ok(())
         })?;
         Ok(Self { levels: levels.collect::<Result<_>>()?, ..values })
@@ -56,48 +58,24 @@ impl Array {
             return Ok(self.clone());
         }
         let (slab, items) = self.slab().slice(rows);
-        let levels = slab.levels.iter().map(|&level| Self::join_splits(&[level]));
+        let levels = slab.levels.iter().map(|level| level.to_tensor());
         Ok(Self { values: self.values.slice_rows(items)?, levels: levels.collect::<Result<_>>()? })
     }
 
     /// The rows of `parts`, of which there is at least one, and which differ only in their rows.
-    pub fn concat(mut parts: Vec<Self>) -> Result<Self> {
+    pub fn concat(backend: &dyn Backend, mut parts: Vec<Self>) -> Result<Self> {
         if parts.len() == 1 {
             return Ok(parts.remove(0));
         }
-        let slabs = Vec::from_iter(parts.iter().map(Self::slab));
-        let levels = (0..slabs[0].levels.len()).map(|depth| {
-            Self::join_splits(&Vec::from_iter(slabs.iter().map(|slab| slab.levels[depth])))
-        });
-        let items = slabs.iter().fold(0usize, |items, slab| items.saturating_add(slab.shape[0]));
-        let shape = join_shapes(&[&[items], &slabs[0].shape[1..]]);
-        let (dtype, levels) = (slabs[0].dtype, levels.collect::<Result<_>>()?);
-        // Each part is freed once it is copied, so the peak stays near the size of the result.
-        let joined = Self::build(dtype, &shape, |mut out| {
-            for part in parts {
-                let bytes = part.values.as_bytes();
-                out.split_off_mut(..bytes.len()).expect("room for each").copy_from_slice(bytes);
-            }
-            Ok(())
-        })?;
-        Ok(Self { levels, ..joined })
-    }
-
-    /// The splits of the rows of `windows`, one after another and starting at 0.
-    pub fn join_splits(windows: &[Splits<'_>]) -> Result<Tensor<i64>> {
-        let rows: usize = windows.iter().map(|window| window.nrows()).sum();
-        let mut joined = Buffer::<i64>::scratch(rows + 1)?;
-        joined[0] = 0;
-        let mut row = 0;
-        for window in windows {
-            let splits = window.as_slice();
-            let shift = joined[row] - splits[0];
-            for (slot, split) in joined[row..].iter_mut().zip(splits) {
-                *slot = split.wrapping_add(shift);
-            }
-            row += window.nrows();
-        }
-        Tensor::from_buffer(joined, &[rows + 1])
+        let levels = (0..parts[0].levels.len())
+            .map(|depth| join_splits(backend, parts.iter().map(|part| part.levels[depth].clone())));
+        let levels = levels.collect::<Result<_>>()?;
+        let items = parts.iter().map(|part| part.values.shape()[0]).fold(0, usize::saturating_add);
+        let (dtype, inner) = (parts[0].values.dtype(), &parts[0].values.shape()[1..]);
+        let shape = join_shapes(&[&[items], inner]);
+        let mut flat = Flat::with_room(element_count(&shape)?.saturating_mul(dtype.size()))?;
+        flat.append(backend, parts.into_iter().map(|part| part.values))?;
+        Ok(Self { values: flat.finish(dtype, &shape)?, levels })
     }
 
     /// Checks the splits that a file has for `rows`, of the `total` rows that divide `items` items.
@@ -121,7 +99,7 @@ impl Array {
         ensure(covers, ErrorKind::Corrupt, || {
             format!("the row splits are not valid: rows {rows:?} hold {held:?} of {items} values")
         })?;
-        Ok((if first == 0 { splits } else { Self::join_splits(&[window])? }, held))
+        Ok((if first == 0 { splits } else { window.to_tensor()? }, held))
     }
 
     /// The same rows without ragged dimensions, if the lists at each depth have one length. An
@@ -142,4 +120,17 @@ impl Array {
         }
         self.values.reshape(join_shapes(&[&shape, &slab.shape[1..]])).map(Self::dense)
     }
+}
+
+/// The splits of the rows of `levels`, one after another. The values are joined apart from them, as
+/// bytes, so here each level divides items of no width.
+pub(crate) fn join_splits(
+    backend: &dyn Backend,
+    levels: impl Iterator<Item = Tensor<i64>>,
+) -> Result<Tensor<i64>> {
+    let parts = lists::try_collect(levels.map(|level| {
+        let items = Tensor::<u8>::zeros([Splits::trusted(level.as_slice()).items(), 0])?;
+        RaggedTensor::from_trusted(items, vec![level])
+    }))?;
+    Ok(RaggedConcat::along(0).run(backend, &parts)?.nested_row_splits()[0].clone())
 }

@@ -1,7 +1,7 @@
 //! Changing the element type without changing a value, beyond rounding a float.
 //!
-//! Values pass through [`Exact`] a block at a time, so that there is one loop for each type and not
-//! one for each pair of types.
+//! Values pass through `i64`, `u64` or `f64` a block at a time, so that there are a few loops for
+//! each type and not one for each pair of types.
 
 use tensor_core::kernel::cast;
 use tensor_core::kernel::work::{self, Parts};
@@ -22,6 +22,7 @@ enum Exact {
 }
 
 impl Exact {
+    #[inline(always)]
     fn of<T: Element>(value: T) -> Self {
         match (T::DTYPE.is_float(), T::DTYPE.is_signed()) {
             (true, _) => Self::Float(cast(value)),
@@ -31,6 +32,7 @@ impl Exact {
     }
 
     /// The value as a `T`, if it fits.
+    #[inline(always)]
     fn to<T: Element>(self) -> Option<T> {
         let integer = match self {
             Self::Float(float) if T::DTYPE.is_float() => {
@@ -63,19 +65,31 @@ impl Array {
 
     fn convert_to<T: Element>(&self, backend: &dyn Backend, first_row: usize) -> Result<Tensor<T>> {
         Tensor::build(self.values.shape(), |out| {
-            let parts = Parts::even(backend, out.len(), 2 * work::SCALAR_STEP);
-            work::try_run(backend, &parts, out, |range, out: &mut [T]| {
-                let mut exact = [Exact::Integer(0); BLOCK];
-                for (start, out) in range.step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
-                    widen(&self.values, start, &mut exact)?;
-                    for (n, (slot, value)) in out.iter_mut().zip(&exact).enumerate() {
-                        let misfit = || self.misfit(start + n, *value, T::DTYPE, first_row);
-                        *slot = value.to().ok_or_else(misfit)?;
-                    }
-                }
-                Ok(())
+            let parts = Parts::even(backend, out.len(), work::SCALAR_STEP);
+            work::try_run(backend, &parts, out, |range, out: &mut [T]| match self.values.dtype() {
+                dtype if dtype.is_float() => self.through::<f64, T>(range.start, out, first_row),
+                DType::U64 => self.through::<u64, T>(range.start, out, first_row),
+                _ => self.through::<i64, T>(range.start, out, first_row),
             })
         })
+    }
+
+    /// Fills `out` with the values from `start` on. `Wide` holds them all.
+    fn through<Wide: Element, T: Element>(
+        &self,
+        start: usize,
+        out: &mut [T],
+        first_row: usize,
+    ) -> Result<()> {
+        let mut wide = [Wide::default(); BLOCK];
+        for (start, out) in (start..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
+            widen(&self.values, start, &mut wide)?;
+            for (n, (slot, &value)) in out.iter_mut().zip(&wide).enumerate() {
+                let misfit = || self.misfit(start + n, Exact::of(value), T::DTYPE, first_row);
+                *slot = Exact::of(value).to().ok_or_else(misfit)?;
+            }
+        }
+        Ok(())
     }
 
     #[cold]
@@ -89,10 +103,10 @@ impl Array {
     }
 }
 
-fn widen(values: &AnyTensor, start: usize, out: &mut [Exact]) -> Result<()> {
+fn widen<Wide: Element>(values: &AnyTensor, start: usize, out: &mut [Wide]) -> Result<()> {
     with_dtype!(values.dtype(), T => {
         for (slot, &value) in out.iter_mut().zip(&values.as_slice::<T>()?[start..]) {
-            *slot = Exact::of(value);
+            *slot = cast(value);
         }
     });
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tensor_core::kernel::{Int8Row, Locator, Shape, join_shapes};
+use tensor_core::kernel::{Locator, Shape, join_shapes};
 use tensor_core::{DType, Partition};
 
 /// The name of a tensor that was not given one.
@@ -54,7 +54,7 @@ pub struct Entry {
     pub(crate) rows: usize,
     pub(crate) scalar: bool,
     pub(crate) ragged_rank: usize,
-    /// The dimensions after the rows and the ragged ones. An int8 row's scale and bias count.
+    /// The dimensions after the rows and the ragged ones. Of a quantized row, its bytes.
     pub(crate) inner: Shape,
     pub(crate) sharding: Option<(usize, Partition)>,
 }
@@ -97,9 +97,8 @@ impl Entry {
 
     /// The dimensions, outermost first, with `None` for each ragged one.
     pub fn shape(&self) -> Vec<Option<usize>> {
-        let trailer = if self.kind == Kind::Int8 { Int8Row::TRAILER } else { 0 };
         let rows = (!self.scalar).then_some(Some(self.rows));
-        let inner = self.inner.iter().map(|dim| Some(dim - trailer));
+        let inner = self.inner.iter().map(|&dim| self.kind.row_format().width(dim));
         rows.into_iter().chain(std::iter::repeat_n(None, self.ragged_rank)).chain(inner).collect()
     }
 
@@ -135,7 +134,7 @@ impl fmt::Display for Entry {
         let dim = |dim: Option<usize>| dim.map_or("?".into(), |dim| dim.to_string());
         let shape = Vec::from_iter(self.shape().into_iter().map(dim)).join(", ");
         match self.kind {
-            Kind::Int8 => write!(f, "int8 [{shape}]")?,
+            kind if kind.is_quantized() => write!(f, "{kind} [{shape}]")?,
             kind => write!(f, "{kind} {} [{shape}]", self.dtype)?,
         }
         match self.sharding {

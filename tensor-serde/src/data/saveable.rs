@@ -1,6 +1,6 @@
 //! The types that can be written to a file.
 
-use tensor_core::kernel::{as_bytes, check_rank, join_shapes};
+use tensor_core::kernel::{as_bytes, check_rank, join_shapes, lists};
 use tensor_core::{AnySharded, AnyTensor, Backend, Element, Int8Table, Partition, Result};
 use tensor_core::{Sharded, Tensor, TensorView};
 use tensor_ragged::kernel::Splits;
@@ -35,22 +35,32 @@ impl<'a> Parts<'a> {
         Self { entry: Entry::new("", slab.dtype, &uniform, slab.levels.len()), shards: vec![slab] }
     }
 
-    fn table(kind: Kind, shards: Vec<Slab<'a>>, shape: &[usize], partition: Partition) -> Self {
+    fn table(
+        kind: Kind,
+        shards: impl Iterator<Item = Slab<'a>>,
+        shape: &[usize],
+        partition: Partition,
+    ) -> Result<Self> {
+        let shards = lists::collect(shards)?;
         let sharding = Some((shards.len(), partition));
-        Self {
-            entry: Entry { kind, sharding, ..Entry::new("", shards[0].dtype, shape, 0) },
-            shards,
-        }
+        let entry = Entry { kind, sharding, ..Entry::new("", shards[0].dtype, shape, 0) };
+        Ok(Self { entry, shards })
+    }
+
+    pub(crate) fn named(mut self, name: &str) -> Self {
+        self.entry.name = name.into();
+        self
     }
 }
 
-type Borrower<'a> = &'a mut dyn FnMut(Parts<'_>) -> Result<()>;
-
-/// The seal of [`Saveable`]. It lends to a closure, so that a packed copy can live on its stack.
+/// The seal of [`Saveable`].
 pub trait Lend {
+    /// A strided view is packed into `copy`, and lent from there.
     #[doc(hidden)]
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()>;
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>>;
 }
+
+type Spare<'a> = &'a mut Option<AnyTensor>;
 
 fn typed<'a, T: Element>(values: &'a [T], shape: &[usize]) -> Slab<'a> {
     Slab::dense(T::DTYPE, shape, as_bytes(values))
@@ -60,110 +70,118 @@ fn untyped(tensor: &AnyTensor) -> Slab<'_> {
     Slab::dense(tensor.dtype(), tensor.shape(), tensor.as_bytes())
 }
 
-fn table<T: Element>(kind: Kind, table: &Sharded<T>) -> Parts<'_> {
+fn ragged<'a>(values: Slab<'a>, levels: &'a [Tensor<i64>]) -> Parts<'a> {
+    let levels = levels.iter().map(|level| Splits::trusted(level.as_slice())).collect();
+    Parts::ragged(Slab { levels, ..values })
+}
+
+fn table<T: Element>(kind: Kind, table: &Sharded<T>) -> Result<Parts<'_>> {
     let shards = table.shards().iter().map(|shard| typed(shard.as_slice(), shard.shape()));
-    Parts::table(kind, shards.collect(), table.shape(), table.partition())
+    Parts::table(kind, shards, table.shape(), table.partition())
 }
 
 impl<S: Lend + ?Sized> Lend for &S {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        (**self).lend(backend, to)
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+        (**self).lend(backend, copy)
     }
 }
 
 impl<T: Element> Lend for TensorView<'_, T> {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
         // A borrowed array can have more axes than a reader accepts.
         check_rank(self.rank())?;
-        to(Parts::dense(typed(&self.contiguous(backend)?, self.shape()), self.shape()))
+        let rows = match self.as_slice() {
+            Some(values) => typed(values, self.shape()),
+            None => untyped(copy.insert(Tensor::copy_of(backend, self)?.into())),
+        };
+        Ok(Parts::dense(rows, self.shape()))
     }
 }
 
 impl<T: Element> Lend for Tensor<T> {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        self.view().lend(backend, to)
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        Ok(Parts::dense(typed(self.as_slice(), self.shape()), self.shape()))
     }
 }
 
 impl<T: Element> Lend for [T] {
-    fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        to(Parts::dense(typed(self, &[self.len()]), &[self.len()]))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        Ok(Parts::dense(typed(self, &[self.len()]), &[self.len()]))
     }
 }
 
 impl<T: Element> Lend for Vec<T> {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        self.as_slice().lend(backend, to)
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+        self.as_slice().lend(backend, copy)
     }
 }
 
 impl<T: Element, const N: usize> Lend for [T; N] {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        self.as_slice().lend(backend, to)
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+        self.as_slice().lend(backend, copy)
     }
 }
 
 impl Lend for AnyTensor {
-    fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        to(Parts::dense(untyped(self), self.shape()))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        Ok(Parts::dense(untyped(self), self.shape()))
     }
 }
 
 impl<T: Element> Lend for RaggedView<'_, T> {
-    fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
         let values = typed(self.as_slice(), self.flat_values().shape());
-        to(Parts::ragged(Slab { levels: self.levels().to_vec(), ..values }))
+        Ok(Parts::ragged(Slab { levels: self.levels().to_vec(), ..values }))
     }
 }
 
 impl<T: Element> Lend for RaggedTensor<T> {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        self.view().lend(backend, to)
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        Ok(ragged(typed(self.as_slice(), self.flat_values().shape()), self.nested_row_splits()))
     }
 }
 
 impl<T: Element> Lend for DenseOrRagged<T> {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
         match self.as_ragged() {
-            Some(ragged) => ragged.lend(backend, to),
-            None => self.flat_values().lend(backend, to),
+            Some(ragged) => ragged.lend(backend, copy),
+            None => self.flat_values().lend(backend, copy),
         }
     }
 }
 
 impl Lend for AnyRagged {
-    fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        let levels = self.nested_row_splits().iter().map(|level| Splits::trusted(level.as_slice()));
-        to(Parts::ragged(Slab { levels: levels.collect(), ..untyped(self.flat_values()) }))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        Ok(ragged(untyped(self.flat_values()), self.nested_row_splits()))
     }
 }
 
 impl<T: Element> Lend for Sharded<T> {
-    fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        to(table(Kind::Sharded, self))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        table(Kind::Sharded, self)
     }
 }
 
 impl Lend for AnySharded {
-    fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        let shards = self.shards().iter().map(untyped).collect();
-        to(Parts::table(Kind::Sharded, shards, self.shape(), self.partition()))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        let shards = self.shards().iter().map(untyped);
+        Parts::table(Kind::Sharded, shards, self.shape(), self.partition())
     }
 }
 
 impl Lend for Int8Table {
-    fn lend(&self, _: &dyn Backend, to: Borrower<'_>) -> Result<()> {
-        to(table(Kind::Int8, self.packed()))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+        table(Kind::Int8, self.packed())
     }
 }
 
 impl Lend for Stored {
-    fn lend(&self, backend: &dyn Backend, to: Borrower<'_>) -> Result<()> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
         match self {
-            Self::Dense(tensor) => tensor.lend(backend, to),
-            Self::Ragged(tensor) => tensor.lend(backend, to),
-            Self::Sharded(table) => table.lend(backend, to),
-            Self::Int8(table) => table.lend(backend, to),
+            Self::Dense(tensor) => tensor.lend(backend, copy),
+            Self::Ragged(tensor) => tensor.lend(backend, copy),
+            Self::Sharded(table) => table.lend(backend, copy),
+            Self::Int8(table) => table.lend(backend, copy),
         }
     }
 }

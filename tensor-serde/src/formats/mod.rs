@@ -2,6 +2,8 @@
 
 #[cfg(feature = "arrow")]
 pub(crate) mod arrow;
+mod catalog;
+mod deferred;
 mod format;
 #[cfg(feature = "json")]
 mod json;
@@ -17,45 +19,50 @@ mod sink;
 mod source;
 pub(crate) mod tsr;
 
-use tensor_core::{Error, Result};
+use std::sync::Arc;
 
+use tensor_core::{Backend, Error, Result};
+
+pub(crate) use catalog::Catalog;
+pub use catalog::{Column, Unreadable};
 pub use format::Format;
 #[cfg(feature = "json")]
 pub use json::write_json_lines;
-pub(crate) use sink::{Output, Sink};
-pub(crate) use source::{Catalog, Chunks, Request, Source};
-pub use source::{Nulls, Unreadable};
+pub(crate) use sink::{Output, Sink, Written};
+pub use source::Nulls;
+pub(crate) use source::{Cursor, Pick, Request, Source, Span};
 
 use crate::io::{Input, unsupported};
 
 /// Opens `input` by its content. `named` is what its extension says, which settles only what the
 /// content cannot: whether a lone JSON value is a document or a line.
 pub(crate) fn open(
+    #[cfg_attr(not(feature = "json"), expect(unused_variables))] backend: &dyn Backend,
     input: Input<'static>,
     named: Option<Format>,
-) -> Result<(Format, Box<dyn Source>)> {
+) -> Result<(Format, Arc<dyn Source>)> {
     let format = match (input.len(), named) {
         (0, Some(Format::JsonLines)) => Format::Json,
         _ => Format::detect(&input)?,
     };
-    let source: Box<dyn Source> = match format {
-        Format::Tsr => Box::new(tsr::TsrSource::open(input)?),
+    let source: Arc<dyn Source> = match format {
+        Format::Tsr => Arc::new(tsr::TsrSource::open(input)?),
         #[cfg(feature = "numpy")]
-        Format::Npy => Box::new(numpy::npy::open(input)?),
+        Format::Npy => Arc::new(numpy::npy::open(input)?),
         #[cfg(feature = "numpy")]
-        Format::Npz => Box::new(numpy::npz::open(input)?),
+        Format::Npz => Arc::new(numpy::npz::open(input)?),
         #[cfg(feature = "safetensors")]
-        Format::Safetensors => Box::new(safetensors::open(input)?),
+        Format::Safetensors => Arc::new(safetensors::open(input)?),
         #[cfg(feature = "arrow")]
         Format::Arrow | Format::ArrowStream => {
-            Box::new(arrow::ipc::open(input, format == Format::ArrowStream)?)
+            Arc::new(arrow::ipc::open(input, format == Format::ArrowStream)?)
         }
         #[cfg(feature = "parquet")]
-        Format::Parquet => Box::new(arrow::parquet::open(input)?),
+        Format::Parquet => Arc::new(arrow::parquet::open(input)?),
         #[cfg(feature = "json")]
         Format::Json => {
-            let (format, source) = json::open(input, named == Some(Format::JsonLines))?;
-            return Ok((format, Box::new(source)));
+            let (format, source) = json::open(backend, input, named == Some(Format::JsonLines))?;
+            return Ok((format, Arc::new(source)));
         }
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
         _ => return Err(not_built(format)),

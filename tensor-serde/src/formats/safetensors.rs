@@ -1,20 +1,20 @@
 //! safetensors: a JSON header, and then the tensors' bytes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::Write;
 
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use serde_json::{Map, json};
 use tensor_core::kernel::{element_count, ensure};
-use tensor_core::{DType, ErrorKind, Result};
+use tensor_core::{Backend, DType, ErrorKind, Result};
 
-use super::members::{Archive, Grouped, Member, MemberSink};
+use super::catalog::{Catalog, Unreadable};
+use super::members::{Archive, Content, Grouped, Member, MemberSink};
 use super::raw::read_rows;
 use super::sink::{Output, Sink};
-use super::source::{Catalog, Chunks, Request, Source, Unreadable, chunks_by_range};
+use super::source::{Source, Span, Tensors};
 use crate::data::{Array, Entry};
-use crate::io::{Input, IoResult, Spill, corrupt, unsupported};
+use crate::io::{Input, IoResult, Outlet, corrupt, unsupported};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -38,7 +38,7 @@ const DTYPES: [(DType, Dtype); 13] = [
     (DType::F64, Dtype::F64),
 ];
 
-struct Tensors {
+struct Members {
     input: Input<'static>,
     catalog: Catalog,
     offsets: Vec<u64>,
@@ -60,20 +60,20 @@ pub(super) fn open(input: Input<'static>) -> Result<impl Source> {
     })?;
     let metadata =
         header.metadata().iter().flatten().map(|(key, value)| (key.clone(), value.clone()));
-    let mut catalog = Catalog { metadata: metadata.collect(), ..Catalog::default() };
+    let mut catalog = Catalog::with_metadata(metadata);
     let mut infos = Vec::from_iter(header.tensors());
     infos.sort_by(|a, b| (a.1.data_offsets, &a.0).cmp(&(b.1.data_offsets, &b.0)));
     let mut offsets = Vec::new();
     for (name, info) in infos {
         match describe(&name, info) {
             Ok(entry) => {
-                catalog.entries.push(entry);
+                catalog.add(entry);
                 offsets.push(8 + size + info.data_offsets.0 as u64);
             }
-            Err(why) => catalog.others.push(Unreadable::rival(name, why)),
+            Err(why) => catalog.add_other(Unreadable::rival(name, why)),
         }
     }
-    Grouped::new(Tensors { input, catalog, offsets }, true)
+    Grouped::new(Members { input, catalog, offsets })
 }
 
 fn describe(name: &str, info: &TensorInfo) -> Result<Entry> {
@@ -84,28 +84,23 @@ fn describe(name: &str, info: &TensorInfo) -> Result<Entry> {
     Ok(Entry::new(name, *dtype, &info.shape, 0))
 }
 
-impl Source for Tensors {
-    fn catalog(&self) -> &Catalog {
+impl Tensors for Members {
+    fn listing(&self) -> &Catalog {
         &self.catalog
     }
 
-    fn chunks<'a>(&'a self, request: Request<'a>) -> Result<Chunks<'a>> {
-        let width = self.catalog.entries[request.entry].item_bytes() as u64;
-        Ok(chunks_by_range(self, request, move |rows| rows.len() as u64 * width))
+    fn rows(&self, backend: &dyn Backend, entry: usize, span: &Span) -> Result<Array> {
+        let (offset, entry) = (self.offsets[entry], &self.catalog.entries()[entry]);
+        read_rows(backend, &self.input, offset, entry, span.rows.clone())
     }
 
-    fn read(&self, request: Request<'_>) -> Result<Array> {
-        read_rows(
-            &self.input,
-            self.offsets[request.entry],
-            &self.catalog.entries[request.entry],
-            &request,
-        )
+    fn size(&self, entry: usize, span: &Span) -> u64 {
+        (span.rows.len() as u64).saturating_mul(self.catalog.entries()[entry].item_bytes() as u64)
     }
 }
 
 struct Safetensors {
-    file: File,
+    file: Outlet,
     metadata: BTreeMap<String, String>,
 }
 
@@ -114,21 +109,22 @@ pub(super) fn create(Output { file, folder, metadata }: Output) -> impl Sink {
 }
 
 impl Archive for Safetensors {
-    fn accept(&self, entry: &Entry, _: usize) -> Result<()> {
+    fn accept(&self, entry: &Entry) -> Result<()> {
         ensure(entry.name != METADATA, ErrorKind::InvalidArgument, || {
             format!("safetensors keeps the name `{METADATA}` for itself")
         })
     }
 
-    fn write(mut self, mut members: Vec<Member>, spill: &mut Spill) -> Result<()> {
-        members.sort_by_key(|member| std::cmp::Reverse(member.dtype.size()));
+    fn write(mut self, members: &[Member], content: Content<'_>) -> Result<()> {
+        let mut members = Vec::from_iter(members.iter().enumerate());
+        members.sort_by_key(|(_, member)| std::cmp::Reverse(member.dtype.size()));
         let (mut header, mut offset) = (Map::new(), 0);
         if !self.metadata.is_empty() {
             header.insert(METADATA.into(), json!(self.metadata));
         }
-        for Member { name, dtype, shape, bytes } in &members {
+        for (_, member @ Member { name, dtype, shape }) in &members {
             let dtype = DTYPES.iter().find(|(ours, _)| ours == dtype).map(|(_, theirs)| theirs);
-            let end = offset + (bytes.end - bytes.start);
+            let end = offset + member.len();
             let info =
                 json!({ "dtype": dtype, "shape": shape.as_slice(), "data_offsets": [offset, end] });
             header.insert(name.clone(), info);
@@ -142,6 +138,7 @@ impl Archive for Safetensors {
         let mut write = |bytes: &[u8]| self.file.write_all(bytes).cannot("write");
         write(&(header.len() as u64).to_le_bytes())?;
         write(&header)?;
-        members.into_iter().try_for_each(|member| spill.replay(member.bytes, &mut write))
+        members.iter().try_for_each(|&(position, _)| content(position, &mut self.file))?;
+        self.file.flush().cannot("write")
     }
 }

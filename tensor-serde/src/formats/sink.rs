@@ -1,7 +1,6 @@
 //! What a format provides in order to be written.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::PathBuf;
 
 use tensor_core::kernel::ensure;
@@ -9,37 +8,58 @@ use tensor_core::{Backend, Error, ErrorKind, Result};
 
 use super::source::CHUNK_BYTES;
 use crate::data::{Array, Entry, Parts, Slab};
+use crate::io::Outlet;
 
 /// The new file, and what is known about it before its first tensor.
 pub(crate) struct Output {
-    pub file: File,
+    pub file: Outlet,
     /// Where to spill.
     pub folder: PathBuf,
     pub metadata: BTreeMap<String, String>,
 }
 
-/// A file being written. Each tensor is an `accept`, and then either a `whole`, or a `begin`, at
-/// least one `append` and an `end`.
+/// A tensor with all the rows that it has been given.
+#[derive(Clone)]
+pub(crate) struct Written {
+    pub entry: Entry,
+    /// The first dimension of its flat values.
+    pub items: usize,
+}
+
+/// A file being written. After an `accept` comes either a `whole` tensor, or a `begin`, at least one
+/// `append` and an `end` of one or more columns, which are open together and have the same rows.
 pub(crate) trait Sink {
-    /// Fails, and changes nothing, if the format cannot hold this tensor after `earlier` others.
-    fn accept(&self, entry: &Entry, earlier: usize) -> Result<()>;
+    /// Fails, and changes nothing, if the format cannot hold these after `earlier` tensors.
+    fn accept(&self, columns: &[Entry], earlier: usize) -> Result<()>;
 
-    fn begin(&mut self, entry: &Entry) -> Result<()>;
+    fn begin(&mut self, columns: &[Entry]) -> Result<()>;
 
-    /// Adds rows of the type and inner shape that `begin` was told of.
-    fn append(&mut self, backend: &dyn Backend, rows: &Slab<'_>) -> Result<()>;
+    /// Adds rows to each column, of the type and inner shape that `begin` was told of.
+    fn append(&mut self, backend: &dyn Backend, columns: &[Slab<'_>]) -> Result<()>;
 
-    /// Ends the tensor, whose flat values came to `items` items.
-    fn end(&mut self, backend: &dyn Backend, entry: &Entry, items: usize) -> Result<()>;
+    fn end(&mut self, backend: &dyn Backend, columns: &[Written]) -> Result<()>;
 
     fn finish(self: Box<Self>) -> Result<()>;
 
-    /// Writes a tensor that is all there. A table's rows go in the order of their ids.
-    fn whole(&mut self, backend: &dyn Backend, Parts { entry, shards }: &Parts<'_>) -> Result<()> {
-        self.begin(entry)?;
+    /// Writes a tensor that is all there.
+    fn whole(&mut self, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+        self.append_whole(backend, tensor)
+    }
+
+    /// Writes the file's only tensor, and finishes. A format that would have to put the tensor
+    /// aside, in case more follow, can write it from where it is.
+    fn sole(mut self: Box<Self>, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+        self.whole(backend, tensor)?;
+        self.finish()
+    }
+
+    /// [`whole`](Self::whole) as a stream of rows. A table's go in the order of their ids.
+    fn append_whole(&mut self, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+        let Parts { entry, shards } = tensor;
+        self.begin(std::slice::from_ref(entry))?;
         if let [only] = shards.as_slice() {
-            self.append(backend, only)?;
-            return self.end(backend, entry, only.shape[0]);
+            self.append(backend, shards)?;
+            return self.end(backend, &[Written { entry: entry.clone(), items: only.shape[0] }]);
         }
         let (locator, width) = (entry.locator(), entry.item_bytes());
         let step = CHUNK_BYTES.checked_div(width).map_or(usize::MAX, |rows| rows.max(1));
@@ -52,16 +72,18 @@ pub(crate) trait Sink {
                 }
                 Ok(())
             })?;
-            self.append(backend, &rows.slab())?;
+            self.append(backend, &[rows.slab()])?;
         }
-        self.end(backend, entry, entry.rows)
+        self.end(backend, &[Written { entry: entry.clone(), items: entry.rows }])
     }
 }
 
-/// [`Sink::accept`] for a format that holds one tensor.
+/// [`Sink::accept`] for a format that holds one tensor, or one set of columns.
 pub(super) fn only_one(earlier: usize) -> Result<()> {
     ensure(earlier == 0, ErrorKind::Unsupported, || {
-        "this format is written with one tensor; .tsr, .npz and safetensors take several".into()
+        "this format is written with one tensor, or with columns that are appended together; \
+         .tsr, .npz and safetensors take one after another"
+            .into()
     })
 }
 

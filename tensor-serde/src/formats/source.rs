@@ -1,12 +1,16 @@
 //! What a format provides in order to be read.
+//!
+//! Nothing here borrows a reader or a backend. So a cursor can be sent to another thread, and a
+//! source can be made of other sources, whose cursors it chains.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tensor_core::kernel::work::first_where;
-use tensor_core::{Backend, Result};
+use tensor_core::{Backend, DType, Result};
 
-use crate::data::{Array, Entry};
+use super::catalog::Catalog;
+use crate::data::Array;
 
 /// About how many bytes a format reads at a time. Fewer would spend more on the blocks and pages
 /// that a chunk only touches, and more would raise a streaming reader's memory.
@@ -23,44 +27,25 @@ pub enum Nulls {
     Skip,
 }
 
-/// Something in a file that cannot be read as a tensor, such as a column of strings.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Unreadable {
-    /// The name of the member, column or field.
-    pub name: String,
-    /// Why it is not read.
-    pub reason: String,
-    /// Whether a caller who gives no name may have meant it, so that no other is read in its place.
-    pub(crate) is_rival: bool,
-}
-
-impl Unreadable {
-    /// What was meant as a tensor.
-    pub(crate) fn rival(name: impl Into<String>, reason: impl ToString) -> Self {
-        Self { name: name.into(), reason: reason.to_string(), is_rival: true }
-    }
-
-    /// What plainly is something else.
-    pub(crate) fn aside(name: impl Into<String>, reason: impl ToString) -> Self {
-        Self { is_rival: false, ..Self::rival(name, reason) }
-    }
-}
-
-/// What a file holds.
-#[derive(Default)]
-pub(crate) struct Catalog {
-    pub entries: Vec<Entry>,
-    pub others: Vec<Unreadable>,
-    pub metadata: BTreeMap<String, String>,
-}
-
-/// Which rows to read. They exist.
+/// The same rows of one or more columns.
 #[derive(Clone)]
-pub(crate) struct Request<'a> {
-    pub backend: &'a dyn Backend,
+pub(crate) struct Request {
+    /// No entry is there twice.
+    pub columns: Vec<Pick>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pick {
     /// A position in the catalog's entries.
     pub entry: usize,
+    /// The type that the caller will convert to. A format may give that instead of the entry's.
+    pub dtype: DType,
+}
+
+/// Which rows to read, and how. They exist.
+#[derive(Clone)]
+pub(crate) struct Span {
     /// The shard that `rows` are counted in. Without one they are a table's ids.
     pub shard: Option<usize>,
     pub rows: Range<usize>,
@@ -69,20 +54,23 @@ pub(crate) struct Request<'a> {
     pub in_place: bool,
 }
 
-/// At least one run of rows, even if the request has none.
-pub(crate) type Chunks<'a> = Box<dyn Iterator<Item = Result<Array>> + Send + 'a>;
+impl Span {
+    pub fn with_rows(&self, rows: Range<usize>) -> Self {
+        Self { rows, ..*self }
+    }
+}
 
 /// An open file.
 pub(crate) trait Source: Send + Sync {
     fn catalog(&self) -> &Catalog;
 
-    /// The rows in order, in runs of a size that suits the format.
-    fn chunks<'a>(&'a self, request: Request<'a>) -> Result<Chunks<'a>>;
+    /// The rows at once, an array for each column.
+    fn read(&self, backend: &dyn Backend, request: &Request) -> Result<Vec<Array>>;
 
-    /// The rows at once.
-    fn read(&self, request: Request<'_>) -> Result<Array> {
-        Array::concat(self.chunks(request)?.collect::<Result<_>>()?)
-    }
+    /// The rows in order, in chunks of a size that suits the format.
+    fn cursor(self: Arc<Self>, request: Request) -> Result<Box<dyn Cursor>>
+    where
+        Self: 'static;
 
     /// Checks whatever reading every entry would not.
     fn verify_others(&self, _: &dyn Backend) -> Result<()> {
@@ -90,17 +78,85 @@ pub(crate) trait Source: Send + Sync {
     }
 }
 
-/// [`Source::chunks`] for a format that can read any range. `size` estimates a range's bytes.
-pub(crate) fn chunks_by_range<'a>(
-    source: &'a dyn Source,
-    request: Request<'a>,
-    size: impl Fn(Range<usize>) -> u64 + Send + 'a,
-) -> Chunks<'a> {
-    let (mut next, end) = (Some(request.rows.start), request.rows.end);
-    Box::new(std::iter::from_fn(move || {
-        let start = next?;
-        let stop = first_where(start..end, |stop| size(start..stop) >= CHUNK_BYTES as u64);
-        next = (stop < end).then_some(stop);
-        Some(source.read(Request { rows: start..stop, ..request.clone() }))
-    }))
+/// A place in a request's rows. It is not used again after an error.
+pub(crate) trait Cursor: Send {
+    /// The next chunk, an array for each column. There is at least one, even of no rows.
+    fn next(&mut self, backend: &dyn Backend) -> Result<Option<Vec<Array>>>;
+}
+
+/// A [`Source`] whose tensors lie apart, and are read one at a time from any row.
+pub(crate) trait Tensors: Send + Sync {
+    fn listing(&self) -> &Catalog;
+
+    fn rows(&self, backend: &dyn Backend, entry: usize, span: &Span) -> Result<Array>;
+
+    /// About how many bytes the rows take, or 0 if a few cost as much to read as all.
+    fn size(&self, entry: usize, span: &Span) -> u64;
+
+    /// As [`Source::verify_others`].
+    fn verify_unlisted(&self, _: &dyn Backend) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<T: Tensors> Source for T {
+    fn catalog(&self) -> &Catalog {
+        self.listing()
+    }
+
+    fn read(
+        &self,
+        backend: &dyn Backend,
+        Request { columns, span }: &Request,
+    ) -> Result<Vec<Array>> {
+        columns.iter().map(|column| self.rows(backend, column.entry, span)).collect()
+    }
+
+    fn cursor(self: Arc<Self>, request: Request) -> Result<Box<dyn Cursor>>
+    where
+        Self: 'static,
+    {
+        Ok(by_range(self.clone(), request, move |Request { columns, span }| {
+            let size = |rows| {
+                let span = span.with_rows(rows);
+                columns
+                    .iter()
+                    .map(|column| self.size(column.entry, &span))
+                    .fold(0, u64::saturating_add)
+            };
+            first_where(span.rows.clone(), |end| size(span.rows.start..end) >= CHUNK_BYTES as u64)
+        }))
+    }
+
+    fn verify_others(&self, backend: &dyn Backend) -> Result<()> {
+        self.verify_unlisted(backend)
+    }
+}
+
+/// The cursor of a source that can read any range. `chunk_end` says at which row the first chunk of
+/// a request should end.
+pub(crate) fn by_range(
+    source: Arc<dyn Source>,
+    request: Request,
+    chunk_end: impl Fn(&Request) -> usize + Send + 'static,
+) -> Box<dyn Cursor> {
+    Box::new(ByRange { source, rest: Some(request), chunk_end: Box::new(chunk_end) })
+}
+
+struct ByRange {
+    source: Arc<dyn Source>,
+    rest: Option<Request>,
+    chunk_end: Box<dyn Fn(&Request) -> usize + Send>,
+}
+
+impl Cursor for ByRange {
+    fn next(&mut self, backend: &dyn Backend) -> Result<Option<Vec<Array>>> {
+        let Some(mut request) = self.rest.take() else { return Ok(None) };
+        let (cut, end) = ((self.chunk_end)(&request), request.span.rows.end);
+        request.span.rows.end = cut;
+        let chunk = self.source.read(backend, &request)?;
+        request.span.rows = cut..end;
+        self.rest = (cut < end).then_some(request);
+        Ok(Some(chunk))
+    }
 }

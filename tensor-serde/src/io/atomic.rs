@@ -65,15 +65,6 @@ impl Replacement {
     }
 }
 
-/// Asks for the blocks of a range that is about to be written. One request costs the file system
-/// less than one for each page. A refusal is left for the write to report.
-pub(crate) fn reserve(file: &File, offset: u64, len: u64) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), offset, len);
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, offset, len);
-}
-
 fn already_exists() -> io::Error {
     io::Error::new(io::ErrorKind::AlreadyExists, "it exists, and overwriting is switched off")
 }

@@ -23,6 +23,9 @@ impl<T> IoResult<T> for io::Result<T> {
             io::ErrorKind::UnexpectedEof => corrupt("the file ends early: it is truncated"),
             // What a decoder says of the bytes, and not the system of the file.
             io::ErrorKind::InvalidData => corrupt(error),
+            io::ErrorKind::OutOfMemory => {
+                Error::new(ErrorKind::OutOfMemory, format!("cannot {action}: {error}"))
+            }
             _ => Error::new(ErrorKind::Io, format!("cannot {action}: {error}")).caused_by(error),
         })
     }

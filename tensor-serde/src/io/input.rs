@@ -25,6 +25,12 @@ impl Input<'static> {
         Ok(Self::File { file: Arc::new(file), len })
     }
 
+    /// All that `reader` gives, in a temporary file.
+    pub fn spool(reader: &mut dyn io::Read) -> Result<Self> {
+        let (file, len) = temporary_copy(reader)?;
+        Ok(Self::File { file: Arc::new(file), len })
+    }
+
     /// # Safety
     ///
     /// The file must not be changed or truncated while the input, or bytes that it shared, live.
@@ -97,8 +103,12 @@ fn open_seekable(path: &Path) -> Result<(File, u64)> {
     if metadata.is_file() {
         return Ok((file, metadata.len()));
     }
+    temporary_copy(&mut file)
+}
+
+fn temporary_copy(reader: &mut dyn io::Read) -> Result<(File, u64)> {
     let mut copy = tempfile::tempfile().cannot("create a temporary file")?;
-    let len = io::copy(&mut file, &mut copy).cannot("read")?;
+    let len = io::copy(reader, &mut copy).cannot("read")?;
     Ok((copy, len))
 }
 

@@ -1,13 +1,15 @@
 //! Files as bytes: reading at an offset, replacing atomically, and spilling to disk.
 
 mod atomic;
-mod cursor;
 mod fault;
 mod input;
+mod outlet;
 mod spill;
+mod stream;
 
-pub(crate) use atomic::{Replacement, reserve};
-pub(crate) use cursor::Cursor;
+pub(crate) use atomic::Replacement;
 pub(crate) use fault::{IoResult, corrupt, unsupported};
 pub(crate) use input::Input;
+pub(crate) use outlet::{Outlet, outlet};
 pub(crate) use spill::{Spill, SplitsSpill};
+pub(crate) use stream::Stream;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use tensor_core::kernel::{as_bytes, ensure};
+use tensor_core::kernel::{Buffer, as_bytes, ensure, lists};
 use tensor_core::{ErrorKind, Result};
 use tensor_ragged::kernel::Splits;
 
@@ -35,6 +35,7 @@ impl Spill {
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
         let full = self.recent.len() + bytes.len() > IN_MEMORY;
         let Some(folder) = self.folder.as_ref().filter(|_| full) else {
+            lists::reserve(&mut self.recent, bytes.len())?;
             self.recent.extend_from_slice(bytes);
             return Ok(());
         };
@@ -57,7 +58,7 @@ impl Spill {
         let mut left = range.end.min(self.spilled).saturating_sub(range.start);
         if let Some(file) = &mut self.file {
             file.seek(std::io::SeekFrom::Start(range.start)).cannot("read a temporary file")?;
-            let mut buffer = vec![0; left.min(IN_MEMORY as u64) as usize];
+            let mut buffer = Buffer::scratch(left.min(IN_MEMORY as u64) as usize)?;
             while left > 0 {
                 let piece = &mut buffer[..left.min(IN_MEMORY as u64) as usize];
                 file.read_exact(piece).cannot("read a temporary file")?;

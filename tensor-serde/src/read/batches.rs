@@ -3,16 +3,16 @@
 use std::fmt;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
-use tensor_core::kernel::ensure;
+use tensor_core::kernel::{ensure, lists};
 use tensor_core::{Backend, ErrorKind, Result};
 
 use super::options::Load;
 use super::plan::{Plan, Wanted, about};
 use super::reader::Reader;
 use crate::data::{Array, Loadable, Stored};
-use crate::formats::Chunks;
+use crate::formats::Cursor;
 
 impl Load {
     /// Reads the rows in batches of `rows` each, and a last one of those that are left.
@@ -44,9 +44,9 @@ impl Load {
     ) -> Result<Batches<'a, L>> {
         let cutter =
             ensure(rows > 0, ErrorKind::InvalidArgument, || "a batch needs at least 1 row".into())
-                .and_then(|()| Cutter::new(self, backend, reader, Wanted::of::<L>(), Some(rows)));
+                .and_then(|()| Cutter::new(self, reader, Wanted::of::<L>(), Some(rows)));
         let cutter = cutter.map_err(|error| reader.blame("read", error))?;
-        Ok(Batches { reader, cutter: Some(cutter), item: PhantomData })
+        Ok(Batches { backend, reader, cutter: Some(cutter), item: PhantomData })
     }
 
     /// [`batches`](Self::batches) of a few megabytes each, however many rows that is, for a caller
@@ -72,18 +72,19 @@ impl Load {
         backend: &'a dyn Backend,
         reader: &'a Reader,
     ) -> Result<Batches<'a, L>> {
-        let cutter = Cutter::new(self, backend, reader, Wanted::of::<L>(), None);
+        let cutter = Cutter::new(self, reader, Wanted::of::<L>(), None);
         let cutter = cutter.map_err(|error| reader.blame("read", error))?;
-        Ok(Batches { reader, cutter: Some(cutter), item: PhantomData })
+        Ok(Batches { backend, reader, cutter: Some(cutter), item: PhantomData })
     }
 }
 
 /// The iterator of [`Load::batches`] and [`Load::chunks`].
 #[must_use = "an iterator reads nothing until it is advanced"]
 pub struct Batches<'a, L> {
+    backend: &'a dyn Backend,
     reader: &'a Reader,
     /// `None` after the end or an error.
-    cutter: Option<Cutter<'a>>,
+    cutter: Option<Cutter>,
     item: PhantomData<fn() -> L>,
 }
 
@@ -92,8 +93,9 @@ impl<L: Loadable> Iterator for Batches<'_, L> {
 
     fn next(&mut self) -> Option<Result<L>> {
         let cutter = self.cutter.as_mut()?;
-        let batch = cutter.next().and_then(|batch| batch.map(L::from_stored).transpose());
-        let blame = |error| self.reader.blame("read", about(cutter.plan.entry, error));
+        let batch =
+            cutter.next(self.backend).and_then(|batch| batch.map(L::from_stored).transpose());
+        let blame = |error| self.reader.blame("read", about(&cutter.plan.entry, error));
         let batch = batch.map_err(blame).transpose();
         if !matches!(batch, Some(Ok(_))) {
             self.cutter = None;
@@ -111,10 +113,10 @@ impl<L> fmt::Debug for Batches<'_, L> {
 }
 
 /// Cuts and joins a format's chunks into batches.
-struct Cutter<'a> {
-    plan: Plan<'a>,
+struct Cutter {
+    plan: Plan,
     /// The lock is never taken: it only makes the iterator `Sync`.
-    chunks: Mutex<Chunks<'a>>,
+    cursor: Mutex<Box<dyn Cursor>>,
     /// The rows of a batch, or `None` to pass the chunks on as they are.
     size: Option<usize>,
     /// The latest chunk, and how many of its rows are used up.
@@ -122,59 +124,54 @@ struct Cutter<'a> {
     next_row: usize,
 }
 
-impl<'a> Cutter<'a> {
-    fn new(
-        options: &Load,
-        backend: &'a dyn Backend,
-        reader: &'a Reader,
-        wanted: Wanted,
-        size: Option<usize>,
-    ) -> Result<Self> {
+impl Cutter {
+    fn new(options: &Load, reader: &Reader, wanted: Wanted, size: Option<usize>) -> Result<Self> {
         let options =
             if options.rows.is_some() { options.clone() } else { options.clone().rows(..) };
-        let plan = reader.plan(&options, backend, wanted)?;
-        let chunks = plan.source.chunks(plan.request.clone()).map_err(|e| about(plan.entry, e))?;
+        let plan = reader.plan(&options, wanted)?;
+        let cursor = reader.cursor(plan.request.clone()).map_err(|e| about(&plan.entry, e))?;
         Ok(Self {
-            next_row: plan.request.rows.start,
+            next_row: plan.request.span.rows.start,
             plan,
-            chunks: Mutex::new(chunks),
+            cursor: Mutex::new(cursor),
             size,
             rest: None,
         })
     }
 
-    fn next(&mut self) -> Result<Option<Stored>> {
+    fn next(&mut self, backend: &dyn Backend) -> Result<Option<Stored>> {
         let rows = match self.size {
-            Some(size) => self.take(size)?,
-            None => self.next_chunk()?,
+            Some(size) => self.take(backend, size)?,
+            None => self.next_chunk(backend)?,
         };
         let Some(rows) = rows else { return Ok(None) };
         let first_row = self.next_row;
         self.next_row += rows.rows();
-        self.plan.present(rows, first_row).map(Some)
+        self.plan.present(backend, rows, first_row).map(Some)
     }
 
-    fn next_chunk(&mut self) -> Result<Option<Array>> {
-        self.chunks.get_mut().ok().and_then(Iterator::next).transpose()
+    fn next_chunk(&mut self, backend: &dyn Backend) -> Result<Option<Array>> {
+        let cursor = self.cursor.get_mut().unwrap_or_else(PoisonError::into_inner);
+        Ok(cursor.next(backend)?.and_then(|mut columns| columns.pop()))
     }
 
-    fn take(&mut self, mut missing: usize) -> Result<Option<Array>> {
+    fn take(&mut self, backend: &dyn Backend, mut missing: usize) -> Result<Option<Array>> {
         let mut parts = Vec::new();
         while missing > 0 {
             let (chunk, used) = match self.rest.take() {
                 Some(rest) => rest,
-                None => match self.next_chunk()? {
+                None => match self.next_chunk(backend)? {
                     Some(chunk) => (chunk, 0),
                     None => break,
                 },
             };
             let end = used + missing.min(chunk.rows() - used);
             if end > used {
-                parts.push(chunk.slice(used..end)?);
+                lists::push(&mut parts, chunk.slice(used..end)?)?;
             }
             missing -= end - used;
             self.rest = (end < chunk.rows()).then_some((chunk, end));
         }
-        (!parts.is_empty()).then(|| Array::concat(parts)).transpose()
+        (!parts.is_empty()).then(|| Array::concat(backend, parts)).transpose()
     }
 }

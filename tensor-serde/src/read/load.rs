@@ -9,8 +9,8 @@ use super::options::Load;
 use super::plan::{Plan, Wanted};
 use super::reader::Reader;
 use crate::data::{Loadable, Stored};
-use crate::formats::Format;
 use crate::formats::tsr::TsrSource;
+use crate::formats::{Format, Source};
 use crate::io::Input;
 
 /// Reads the only tensor of a file, in any [`Format`], which it knows by the content.
@@ -87,12 +87,12 @@ pub unsafe fn map<L: Loadable>(path: impl AsRef<Path>) -> Result<L> {
 ///
 /// As for [`load`].
 pub fn from_bytes<L: Loadable>(bytes: &[u8]) -> Result<L> {
-    operation("from_bytes", || L::from_stored(decode(bytes, Wanted::of::<L>())?))
+    operation("from_bytes", || L::from_stored(decode(&Parallel::new(), bytes, Wanted::of::<L>())?))
 }
 
-fn decode(bytes: &[u8], wanted: Wanted) -> Result<Stored> {
+fn decode(backend: &dyn Backend, bytes: &[u8], wanted: Wanted) -> Result<Stored> {
     let source = TsrSource::open(Input::Borrowed(bytes))?;
-    Plan::new(&Load::new(), &Parallel::new(), (Format::Tsr, &source), wanted)?.read()
+    Plan::new(&Load::new(), Format::Tsr, source.catalog(), wanted)?.read(backend, &source)
 }
 
 impl Load {
@@ -103,6 +103,6 @@ impl Load {
     /// As for [`load`], and if the name, shard or rows do not exist, or a value does not fit the
     /// [`dtype`](Self::dtype).
     pub fn run<L: Loadable>(&self, backend: &dyn Backend, path: impl AsRef<Path>) -> Result<L> {
-        operation("load", || self.read(backend, &Reader::open(path)?))
+        operation("load", || self.read(backend, &Reader::open_on(backend, path)?))
     }
 }

@@ -5,6 +5,7 @@ mod load;
 mod options;
 mod plan;
 mod reader;
+mod verify;
 
 pub use batches::Batches;
 pub use load::{from_bytes, load, map};

@@ -1,11 +1,11 @@
 //! Checking the options against a file, before any value is read.
 
-use tensor_core::kernel::{ensure, resolve_rows};
-use tensor_core::{AnySharded, AnyTensor, Backend, DType, Error, ErrorKind, Int8Table, Result};
+use tensor_core::kernel::{ensure, lists, resolve_rows};
+use tensor_core::{AnySharded, AnyTensor, Backend, DType, Error, ErrorKind, Partition, Result};
 
 use super::options::Load;
 use crate::data::{Array, DEFAULT_NAME, Entry, Kind, Loadable, Stored};
-use crate::formats::{Catalog, Format, Request, Source};
+use crate::formats::{Catalog, Format, Pick, Request, Source, Span};
 use crate::io::unsupported;
 
 /// The kind and the element type that the caller's Rust type stands for, where it fixes them.
@@ -22,10 +22,9 @@ impl Wanted {
 }
 
 /// A read that is known to make sense.
-pub(super) struct Plan<'a> {
-    pub source: &'a dyn Source,
-    pub entry: &'a Entry,
-    pub request: Request<'a>,
+pub(super) struct Plan {
+    pub entry: Entry,
+    pub request: Request,
     /// The kind and the element type of the result.
     kind: Kind,
     dtype: DType,
@@ -34,15 +33,10 @@ pub(super) struct Plan<'a> {
     whole: bool,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(
-        options: &Load,
-        backend: &'a dyn Backend,
-        (format, source): (Format, &'a dyn Source),
-        wanted: Wanted,
-    ) -> Result<Self> {
-        let position = pick(source.catalog(), format, options.name.as_deref())?;
-        let entry = &source.catalog().entries[position];
+impl Plan {
+    pub fn new(options: &Load, format: Format, catalog: &Catalog, wanted: Wanted) -> Result<Self> {
+        let position = pick(catalog, format, options.name.as_deref())?;
+        let entry = &catalog.entries()[position];
         let plan = || {
             let whole = options.rows.is_none() && options.shard.is_none();
             let kind = if entry.kind == Kind::Sharded && !whole { Kind::Dense } else { entry.kind };
@@ -61,44 +55,50 @@ impl<'a> Plan<'a> {
                 (Some(range), available) => resolve_rows(range, available)?,
                 (None, available) => 0..available,
             };
-            let request = Request { backend, entry: position, shard, rows, nulls, in_place: true };
             let dtype = result_dtype(options, format, entry, wanted)?;
-            Ok(Self { source, entry, request, kind, dtype, wants_dense, whole })
+            let span = Span { shard, rows, nulls, in_place: true };
+            let request = Request { columns: vec![Pick { entry: position, dtype }], span };
+            Ok(Self { entry: entry.clone(), request, kind, dtype, wants_dense, whole })
         };
         plan().map_err(|error| about(entry, error))
     }
 
-    pub fn read(&self) -> Result<Stored> {
+    pub fn read(&self, backend: &dyn Backend, source: &dyn Source) -> Result<Stored> {
         let read = || match self.entry.sharding.filter(|_| self.whole) {
             Some((shards, partition)) => {
-                let shards = (0..shards).map(|shard| self.read_shard(shard));
-                let table =
-                    AnySharded::from_shards(shards.collect::<Result<Vec<_>>>()?, partition)?;
-                match self.kind {
-                    Kind::Int8 => {
-                        Int8Table::from_packed_shards(table.downcast()?).map(Stored::Int8)
-                    }
-                    _ => Ok(Stored::Sharded(table)),
-                }
+                let shards = (0..shards).map(|shard| self.read_shard(backend, source, shard));
+                let table = AnySharded::from_shards(lists::try_collect(shards)?, partition)?;
+                Stored::from_table(self.kind.row_format(), table)
             }
-            None => self.present(self.source.read(self.request.clone())?, self.request.rows.start),
+            None => {
+                let rows = source.read(backend, &self.request)?.remove(0);
+                self.present(backend, rows, self.request.span.rows.start)
+            }
         };
-        read().map_err(|error| about(self.entry, error))
+        read().map_err(|error| about(&self.entry, error))
     }
 
-    fn read_shard(&self, shard: usize) -> Result<AnyTensor> {
-        let rows = 0..self.entry.locator().shard_rows(shard);
-        let array =
-            self.source.read(Request { shard: Some(shard), rows, ..self.request.clone() })?;
-        let converted = array.convert(self.request.backend, self.dtype, 0);
+    fn read_shard(
+        &self,
+        backend: &dyn Backend,
+        source: &dyn Source,
+        shard: usize,
+    ) -> Result<AnyTensor> {
+        let mut request = self.request.clone();
+        (request.span.shard, request.span.rows) =
+            (Some(shard), 0..self.entry.locator().shard_rows(shard));
+        let converted = source.read(backend, &request)?.remove(0).convert(backend, self.dtype, 0);
         Ok(converted.map_err(|error| error.context(format_args!("shard {shard}")))?.values)
     }
 
     /// Turns rows as a format gave them into what the caller asked for.
-    pub fn present(&self, rows: Array, first_row: usize) -> Result<Stored> {
-        let rows = rows.convert(self.request.backend, self.dtype, first_row)?;
+    pub fn present(&self, backend: &dyn Backend, rows: Array, first_row: usize) -> Result<Stored> {
+        let rows = rows.convert(backend, self.dtype, first_row)?;
         match self.kind {
-            Kind::Int8 => Int8Table::from_packed(rows.values.downcast()?).map(Stored::Int8),
+            kind if kind.is_quantized() => Stored::from_table(
+                kind.row_format(),
+                AnySharded::from_shards([rows.values], Partition::Mod)?,
+            ),
             _ if self.entry.scalar && rows.rows() == 1 => {
                 rows.values.reshape([0usize; 0]).map(Stored::Dense)
             }
@@ -118,17 +118,17 @@ pub(super) fn about(entry: &Entry, error: Error) -> Error {
 
 /// The position of the entry called `name`, or without a name of the only one that qualifies.
 pub(super) fn pick(catalog: &Catalog, format: Format, name: Option<&str>) -> Result<usize> {
-    let entries = &catalog.entries;
+    let entries = catalog.entries();
     let has_lists = |entry: &Entry| entry.ragged_rank + entry.inner.len() > 0;
     let only_lists = name.is_none() && format.is_columnar() && entries.iter().any(has_lists);
     let qualifying = Vec::from_iter((0..entries.len()).filter(|&position| {
         let entry = &entries[position];
         name.map_or(!only_lists || has_lists(entry), |name| entry.name == name)
     }));
-    let others = catalog.others.iter().filter(|other| match name {
-        Some(name) => other.name == name,
-        None => other.is_rival || qualifying.is_empty(),
-    });
+    // Once the pick is in doubt, the caller is told of all that there is to choose from.
+    let in_doubt = qualifying.is_empty() || catalog.others().iter().any(|other| other.is_rival);
+    let others =
+        catalog.others().iter().filter(|other| name.map_or(in_doubt, |name| other.name == name));
     let reasons = others.map(|other| format!("`{}` cannot be read: {}", other.name, other.reason));
     let reasons = Vec::from_iter(reasons).join("; ");
     let listed = |positions: &mut dyn Iterator<Item = usize>| {
@@ -137,8 +137,8 @@ pub(super) fn pick(catalog: &Catalog, format: Format, name: Option<&str>) -> Res
     match (qualifying.as_slice(), name, reasons.is_empty()) {
         (&[only], _, true) | (&[only], Some(_), _) => Ok(only),
         ([], _, false) => Err(unsupported(reasons)),
-        (readable, None, false) => {
-            let names = listed(&mut readable.iter().copied());
+        (_, None, false) => {
+            let names = listed(&mut (0..entries.len()));
             Err(unsupported(format!("{reasons}; for another, pick one by name: {names}")))
         }
         ([], Some(name), true) if !entries.is_empty() => {
@@ -165,8 +165,11 @@ fn available_rows(entry: &Entry, shard: Option<usize>) -> Result<usize> {
 }
 
 fn result_dtype(options: &Load, format: Format, entry: &Entry, wanted: Wanted) -> Result<DType> {
-    ensure(options.dtype.is_none() || entry.kind != Kind::Int8, ErrorKind::Type, || {
-        "an int8 table has no element type to convert; load it and `dequantize()` it".into()
+    ensure(options.dtype.is_none() || !entry.kind.is_quantized(), ErrorKind::Type, || {
+        format!(
+            "an {} table has no element type to convert; load it and `dequantize()` it",
+            entry.kind
+        )
     })?;
     // JSON declares no type, so there is none to contradict the caller's.
     let assumed = wanted.dtype.filter(|_| matches!(format, Format::Json | Format::JsonLines));

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tensor_core::{Backend, Error, Parallel, Result};
+use tensor_core::{Backend, Error, Parallel, Result, Sequential};
 
 use super::options::Load;
-use super::plan::{Plan, Wanted, about, pick};
+use super::plan::{Plan, Wanted, pick};
+use super::verify::verify;
 use crate::data::{Entry, Loadable};
-use crate::formats::{self, Format, Nulls, Request, Source, Unreadable};
+use crate::formats::{self, Column, Cursor, Format, Request, Source, Unreadable};
 use crate::io::Input;
 
 /// An open file of any [`Format`], from which any number of threads can read any of its tensors.
@@ -37,19 +39,28 @@ use crate::io::Input;
 pub struct Reader {
     path: Option<PathBuf>,
     format: Format,
-    source: Box<dyn Source>,
+    source: Arc<dyn Source>,
 }
 
 impl Reader {
     /// Opens a file, which it knows by its content, and reads what is needed to list it. For JSON
-    /// and Arrow that is a pass over the file.
+    /// that is a pass over the file, on the caller's thread.
     ///
     /// # Errors
     ///
     /// If the file cannot be read, is in no known format, needs a later release or a feature that is
     /// off, or its header or footer is damaged.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(Some(path.as_ref()), Input::open(path.as_ref()))
+        Self::open_on(&Sequential, path)
+    }
+
+    /// [`open`](Self::open), with the pass over JSON Lines on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`open`](Self::open).
+    pub fn open_on(backend: &dyn Backend, path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(backend, Some(path.as_ref()), Input::open(path.as_ref()))
     }
 
     /// [`open`](Self::open), but the tensors that are read use the file's pages in place. They are
@@ -72,7 +83,7 @@ impl Reader {
     #[expect(unsafe_code, reason = "only the caller can promise that the file stays as it is")]
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
         // SAFETY: the caller's promise is the same.
-        Self::new(Some(path.as_ref()), unsafe { Input::map(path.as_ref()) })
+        Self::new(&Sequential, Some(path.as_ref()), unsafe { Input::map(path.as_ref()) })
     }
 
     /// [`open`](Self::open) for a file's bytes.
@@ -81,11 +92,16 @@ impl Reader {
     ///
     /// As for [`open`](Self::open).
     pub fn from_vec(bytes: Vec<u8>) -> Result<Self> {
-        Self::new(None, Ok(Input::Owned(bytes.into())))
+        Self::new(&Sequential, None, Ok(Input::Owned(bytes.into())))
     }
 
-    fn new(path: Option<&Path>, input: Result<Input<'static>>) -> Result<Self> {
-        let opened = input.and_then(|input| formats::open(input, path.and_then(Format::from_path)));
+    fn new(
+        backend: &dyn Backend,
+        path: Option<&Path>,
+        input: Result<Input<'static>>,
+    ) -> Result<Self> {
+        let opened =
+            input.and_then(|input| formats::open(backend, input, path.and_then(Format::from_path)));
         let (format, source) = opened.map_err(|error| locate(path, error.during("open")))?;
         Ok(Self { path: path.map(Into::into), format, source })
     }
@@ -97,7 +113,7 @@ impl Reader {
 
     /// The tensors, columns or fields that can be read, in the file's order.
     pub fn entries(&self) -> &[Entry] {
-        &self.source.catalog().entries
+        self.source.catalog().entries()
     }
 
     /// The entry called `name`.
@@ -120,7 +136,21 @@ impl Reader {
 
     /// Whatever else the file holds.
     pub fn unreadable(&self) -> &[Unreadable] {
-        &self.source.catalog().others
+        self.source.catalog().others()
+    }
+
+    /// Everything that the file holds, in its order: the [`entries`](Self::entries), and what is
+    /// [`unreadable`](Self::unreadable).
+    ///
+    /// ```
+    /// use tensor_serde::{Column, Reader, tensor, to_bytes};
+    ///
+    /// let reader = Reader::from_vec(to_bytes(&tensor![1, 2, 3])?)?;
+    /// assert!(reader.columns().map(Column::name).eq(["values"]));
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = Column<'_>> + Clone {
+        self.source.catalog().columns()
     }
 
     /// The file's string metadata.
@@ -144,22 +174,7 @@ impl Reader {
     ///
     /// The first damage that it finds.
     pub fn verify(&self, backend: &dyn Backend) -> Result<()> {
-        let verify = |(position, entry): (usize, &Entry)| {
-            (0..entry.shard_count().unwrap_or(1)).try_for_each(|shard| {
-                let rows = 0..entry.locator().shard_rows(shard);
-                let (shard, nulls) = (Some(shard), Nulls::Skip);
-                let request =
-                    Request { backend, entry: position, shard, rows, nulls, in_place: false };
-                let checked = self
-                    .source
-                    .chunks(request)
-                    .and_then(|mut chunks| chunks.try_for_each(|chunk| chunk.map(drop)));
-                checked.map_err(|error| about(entry, error))
-            })
-        };
-        let entries = self.entries().iter().enumerate().try_for_each(verify);
-        let verified = entries.and_then(|()| self.source.verify_others(backend));
-        verified.map_err(|error| self.blame("verify", error))
+        verify(backend, self.format, &self.source).map_err(|error| self.blame("verify", error))
     }
 
     fn pick(&self, name: Option<&str>) -> Result<&Entry> {
@@ -167,13 +182,12 @@ impl Reader {
         Ok(&self.entries()[position.map_err(|error| self.blame("read", error))?])
     }
 
-    pub(super) fn plan<'a>(
-        &'a self,
-        options: &Load,
-        backend: &'a dyn Backend,
-        wanted: Wanted,
-    ) -> Result<Plan<'a>> {
-        Plan::new(options, backend, (self.format, &*self.source), wanted)
+    pub(super) fn plan(&self, options: &Load, wanted: Wanted) -> Result<Plan> {
+        Plan::new(options, self.format, self.source.catalog(), wanted)
+    }
+
+    pub(super) fn cursor(&self, request: Request) -> Result<Box<dyn Cursor>> {
+        self.source.clone().cursor(request)
     }
 
     /// Puts the operation and the path on an error.
@@ -197,7 +211,9 @@ impl Load {
     ///
     /// As for [`run`](Self::run).
     pub fn read<L: Loadable>(&self, backend: &dyn Backend, reader: &Reader) -> Result<L> {
-        let stored = reader.plan(self, backend, Wanted::of::<L>()).and_then(|plan| plan.read());
+        let stored = reader
+            .plan(self, Wanted::of::<L>())
+            .and_then(|plan| plan.read(backend, &*reader.source));
         stored.and_then(L::from_stored).map_err(|error| reader.blame("read", error))
     }
 }

@@ -1,5 +1,6 @@
 //! What users call to write a file.
 
+mod batch;
 mod options;
 mod save;
 mod writer;

@@ -50,17 +50,13 @@ pub fn save(path: impl AsRef<Path>, tensor: impl Saveable) -> Result<()> {
 ///
 /// If the bytes cannot be allocated.
 pub fn to_bytes(tensor: impl Saveable) -> Result<Vec<u8>> {
-    operation("to_bytes", || encode(&tensor))
+    operation("to_bytes", || encode(&Parallel::new(), &tensor))
 }
 
-fn encode(tensor: &dyn Saveable) -> Result<Vec<u8>> {
-    let (backend, mut bytes) = (Parallel::new(), Vec::new());
-    let mut sink = Box::new(TsrSink::new(Cursor::new(&mut bytes), None, Default::default())?);
-    tensor.lend(&backend, &mut |mut parts| {
-        parts.entry.name = DEFAULT_NAME.into();
-        sink.whole(&backend, &parts)
-    })?;
-    sink.finish()?;
+fn encode(backend: &dyn Backend, tensor: &dyn Saveable) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let sink = Box::new(TsrSink::new(Cursor::new(&mut bytes), None, Default::default())?);
+    sink.sole(backend, &tensor.lend(backend, &mut None)?.named(DEFAULT_NAME))?;
     Ok(bytes)
 }
 
@@ -76,10 +72,6 @@ impl Save {
         path: impl AsRef<Path>,
         tensor: impl Saveable,
     ) -> Result<()> {
-        operation("save", || {
-            let mut writer = self.create(backend, path)?;
-            writer.add(&self.name, tensor)?;
-            writer.finish()
-        })
+        operation("save", || self.create(backend, path)?.finish_with(&self.name, &tensor))
     }
 }

@@ -5,14 +5,15 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
-use tensor_core::kernel::{check_rank, element_count, ensure};
+use tensor_core::kernel::{check_rank, ensure};
 use tensor_core::{Backend, Error, ErrorKind, Parallel, Result};
 use tensor_ragged::kernel::Splits;
 
+use super::batch::{check_appendable, check_batch, grown};
 use super::options::Save;
 use crate::data::{Entry, Kind, Parts, Saveable, Slab};
-use crate::formats::{self, Format, Output, Sink};
-use crate::io::Replacement;
+use crate::formats::{self, Format, Output, Sink, Written};
+use crate::io::{Replacement, outlet};
 
 /// Writes named tensors to one file, each whole or as a stream of rows.
 ///
@@ -46,8 +47,8 @@ pub struct Writer<'a> {
     sink: Option<Mutex<Box<dyn Sink + Send>>>,
     replacement: Replacement,
     names: HashSet<String>,
-    /// The tensor being appended to, and the items in its flat values.
-    open: Option<(Entry, usize)>,
+    /// The columns being appended to.
+    open: Vec<Written>,
 }
 
 impl Save {
@@ -83,7 +84,7 @@ impl<'a> Writer<'a> {
     fn start(options: &Save, backend: &'a dyn Backend, path: &Path) -> Result<Self> {
         let format = options.format.or(Format::from_path(path)).unwrap_or(Format::Tsr);
         let replacement = Replacement::create(path, options.overwrite)?;
-        let (file, folder) = (replacement.file()?, replacement.folder().into());
+        let (file, folder) = (outlet(replacement.file()?), replacement.folder().into());
         let sink =
             formats::create(format, Output { file, folder, metadata: options.metadata.clone() })?;
         Ok(Self {
@@ -94,7 +95,7 @@ impl<'a> Writer<'a> {
             sink: Some(Mutex::new(sink)),
             replacement,
             names: HashSet::new(),
-            open: None,
+            open: Vec::new(),
         })
     }
 
@@ -105,7 +106,10 @@ impl<'a> Writer<'a> {
     /// If the name is taken or the format cannot hold the tensor, which leaves the writer as it was.
     /// If a write fails, and then every later call fails too.
     pub fn add(&mut self, name: &str, tensor: impl Saveable) -> Result<()> {
-        self.with_parts("add", name, &tensor, Self::add_parts)
+        self.with_parts("add", &[(name, &tensor)], |writer, tensor| {
+            writer.admit(&[tensor[0].entry.clone()])?;
+            writer.write(|sink, backend| sink.whole(backend, &tensor[0]))
+        })
     }
 
     /// Adds dense or ragged rows to the tensor called `name`, which the first batch starts. A batch
@@ -116,7 +120,31 @@ impl<'a> Writer<'a> {
     /// As for [`add`](Self::add), and if the rows differ from the first batch's in element type,
     /// ragged rank or inner shape, or are a scalar or a table, or another tensor has been started since.
     pub fn append(&mut self, name: &str, rows: impl Saveable) -> Result<()> {
-        self.with_parts("append", name, &rows, Self::append_parts)
+        self.with_parts("append", &[(name, &rows)], Self::append_parts)
+    }
+
+    /// [`append`](Self::append) for several tensors at once, which grow together and have the same
+    /// rows. They become the columns of an Arrow or Parquet file, and the fields of JSON objects.
+    ///
+    /// ```
+    /// use tensor_serde::{Reader, Tensor, Writer, ragged};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("clicks.tsr");
+    /// let mut writer = Writer::create(&path)?;
+    /// writer.append_columns(&[("items", &ragged![[4, 1], []]), ("label", &[1u8, 0])])?;
+    /// writer.append_columns(&[("items", &ragged![[9]]), ("label", &[1u8])])?;
+    /// writer.finish()?;
+    /// assert_eq!(Reader::open(&path)?.get::<Tensor<u8>>("label")?, [1, 0, 1]);
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`append`](Self::append), and if there is no column, the columns differ in their
+    /// number of rows, or the names are not the first batch's in the same order.
+    pub fn append_columns(&mut self, columns: &[(&str, &dyn Saveable)]) -> Result<()> {
+        self.with_parts("append_columns", columns, Self::append_parts)
     }
 
     /// Adds one row to the ragged tensor called `name`. The row's first dimension is the ragged one.
@@ -125,16 +153,16 @@ impl<'a> Writer<'a> {
     ///
     /// As for [`append`](Self::append).
     pub fn append_row(&mut self, name: &str, row: impl Saveable) -> Result<()> {
-        self.with_parts("append_row", name, &row, |writer, parts| {
-            check_appendable(&parts.entry)?;
-            let Parts { entry, mut shards } = parts;
+        self.with_parts("append_row", &[(name, &row)], |writer, mut row| {
+            let Parts { entry, mut shards } = row.remove(0);
+            check_appendable(&entry)?;
             let splits = [0, entry.rows as i64];
             let mut row: Slab<'_> = shards.remove(0);
             row.levels.insert(0, Splits::trusted(&splits));
             check_rank(row.levels.len() + row.shape.len())?;
             let entry =
                 Entry { kind: Kind::Ragged, rows: 1, ragged_rank: row.levels.len(), ..entry };
-            writer.append_parts(Parts { entry, shards: vec![row] })
+            writer.append_parts(vec![Parts { entry, shards: vec![row] }])
         })
     }
 
@@ -143,86 +171,96 @@ impl<'a> Writer<'a> {
     /// # Errors
     ///
     /// If this or an earlier write failed, or the format needs a tensor and was given none.
-    pub fn finish(mut self) -> Result<()> {
-        let path = std::mem::take(&mut self.path);
-        let finish = || {
-            self.end_open()?;
-            self.sink
-                .take()
-                .and_then(|sink| sink.into_inner().ok())
-                .ok_or_else(broken)?
-                .finish()?;
-            self.replacement.commit(self.sync)
-        };
-        finish().map_err(|error| error.during("finish").context(path.display()))
+    pub fn finish(self) -> Result<()> {
+        self.complete(|writer| {
+            writer.end_open()?;
+            writer.take_sink()?.finish()
+        })
+    }
+
+    /// [`add`](Self::add) and [`finish`](Self::finish), for a file's only tensor.
+    pub(super) fn finish_with(self, name: &str, tensor: &dyn Saveable) -> Result<()> {
+        self.complete(|writer| {
+            let mut copy = None;
+            let tensor = tensor.lend(writer.backend, &mut copy)?.named(name);
+            writer.admit(std::slice::from_ref(&tensor.entry))?;
+            writer.take_sink()?.sole(writer.backend, &tensor)
+        })
+    }
+
+    fn complete(mut self, last_write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let done = last_write(&mut self).and_then(|()| self.replacement.commit(self.sync));
+        done.map_err(|error| error.during("finish").context(self.path.display()))
     }
 
     fn with_parts(
         &mut self,
         operation: &'static str,
-        name: &str,
-        tensor: &dyn Saveable,
-        write: fn(&mut Self, Parts<'_>) -> Result<()>,
+        tensors: &[(&str, &dyn Saveable)],
+        write: fn(&mut Self, Vec<Parts<'_>>) -> Result<()>,
     ) -> Result<()> {
-        let written = tensor.lend(self.backend, &mut |mut parts| {
-            parts.entry.name = name.into();
-            write(self, parts)
-        });
+        let mut copies = vec![None; tensors.len()];
+        let lent = tensors.iter().zip(&mut copies);
+        let lent =
+            lent.map(|((name, tensor), copy)| Ok(tensor.lend(self.backend, copy)?.named(name)));
+        let written = lent.collect::<Result<_>>().and_then(|parts| write(self, parts));
         written.map_err(|error| error.during(operation).context(self.path.display()))
     }
 
-    fn add_parts(&mut self, parts: Parts<'_>) -> Result<()> {
-        self.admit(&parts.entry)?;
-        self.write(|sink, backend| sink.whole(backend, &parts))
-    }
-
-    fn append_parts(&mut self, Parts { entry, shards }: Parts<'_>) -> Result<()> {
-        check_appendable(&entry)?;
-        let (batch, mut items) = (&shards[0], shards[0].shape[0]);
-        let mut rows = entry.rows;
-        match self.open.as_ref().filter(|(open, _)| open.name == entry.name) {
-            Some((open, so_far)) => {
-                let same = (open.dtype, open.ragged_rank) == (entry.dtype, entry.ragged_rank);
-                ensure(same && open.inner == entry.inner, ErrorKind::Type, || {
-                    format!("a batch of {entry} cannot follow `{}`, which is {open}", open.name)
-                })?;
-                (rows, items) = (rows + open.rows, items + so_far);
-                element_count(&entry.flat_shape(items))?;
-            }
-            None => {
-                self.admit(&entry)?;
-                self.write(|sink, _| sink.begin(&entry))?;
-            }
+    fn append_parts(&mut self, batch: Vec<Parts<'_>>) -> Result<()> {
+        check_batch(&batch)?;
+        let is_open = self
+            .open
+            .iter()
+            .map(|open| &open.entry.name)
+            .eq(batch.iter().map(|new| &new.entry.name));
+        let totals = batch
+            .iter()
+            .enumerate()
+            .map(|(position, new)| grown(is_open.then(|| &self.open[position]), new));
+        let totals = totals.collect::<Result<_>>()?;
+        if !is_open {
+            let entries = Vec::from_iter(batch.iter().map(|new| new.entry.clone()));
+            self.admit(&entries)?;
+            self.write(|sink, _| sink.begin(&entries))?;
         }
-        self.open = Some((Entry { rows, ..entry }, items));
-        self.write(|sink, backend| sink.append(backend, batch))
+        self.open = totals;
+        let rows = Vec::from_iter(batch.into_iter().flat_map(|new| new.shards));
+        self.write(|sink, backend| sink.append(backend, &rows))
     }
 
-    /// Makes way for a new tensor, or refuses it and changes nothing.
-    fn admit(&mut self, entry: &Entry) -> Result<()> {
-        ensure(!self.names.contains(&entry.name), ErrorKind::InvalidArgument, || {
-            format!(
-                "the file already has a complete tensor named `{}`; tensors are written one after another",
-                entry.name
-            )
-        })?;
-        ensure(
-            entry.kind != Kind::Int8 || self.format == Format::Tsr,
-            ErrorKind::Unsupported,
-            || {
-                "only .tsr holds an int8 table; save its `dequantize()` or its `packed()` rows"
-                    .into()
-            },
-        )?;
-        let earlier = self.names.len();
-        self.sink()?.accept(entry, earlier)?;
-        self.names.insert(entry.name.clone());
+    /// Makes way for new tensors, or refuses them and changes nothing.
+    fn admit(&mut self, entries: &[Entry]) -> Result<()> {
+        let mut new = HashSet::new();
+        for Entry { name, kind, .. } in entries {
+            let free = !self.names.contains(name) && new.insert(name.clone());
+            ensure(free, ErrorKind::InvalidArgument, || {
+                format!(
+                    "the file already has a tensor named `{name}`; tensors are written one after \
+                     another, or as the same columns in every batch"
+                )
+            })?;
+            ensure(
+                !kind.is_quantized() || self.format == Format::Tsr,
+                ErrorKind::Unsupported,
+                || {
+                    format!(
+                        "only .tsr holds an {kind} table; save its `dequantize()` or its `packed()` rows"
+                    )
+                },
+            )?;
+        }
+        let sink = self.sink.as_mut().and_then(|sink| sink.get_mut().ok()).ok_or_else(broken)?;
+        sink.accept(entries, self.names.len())?;
+        self.names.extend(new);
         self.end_open()
     }
 
     fn end_open(&mut self) -> Result<()> {
-        let Some((entry, items)) = self.open.take() else { return Ok(()) };
-        self.write(|sink, backend| sink.end(backend, &entry, items))
+        match std::mem::take(&mut self.open).as_slice() {
+            [] => Ok(()),
+            open => self.write(|sink, backend| sink.end(backend, open)),
+        }
     }
 
     /// Gives the sink up if `step` fails or panics, since nobody knows how much of it reached the file.
@@ -230,23 +268,15 @@ impl<'a> Writer<'a> {
         &mut self,
         step: impl FnOnce(&mut dyn Sink, &dyn Backend) -> Result<()>,
     ) -> Result<()> {
-        let sink = self.sink.take().and_then(|sink| sink.into_inner().ok());
-        let mut sink = sink.ok_or_else(broken)?;
+        let mut sink = self.take_sink()?;
         step(&mut *sink, self.backend)?;
         self.sink = Some(Mutex::new(sink));
         Ok(())
     }
 
-    fn sink(&mut self) -> Result<&mut dyn Sink> {
-        let sink = self.sink.as_mut().and_then(|sink| sink.get_mut().ok()).ok_or_else(broken)?;
-        Ok(&mut **sink)
+    fn take_sink(&mut self) -> Result<Box<dyn Sink + Send>> {
+        self.sink.take().and_then(|sink| sink.into_inner().ok()).ok_or_else(broken)
     }
-}
-
-fn check_appendable(entry: &Entry) -> Result<()> {
-    ensure(!entry.scalar && entry.sharding.is_none(), ErrorKind::Type, || {
-        format!("only dense or ragged rows can be appended, not {entry}")
-    })
 }
 
 fn broken() -> Error {

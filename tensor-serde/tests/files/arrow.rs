@@ -129,3 +129,32 @@ fn a_list_of_more_nulls_than_memory_holds_is_an_error() {
     let reader = Reader::from_vec(file.into_inner().unwrap()).unwrap();
     assert_eq!(reader.get::<Stored>("a").unwrap_err().kind(), ErrorKind::OutOfMemory);
 }
+
+#[test]
+fn numbers_that_cannot_be_read_are_not_passed_over_for_a_label() {
+    let reader = |first: ArrayRef, label: ArrayRef| {
+        let text: ArrayRef = Arc::new(arrow_array::StringArray::from(vec!["a"]));
+        let batch =
+            RecordBatch::try_from_iter([("x", first), ("text", text), ("label", label)]).unwrap();
+        let mut file = FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+        file.write(&batch).unwrap();
+        Reader::from_vec(file.into_inner().unwrap()).unwrap()
+    };
+    let one: ArrayRef = Arc::new(Int32Array::from(vec![1]));
+    let lists = list(one.clone(), &[0, 1], None);
+    let decimals: ArrayRef = Arc::new(arrow_array::Decimal128Array::from(vec![15]));
+    let fields =
+        Arc::new(arrow_array::StructArray::try_from(vec![("ids", lists.clone())]).unwrap());
+    let coded = Arc::new(DictionaryArray::<Int8Type>::new(vec![0].into(), one.clone()));
+    let views = Arc::new(arrow_array::ListViewArray::from_iter_primitive::<Int32Type, _, _>([
+        Some([Some(1)]),
+    ]));
+    for unreadable in
+        [decimals.clone(), list(decimals.clone(), &[0, 1], None), fields, coded, views]
+    {
+        let error = reader(unreadable, one.clone()).only_entry().unwrap_err().to_string();
+        let parts = ["`x` cannot be read", "`text` cannot be read", "by name: `label`"];
+        assert!(parts.iter().all(|part| error.contains(part)), "{error}");
+    }
+    assert_eq!(reader(decimals, lists).only_entry().unwrap().name(), "label");
+}

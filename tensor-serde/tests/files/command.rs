@@ -100,3 +100,12 @@ fn convert_leaves_no_partial_output_and_replaces_only_by_force() {
     run(&scratch, "convert in out.tsr --force --rows 1..").unwrap();
     assert_eq!(load::<RaggedTensor<i64>>(out).unwrap(), ragged![[300]]);
 }
+
+#[test]
+fn convert_keeps_the_metadata_that_does_not_describe_the_old_columns() {
+    let scratch = Scratch::new();
+    let options = quick().metadata("pandas", "{}").metadata("model", "v3");
+    options.run(&Sequential, scratch.path("a.parquet"), ids()).unwrap();
+    run(&scratch, "convert a.parquet b.parquet").unwrap();
+    assert!(Reader::open(scratch.path("b.parquet")).unwrap().metadata().keys().eq(["model"]));
+}

@@ -69,7 +69,7 @@ fn more_than_a_chunk_comes_back() {
         RaggedTensor::from_row_splits(Vec::from_iter((0..1_120_000u64).map(|n| n % 97)), splits)
             .unwrap();
     let scratch = Scratch::new();
-    for name in TYPED {
+    for name in TYPED.into_iter().chain(["a.jsonl"]) {
         let reader = Reader::open(scratch.save(name, &tensor)).unwrap();
         let batches = Load::new().batches(&Sequential, &reader, 30).unwrap();
         let batches: Vec<RaggedTensor<u64>> = batches.collect::<Result<_>>().unwrap();

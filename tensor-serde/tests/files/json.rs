@@ -1,5 +1,6 @@
 //! JSON and JSON Lines.
 
+use tensor_core::testing::{assert_same_bits, assert_uses_threads};
 use tensor_serde::*;
 
 use crate::samples::*;
@@ -77,6 +78,10 @@ fn errors_give_the_line() {
         "[1 2]",
         "[01]",
         "[1.]",
+        "[-]",
+        "[1e]",
+        "[1.5.2]",
+        "[,1]",
         "[1",
         "[\"a\"]",
         "[[1]]",
@@ -89,8 +94,9 @@ fn errors_give_the_line() {
         "[9007199254740993,0.5]",
         &deep,
     ];
-    for line in bad {
-        let error = read(format!("[1]\r\n\n{line}")).unwrap_err().to_string();
+    // With text after it, a number takes the quick way.
+    for (line, after) in bad.into_iter().flat_map(|line| [(line, 0), (line, 100)]) {
+        let error = read(format!("[1]\r\n\n{line}{:after$}", "")).unwrap_err().to_string();
         assert!(error.contains("line 3: "), "{error}");
     }
 }
@@ -110,10 +116,7 @@ fn floats_are_written_so_that_they_read_back() {
     write_json_lines(&mut text, &floats).unwrap();
     assert_eq!(text, b"[0.1,-0.0,1e30,3.0]\n[NaN,-Infinity]\n");
     let back: RaggedTensor<f32> = read_with(Load::new(), text).unwrap();
-    tensor_core::testing::assert_same_bits(
-        back.flat_values().as_slice(),
-        floats.flat_values().as_slice(),
-    );
+    assert_same_bits(back.flat_values().as_slice(), floats.flat_values().as_slice());
 }
 
 #[test]
@@ -134,4 +137,87 @@ fn a_faulty_field_is_not_passed_over_for_another() {
 fn an_f32_whose_shortest_digits_round_wrongly_comes_back_the_same() {
     let (scratch, rows) = (Scratch::new(), ragged![[f32::from_bits(0x15ae_43fd), 0.1]]);
     assert_eq!(load::<RaggedTensor<f32>>(scratch.save("a.jsonl", &rows)).unwrap(), rows);
+}
+
+#[test]
+fn values_between_spaces_or_tabs_are_not_taken_for_lines() {
+    for text in ["4\t1\t0\n9\t9\t2\n", "0.0 0.5\n1.0 1.5", "[1] 2"] {
+        assert_fails(read(text), ErrorKind::Corrupt, "line 1: several values share a line");
+    }
+    assert_eq!(read("[1] [2]").unwrap(), ragged![[1i64], [2]].into());
+}
+
+#[test]
+fn a_number_is_never_rounded_to_infinity() {
+    let misfit =
+        |text: &str, dtype| read_with::<Stored>(Load::new().dtype(dtype), format!("[1]\n[{text}]"));
+    for (text, dtype) in [
+        ("1e300", DType::F32),
+        ("3.4e38", DType::BF16),
+        ("65520.0", DType::F16),
+        ("70000", DType::F16),
+    ] {
+        assert_fails(misfit(text, dtype), ErrorKind::OutOfRange, "(row 1) does not fit");
+    }
+}
+
+/// Bits that are spread evenly, and the same with their lower ones cleared, as in short fractions.
+fn spread(count: u64) -> impl Iterator<Item = u64> {
+    (0..count)
+        .map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        .flat_map(|bits| [bits, bits >> (bits % 53) << (bits % 53)])
+}
+
+#[test]
+fn numbers_are_printed_and_parsed_as_rust_does() {
+    fn check<T: Element + std::str::FromStr>(values: Vec<T>) {
+        let mut text = Vec::new();
+        write_json_lines(
+            &mut text,
+            RaggedView::from_row_splits(&values, &[0, 0, values.len() as i64]).unwrap(),
+        )
+        .unwrap();
+        let printed = str::from_utf8(&text).unwrap()[4..].trim_end_matches("]\n").split(',');
+        assert!(printed.clone().count() == values.len());
+        printed.zip(&values).for_each(|(text, value)| assert_eq!(text, format!("{value:?}")));
+        assert_same_bits(
+            read_with::<RaggedTensor<T>>(Load::new(), text).unwrap().as_slice(),
+            &values,
+        );
+    }
+    let ordinary =
+        |bits: u64| f64::from_bits(bits & 0x83ff_ffff_ffff_ffff | 0x3c << 56) * 2f64.powi(50);
+    check(Vec::from_iter(spread(20_000).map(ordinary)));
+    check(Vec::from_iter(spread(20_000).map(|bits| ordinary(bits) as f32)));
+    check(Vec::from_iter((0..0x7c00).map(|bits| f16::from_bits(bits).to_f32())));
+    check(Vec::from_iter(spread(2000).map(f64::from_bits).filter(|value| value.is_finite())));
+    check(Vec::from_iter(spread(2000).map(|bits| bits as i64 >> (bits % 64))));
+    check(Vec::from_iter(spread(2000)));
+}
+
+#[test]
+fn threads_change_no_row_and_no_message() {
+    let (scratch, pool) = (Scratch::new(), Parallel::with_threads(3).unwrap());
+    let lines = |row: &dyn Fn(i64) -> String| String::from_iter((0..12_000).map(row));
+    let splits = Vec::from_iter((0..=12_000).map(|row| 2 * row));
+    let expected = RaggedTensor::from_row_splits(Vec::from_iter(0..24_000i64), splits).unwrap();
+    let plain = lines(&|n| format!("{{\"s\": \"row {n}\", \"a\": [{}, {}]}}\n", 2 * n, 2 * n + 1));
+    // Here most lines do not start a row, and some look as if they did.
+    let spanning =
+        lines(&|n| format!("{{\"o\":\n{{\"a\":[0]}}\n,\"a\":[{},\n{}]}}\n", 2 * n, 2 * n + 1));
+    let document = format!("[{}]", plain.trim_end().replace('\n', ","));
+    for text in [&plain, &spanning, &document] {
+        let path = scratch.write("a", text);
+        assert_uses_threads(|backend| drop(Reader::open_on(backend, scratch.write("b", &plain))));
+        assert!(Load::new().run::<RaggedTensor<i64>>(&pool, &path).unwrap() == expected);
+        let part: RaggedTensor<i64> = Load::new().rows(5000..9000).run(&pool, &path).unwrap();
+        assert!(part == rows_of(&expected, 5000..9000));
+    }
+    let late = |new: &str| {
+        Load::new().run::<Stored>(&pool, scratch.write("a", plain.replace("[22000, ", new)))
+    };
+    assert!(matches!(late("[0.5, ").unwrap(), Stored::Ragged(rows) if rows.dtype() == DType::F64));
+    assert_fails(late("[[1], "), ErrorKind::Unsupported, "line 11001: numbers and lists are mixed");
+    assert_fails(late("[1 "), ErrorKind::Corrupt, "line 11001: expected");
+    assert_fails(late("[null, "), ErrorKind::InvalidArgument, "line 11001: row 11000 holds a null");
 }

@@ -4,6 +4,8 @@
 mod arrow;
 mod atomic;
 #[cfg(feature = "cli")]
+mod columns;
+#[cfg(feature = "cli")]
 mod command;
 mod damage;
 #[cfg(feature = "cli")]
@@ -13,6 +15,8 @@ mod golden;
 mod json;
 #[cfg(all(feature = "numpy", feature = "safetensors"))]
 mod numpy;
+#[cfg(all(feature = "arrow-60", feature = "parquet"))]
+mod pages;
 mod round_trip;
 mod samples;
 mod streaming;

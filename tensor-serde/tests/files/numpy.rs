@@ -1,6 +1,8 @@
 //! NumPy's and safetensors' files as their own writers make them.
 
 use std::io::{Cursor, Write};
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tensor_serde::*;
 
@@ -124,4 +126,38 @@ fn a_dense_tensor_cannot_take_a_name_that_would_be_read_as_splits() {
         writer.finish().unwrap();
         assert_eq!(load::<Tensor<f32>>(scratch.path(file)).unwrap(), matrix());
     }
+}
+
+#[test]
+fn a_member_of_an_unknown_number_type_is_not_passed_over_for_another() {
+    let file = deflated(&[
+        ("embeddings.npy", npy(1, "'<V2'", "False", "(1,)", &[0, 0])),
+        ("label.npy", npy(1, "'|u1'", "False", "(1,)", &[2])),
+    ]);
+    assert_fails(read::<Stored>(file), ErrorKind::Unsupported, "`embeddings` cannot be read");
+}
+
+#[test]
+fn a_backend_may_read_the_archive_while_it_transposes_a_member() {
+    /// Like a pool's thread, which takes other work while it waits.
+    struct Stealing<'a>(&'a Reader, AtomicBool);
+
+    impl Backend for Stealing<'_> {
+        fn threads(&self) -> NonZeroUsize {
+            NonZeroUsize::new(2).unwrap()
+        }
+
+        fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+            let stolen = Load::new().name("y").read::<Stored>(&Sequential, self.0);
+            self.1.store(stolen.is_ok(), Ordering::Relaxed);
+            (0..tasks).for_each(task);
+        }
+    }
+
+    let columns = npy(1, "'<f4'", "True", "(1000, 1000)", &vec![0; 4_000_000]);
+    let file = deflated(&[("x.npy", columns), ("y.npy", npy(1, "'|u1'", "False", "()", &[2]))]);
+    let reader = Reader::from_vec(file).unwrap();
+    let backend = Stealing(&reader, false.into());
+    Load::new().name("x").read::<Tensor<f32>>(&backend, &reader).unwrap();
+    assert!(backend.1.into_inner());
 }

@@ -6,10 +6,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tensor_serde::{AnyTensor, DType, Format, Kind, Parallel, Reader, Result, Save, Stored};
 
 use crate::Outcome;
-use crate::selection::{Selection, decoded};
+use crate::selection::Selection;
 
 const EXTENSIONS: &str =
     ".tsr, .npy, .npz, .safetensors, .arrow, .arrows, .parquet, .json or .jsonl";
+
+/// Metadata in which other tools describe a file's columns, and which they trust over the columns.
+const OF_THE_OLD_COLUMNS: [&str; 3] =
+    ["pandas", "huggingface", "org.apache.spark.sql.parquet.row.metadata"];
 
 #[derive(clap::Args)]
 pub struct Convert {
@@ -33,15 +37,18 @@ impl Convert {
         let format = Format::from_path(&self.output).ok_or_else(|| {
             format!("{}: the name must end in {EXTENSIONS}", self.output.display())
         })?;
-        let (backend, reader) = (Parallel::new(), Reader::open(&self.input)?);
+        let backend = Parallel::new();
+        let reader = Reader::open_on(&backend, &self.input)?;
         let entry = self.selection.entry(&reader)?;
-        let dequantize =
-            entry.kind() == Kind::Int8 && (format != Format::Tsr || self.dtype == Some(DType::F32));
+        let dequantize = entry.kind().is_quantized()
+            && (format != Format::Tsr || self.dtype == Some(DType::F32));
         let mut load = self.selection.load(&reader)?;
-        match (entry.kind(), self.dtype) {
-            (_, None) | (Kind::Int8, Some(DType::F32)) => {}
-            (Kind::Int8, Some(_)) => {
-                return Err("an int8 table converts only to --dtype f32".into());
+        match (entry.kind().is_quantized(), self.dtype) {
+            (_, None) | (true, Some(DType::F32)) => {}
+            (true, Some(_)) => {
+                return Err(
+                    format!("an {} table converts only to --dtype f32", entry.kind()).into()
+                );
             }
             (_, Some(dtype)) => load = load.dtype(dtype),
         }
@@ -50,6 +57,7 @@ impl Convert {
         let options = reader
             .metadata()
             .iter()
+            .filter(|(key, _)| !OF_THE_OLD_COLUMNS.contains(&key.as_str()))
             .fold(options, |options, (key, value)| options.metadata(key, value));
         let mut writer = options.create(&backend, &self.output)?;
         // A lone ragged tensor is the plain members `values` and `row_splits`.
@@ -72,7 +80,7 @@ impl Convert {
                 _ => Box::new(load.chunks(&backend, &reader)?),
             };
             for rows in chunks {
-                let rows = decoded(rows?)?;
+                let rows = rows?.decode(&backend)?;
                 writer.append(name, &rows)?;
                 progress.inc(rows.nrows() as u64);
             }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use indicatif::HumanBytes;
-use tensor_serde::{Entry, Kind, Load, Nulls, Parallel, Reader, Stored};
+use tensor_serde::{Column, Entry, Kind, Load, Nulls, Parallel, Reader, Stored};
 
 use crate::Outcome;
 use crate::lengths::Lengths;
@@ -13,10 +13,10 @@ use crate::lengths::Lengths;
 const SHOWN_CHARACTERS: usize = 100;
 
 pub fn inspect(file: &Path, name: Option<&str>) -> Outcome {
-    let (reader, mut out) = (Reader::open(file)?, io::stdout().lock());
-    let entries = match name {
-        Some(name) => std::slice::from_ref(reader.entry(name)?),
-        None => reader.entries(),
+    let (reader, mut out) = (Reader::open_on(&Parallel::new(), file)?, io::stdout().lock());
+    let columns = match name {
+        Some(name) => vec![Column::Tensor(reader.entry(name)?)],
+        None => reader.columns().collect(),
     };
     let size = HumanBytes(std::fs::metadata(file)?.len());
     writeln!(out, "{}: {}, {size}", file.display(), reader.format())?;
@@ -25,8 +25,13 @@ pub fn inspect(file: &Path, name: Option<&str>) -> Outcome {
         let cut = if shown.len() < value.len() { "..." } else { "" };
         writeln!(out, "  {} = {shown:?}{cut}", key.escape_debug())?;
     }
-    for entry in entries {
-        writeln!(out, "{}: {entry}", entry.name().escape_debug())?;
+    for column in columns {
+        let name = column.name().escape_debug();
+        if let Column::Unreadable(other) = column {
+            writeln!(out, "{name}: not a tensor ({})", other.reason)?;
+        }
+        let Column::Tensor(entry) = column else { continue };
+        writeln!(out, "{name}: {entry}")?;
         if entry.kind() == Kind::Ragged {
             for (depth, lengths) in measure(&reader, entry)?.iter().enumerate() {
                 let label = if depth == 0 {
@@ -37,9 +42,6 @@ pub fn inspect(file: &Path, name: Option<&str>) -> Outcome {
                 write!(out, "  {label}: {lengths}")?;
             }
         }
-    }
-    for other in reader.unreadable().iter().filter(|_| name.is_none()) {
-        writeln!(out, "{}: not a tensor ({})", other.name.escape_debug(), other.reason)?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tensor_serde::{Parallel, Reader, write_json_lines};
+use tensor_serde::{Parallel, Reader, Stored, write_json_lines};
 
 use selection::Selection;
 
@@ -67,16 +67,18 @@ fn main() -> ExitCode {
 }
 
 fn cat(file: &Path, selection: &Selection) -> Outcome {
-    let (backend, reader) = (Parallel::new(), Reader::open(file)?);
-    for rows in selection.load(&reader)?.chunks(&backend, &reader)? {
-        write_json_lines(io::stdout().lock(), selection::decoded(rows?)?)?;
+    let backend = Parallel::new();
+    let reader = Reader::open_on(&backend, file)?;
+    for rows in selection.load(&reader)?.chunks::<Stored>(&backend, &reader)? {
+        write_json_lines(io::stdout().lock(), rows?.decode(&backend)?)?;
     }
     Ok(())
 }
 
 fn verify(file: &Path) -> Outcome {
-    let reader = Reader::open(file)?;
-    reader.verify(&Parallel::new())?;
+    let backend = Parallel::new();
+    let reader = Reader::open_on(&backend, file)?;
+    reader.verify(&backend)?;
     if reader.entries().is_empty() && !reader.unreadable().is_empty() {
         // Nothing was read, and this says why.
         reader.only_entry()?;

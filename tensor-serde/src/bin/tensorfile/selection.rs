@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tensor_serde::{Entry, Load, Nulls, Reader, Result, Stored};
+use tensor_serde::{Entry, Load, Nulls, Reader, Result};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -45,14 +45,6 @@ impl Selection {
             load = load.name(name);
         }
         Ok(if self.rows.is_some() { load.rows(self.range(reader)?) } else { load })
-    }
-}
-
-/// Int8 rows as the values that they stand for, and any others as they are.
-pub fn decoded(rows: Stored) -> Result<Stored> {
-    match rows {
-        Stored::Int8(table) => Ok(table.dequantize()?.into()),
-        other => Ok(other),
     }
 }
 

@@ -8,7 +8,7 @@ use arrow_array::{
 };
 use arrow_buffer::{BooleanBuffer, Buffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, FieldRef};
-use tensor_core::{AnyTensor, DType, Result};
+use tensor_core::{AnyTensor, DType, Result, Tensor};
 
 use crate::data::Array;
 use crate::io::unsupported;
@@ -68,11 +68,24 @@ fn leaf(values: AnyTensor) -> Result<ArrayRef> {
         known.ok_or_else(|| unsupported(format!("Arrow has no {dtype}; convert it to f32")))?;
     Ok(downcast_primitive! {
         theirs => (of_type, values),
-        _ => Arc::new(BooleanArray::new(BooleanBuffer::from(values.as_slice::<bool>()?), None)),
+        _ => {
+            let bits = share(pack_bits(values.as_bytes())?.into());
+            Arc::new(BooleanArray::new(BooleanBuffer::new(bits, 0, values.as_bytes().len()), None))
+        }
     })
 }
 
-fn share(values: AnyTensor) -> Buffer {
+/// Bools as Arrow and Parquet store them: eight to a byte, the first in the lowest bit.
+pub fn pack_bits(bools: &[u8]) -> Result<Tensor<u8>> {
+    Tensor::build(&[bools.len().div_ceil(8)], |out| {
+        for (byte, bools) in out.iter_mut().zip(bools.chunks(8)) {
+            *byte = bools.iter().rev().fold(0, |bits, bit| bits << 1 | bit);
+        }
+        Ok(())
+    })
+}
+
+pub fn share(values: AnyTensor) -> Buffer {
     struct Shared(AnyTensor);
 
     impl AsRef<[u8]> for Shared {

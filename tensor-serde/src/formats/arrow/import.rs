@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array as ArrowArray, ArrayRef, GenericListArray, OffsetSizeTrait};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
-use tensor_core::kernel::{Shape, check_rank, element_count, join_shapes};
+use tensor_core::kernel::{Shape, check_rank, element_count, join_shapes, lists};
 use tensor_core::{AnyTensor, DType, Error, ErrorKind, Result, Tensor};
 
 use super::export::DTYPES;
@@ -155,15 +155,16 @@ fn without_nulls(rows: &Slab<'_>, valid: &[Option<NullBuffer>]) -> Result<Array>
         |depth: usize, at: usize| valid[depth].as_ref().is_none_or(|valid| valid.is_valid(at));
     let last = rows.levels.len();
     let stays = |depth: usize, at: usize| depth < last || is_valid(depth, at);
-    let mut kept = Vec::from_iter((0..rows.rows()).filter(|&row| stays(0, row)));
+    let mut kept = lists::collect((0..rows.rows()).filter(|&row| stays(0, row)))?;
     let mut levels = Vec::new();
     for (depth, level) in rows.levels.iter().enumerate() {
         let (mut splits, mut below) = (vec![0], Vec::new());
         for list in kept {
             if is_valid(depth, list) {
+                lists::reserve(&mut below, level.row(list).len())?;
                 below.extend(level.row(list).filter(|&item| stays(depth + 1, item)));
             }
-            splits.push(below.len() as i64);
+            lists::push(&mut splits, below.len() as i64)?;
         }
         levels.push(splits.into());
         kept = below;

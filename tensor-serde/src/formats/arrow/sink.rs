@@ -1,41 +1,48 @@
-//! Writing a column as record batches of a good size, however the rows arrive.
+//! Writing columns in groups of rows of a good size, however the rows arrive.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::{Field, Schema, SchemaRef};
-use tensor_core::kernel::ensure;
+use arrow_schema::{Field, Schema};
 use tensor_core::kernel::work::first_where;
+use tensor_core::kernel::{ensure, lists};
 use tensor_core::{Backend, ErrorKind, Result};
 
 use super::export;
-use super::guard::encode_fault;
-use crate::data::{Array, Entry, Slab};
-use crate::formats::sink::{Output, Sink, nothing_written, only_one};
-use crate::formats::source::CHUNK_BYTES;
+use crate::data::{Array, Entry, Parts, Slab};
+use crate::formats::sink::{Output, Sink, Written, nothing_written, only_one};
+use crate::io::Outlet;
 
 /// What a waiting append costs beyond its rows, so that many tiny ones are bounded too.
 const OVERHEAD: usize = 512;
 
-/// One of Arrow's or Parquet's writers.
+/// A writer of record batches or row groups.
 pub trait Encoder: Sized + Send {
+    /// About how many bytes of rows make a group.
+    const GROUP_BYTES: usize;
+
     /// Refuses what only this format cannot hold.
     fn accept(_: &Entry) -> Result<()> {
         Ok(())
     }
 
-    fn start(file: File, schema: SchemaRef) -> Result<Self>;
-    fn push(&mut self, batch: &RecordBatch) -> Result<()>;
+    fn start(file: Outlet, schema: Schema) -> Result<Self>;
+
+    fn push(&mut self, backend: &dyn Backend, columns: &[Slab<'_>]) -> Result<()>;
+
+    /// [`push`](Self::push) for an encoder that would copy what it is only lent.
+    fn push_owned(&mut self, backend: &dyn Backend, columns: Vec<Array>) -> Result<()> {
+        self.push(backend, &Vec::from_iter(columns.iter().map(Array::slab)))
+    }
+
     fn complete(self) -> Result<()>;
 }
 
 pub struct ColumnSink<E> {
-    /// The file until the tensor begins, and then its encoder.
+    /// The file until the columns begin, and then its encoder.
     output: Option<Output>,
-    encoder: Option<(E, SchemaRef)>,
-    waiting: Vec<Array>,
+    encoder: Option<E>,
+    /// For each column, the rows that do not make a group yet.
+    waiting: Vec<Vec<Array>>,
     waiting_bytes: usize,
 }
 
@@ -44,14 +51,43 @@ impl<E: Encoder> ColumnSink<E> {
         Self { output: Some(output), encoder: None, waiting: Vec::new(), waiting_bytes: 0 }
     }
 
-    fn flush(&mut self) -> Result<()> {
-        let Some((encoder, schema)) = self.encoder.as_mut().filter(|_| !self.waiting.is_empty())
-        else {
+    fn encoder(&mut self) -> Result<&mut E> {
+        self.encoder.as_mut().ok_or_else(nothing_written)
+    }
+
+    /// Rows are copied only to wait for more, which the `last` need not.
+    fn cut(&mut self, backend: &dyn Backend, columns: &[Slab<'_>], last: bool) -> Result<()> {
+        let (mut start, rows) = (0, columns[0].rows());
+        while start < rows {
+            let size = |end| columns.iter().map(|column| column.size(start..end)).sum::<usize>();
+            let end = first_where(start + 1..rows, |end| {
+                self.waiting_bytes + size(end) >= E::GROUP_BYTES
+            });
+            let piece = Vec::from_iter(columns.iter().map(|column| column.slice(start..end).0));
+            if self.waiting_bytes == 0 && (last || size(end) >= E::GROUP_BYTES) {
+                self.encoder()?.push(backend, &piece)?;
+            } else {
+                for (waiting, rows) in self.waiting.iter_mut().zip(&piece) {
+                    lists::push(waiting, Array::copy_of(backend, rows)?)?;
+                }
+                self.waiting_bytes += size(end) + OVERHEAD * columns.len();
+            }
+            if self.waiting_bytes >= E::GROUP_BYTES {
+                self.flush(backend)?;
+            }
+            start = end;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, backend: &dyn Backend) -> Result<()> {
+        if std::mem::take(&mut self.waiting_bytes) == 0 {
             return Ok(());
-        };
-        self.waiting_bytes = 0;
-        let column = export::column(Array::concat(std::mem::take(&mut self.waiting))?)?;
-        encoder.push(&RecordBatch::try_new(schema.clone(), vec![column]).map_err(encode_fault)?)
+        }
+        let joined =
+            self.waiting.iter_mut().map(|parts| Array::concat(backend, std::mem::take(parts)));
+        let joined = joined.collect::<Result<_>>()?;
+        self.encoder()?.push_owned(backend, joined)
     }
 }
 
@@ -62,46 +98,40 @@ fn field_of(entry: &Entry) -> Result<Field> {
     Ok(Field::new(&entry.name, column.data_type().clone(), true))
 }
 
-fn size_of_rows(rows: &Slab<'_>) -> usize {
-    rows.bytes.len() + rows.levels.iter().map(|level| size_of_val(level.as_slice())).sum::<usize>()
-}
-
 impl<E: Encoder> Sink for ColumnSink<E> {
-    fn accept(&self, entry: &Entry, earlier: usize) -> Result<()> {
-        ensure(!entry.scalar, ErrorKind::Unsupported, || "a scalar cannot be a column".into())?;
-        only_one(earlier).and(field_of(entry)).and(E::accept(entry))
+    fn accept(&self, columns: &[Entry], earlier: usize) -> Result<()> {
+        columns.iter().try_for_each(|entry| {
+            ensure(!entry.scalar, ErrorKind::Unsupported, || "a scalar cannot be a column".into())?;
+            only_one(earlier).and(field_of(entry)).and(E::accept(entry))
+        })
     }
 
-    fn begin(&mut self, entry: &Entry) -> Result<()> {
+    fn begin(&mut self, columns: &[Entry]) -> Result<()> {
         let Some(Output { file, metadata, .. }) = self.output.take() else { return only_one(1) };
-        let metadata = HashMap::<_, _>::from_iter(metadata);
-        let schema = Arc::new(Schema::new_with_metadata(vec![field_of(entry)?], metadata));
-        self.encoder = Some((E::start(file, schema.clone())?, schema));
+        let fields = columns.iter().map(field_of).collect::<Result<Vec<_>>>()?;
+        let schema = Schema::new_with_metadata(fields, HashMap::<_, _>::from_iter(metadata));
+        self.encoder = Some(E::start(file, schema)?);
+        self.waiting = vec![Vec::new(); columns.len()];
         Ok(())
     }
 
-    fn append(&mut self, _: &dyn Backend, rows: &Slab<'_>) -> Result<()> {
-        let mut start = 0;
-        while start < rows.rows() {
-            let fills =
-                |end| self.waiting_bytes + size_of_rows(&rows.slice(start..end).0) >= CHUNK_BYTES;
-            let end = first_where(start + 1..rows.rows(), fills);
-            let (piece, _) = rows.slice(start..end);
-            self.waiting.push(Array::copy_of(&piece)?);
-            self.waiting_bytes += size_of_rows(&piece) + OVERHEAD;
-            if self.waiting_bytes >= CHUNK_BYTES {
-                self.flush()?;
-            }
-            start = end;
+    fn append(&mut self, backend: &dyn Backend, columns: &[Slab<'_>]) -> Result<()> {
+        self.cut(backend, columns, false)
+    }
+
+    fn end(&mut self, backend: &dyn Backend, _: &[Written]) -> Result<()> {
+        self.flush(backend)
+    }
+
+    fn whole(&mut self, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+        if tensor.shards.len() > 1 {
+            return self.append_whole(backend, tensor);
         }
-        Ok(())
-    }
-
-    fn end(&mut self, _: &dyn Backend, _: &Entry, _: usize) -> Result<()> {
-        self.flush()
+        self.begin(std::slice::from_ref(&tensor.entry))?;
+        self.cut(backend, &tensor.shards, true)
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
-        self.encoder.ok_or_else(nothing_written)?.0.complete()
+        self.encoder.ok_or_else(nothing_written)?.complete()
     }
 }

@@ -1,9 +1,14 @@
 //! JSON and JSON Lines: a list for each row, bare or in a field.
 //!
-//! The text is read twice, so that memory does not grow with it. The first pass surveys the fields
-//! and settles their types, and the second gathers the rows of one field.
+//! The text is read twice, so that memory does not grow with it. The first pass surveys the fields,
+//! settles their types and marks a row in each block of text. The second gathers the wanted fields,
+//! a block a task.
 
+mod field;
 mod gather;
+mod index;
+mod number;
+mod print;
 mod read;
 mod scanner;
 mod survey;

@@ -1,17 +1,21 @@
 //! JSON's tokens, from a stream. It also takes the `NaN` and `Infinity` that Python writes.
 
+use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::Read;
 
 use tensor_core::{Error, Result};
 
-use crate::io::{Input, IoResult, corrupt};
+use super::index::Mark;
+use super::number::{self, Number, WINDOW};
+use crate::io::{Input, corrupt};
 
 const BUFFER: usize = 32 << 10;
 /// Bounds the recursion of whoever walks a value.
 const MAX_NESTING: usize = 128;
 /// Longer than any number that a program prints.
 const MAX_WORD: usize = 4096;
+/// Far longer than any name that a program gives to a field.
+const MAX_KEY: usize = 64 << 10;
 
 /// A whole scalar, or the start of anything else.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,8 +33,10 @@ pub enum Token {
 }
 
 pub struct Scanner {
-    text: Box<dyn Read + Send>,
+    text: Input<'static>,
+    /// The text from the offset `start` on.
     buffer: Vec<u8>,
+    start: u64,
     position: usize,
     /// The latest word, or the latest key.
     word: Vec<u8>,
@@ -41,9 +47,29 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(input: &Input<'static>) -> Result<Self> {
-        let (text, buffer, word) = (super::text::utf8(input)?, Vec::new(), Vec::new());
-        Ok(Self { text, buffer, position: 0, word, depth: 0, fresh: false, line: 1 })
+    /// A scanner of UTF-8 `text` from `mark` on.
+    pub fn new(text: &Input<'static>, Mark { offset, line, .. }: Mark) -> Self {
+        let (text, buffer, word) = (text.clone(), Vec::new(), Vec::new());
+        Self { text, buffer, start: offset, position: 0, word, depth: 0, fresh: false, line }
+    }
+
+    /// The place after any white space, as the start of `row`.
+    #[inline]
+    pub fn mark(&mut self, row: usize) -> Result<Mark> {
+        self.peek()?;
+        Ok(Mark { offset: self.start + self.position as u64, line: self.line, row })
+    }
+
+    /// Passes over the next line break, if there is one before the offset `end`.
+    pub fn skip_line(&mut self, end: u64) -> Result<bool> {
+        while self.start < end && self.current()?.is_some() {
+            let found = memchr::memchr(b'\n', &self.buffer[self.position..]);
+            self.position = found.map_or(self.buffer.len(), |at| self.position + at + 1);
+            if found.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     #[cold]
@@ -83,28 +109,60 @@ impl Scanner {
     }
 
     /// Whether the open list has another item.
+    #[inline]
     pub fn next_item(&mut self) -> Result<bool> {
         self.next_in(b']', "`,` or `]`")
     }
 
+    /// Passes over the open list's next items for as long as they are plain numbers that `take`
+    /// accepts, and gives their count. It is the quick way through most of a file, and may stop
+    /// anywhere.
+    #[inline(always)]
+    pub fn plain_items(&mut self, mut take: impl FnMut(Number<'_>) -> bool) -> usize {
+        let (mut position, mut count) = (self.position, 0);
+        let mut item = |position: usize, is_first: bool| {
+            let start = match *self.buffer.get(position..)?.first_chunk()? {
+                _ if is_first => position,
+                [b',', b' '] => position + 2,
+                [b',', _] => position + 1,
+                _ => return None,
+            };
+            let text: &[u8; WINDOW] = self.buffer.get(start..)?.first_chunk()?;
+            let (number, len) = number::plain(text)?;
+            (matches!(text.get(len)?, b',' | b']') && take(number)).then_some(start + len)
+        };
+        while let Some(end) = item(position, self.fresh && count == 0) {
+            (position, count) = (end, count + 1);
+        }
+        (self.position, self.fresh) = (position, self.fresh && count == 0);
+        count
+    }
+
     /// The open object's next key, whose value follows.
-    pub fn next_key(&mut self) -> Result<Option<String>> {
+    pub fn next_key(&mut self) -> Result<Option<Cow<'_, str>>> {
+        Ok(self.pass_key(true)?.then(|| String::from_utf8_lossy(&self.word)))
+    }
+
+    fn pass_key(&mut self, keep: bool) -> Result<bool> {
         if !self.next_in(b'}', "`,` or `}`")? {
-            return Ok(None);
+            return Ok(false);
         }
         if self.peek()? != Some(b'"') {
             return Err(self.expected("a field's name in double quotes"));
         }
-        self.string(true)?;
-        self.take(b':', "`:`")?;
-        Ok(Some(String::from_utf8_lossy(&self.word).into_owned()))
+        self.string(keep)?;
+        self.take(b':', "`:`").map(|()| true)
     }
 
     /// Passes over the rest of the value that `token` began.
+    #[inline]
     pub fn skip_rest(&mut self, token: Token) -> Result<()> {
         while match token {
-            Token::List => self.next_item()?,
-            Token::Object => self.next_key()?.is_some(),
+            Token::List => {
+                self.plain_items(|_| true);
+                self.next_item()?
+            }
+            Token::Object => self.pass_key(false)?,
             _ => false,
         } {
             self.skip()?;
@@ -126,13 +184,13 @@ impl Scanner {
 
     #[cold]
     fn refill(&mut self) -> Result<()> {
-        self.buffer.resize(BUFFER, 0);
-        let read = self.text.read(&mut self.buffer);
-        self.buffer.truncate(*read.as_ref().unwrap_or(&0));
-        self.position = 0;
-        read.map(drop).cannot("read")
+        (self.start, self.position) = (self.start + self.buffer.len() as u64, 0);
+        self.buffer
+            .resize(self.text.len().saturating_sub(self.start).min(BUFFER as u64) as usize, 0);
+        self.text.read_at(self.start, &mut self.buffer)
     }
 
+    #[inline]
     fn next_in(&mut self, close: u8, what: &str) -> Result<bool> {
         let fresh = std::mem::take(&mut self.fresh);
         if self.peek()? == Some(close) {
@@ -145,7 +203,8 @@ impl Scanner {
         Ok(true)
     }
 
-    fn take(&mut self, byte: u8, what: &str) -> Result<()> {
+    #[inline]
+    pub fn take(&mut self, byte: u8, what: &str) -> Result<()> {
         if self.peek()? != Some(byte) {
             return Err(self.expected(what));
         }
@@ -164,6 +223,17 @@ impl Scanner {
     }
 
     fn scalar(&mut self) -> Result<Token> {
+        if let Some(text) = self.buffer[self.position..].first_chunk()
+            && let Some((number, len)) = number::plain(text)
+            && matches!(text.get(len), Some(b',' | b']' | b'}' | b' ' | b'\r' | b'\n'))
+            && let Some(token) = match number {
+                Number::Integer(integer) => Some(Token::Integer(integer)),
+                Number::Decimal(decimal) => decimal.value().map(Token::Float),
+            }
+        {
+            self.position += len;
+            return Ok(token);
+        }
         self.word.clear();
         while let Some(byte @ (b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'+' | b'-' | b'.')) =
             self.current()?
@@ -182,7 +252,7 @@ impl Scanner {
             b"NaN" => Token::Float(f64::NAN),
             b"Infinity" => Token::Float(f64::INFINITY),
             b"-Infinity" => Token::Float(f64::NEG_INFINITY),
-            word => number(word).ok_or_else(|| {
+            word => any_number(word).ok_or_else(|| {
                 self.fault(format_args!("`{}` is not a JSON value", word.escape_ascii()))
             })?,
         })
@@ -195,6 +265,17 @@ impl Scanner {
         // Escapes in a row are decoded together, since two may make one character.
         let mut units = Vec::new();
         loop {
+            if self.word.len() + units.len() > MAX_KEY {
+                return Err(
+                    self.fault(format_args!("a field's name is longer than {MAX_KEY} bytes"))
+                );
+            }
+            if units.is_empty() {
+                let rest = &self.buffer[self.position..];
+                let plain = memchr::memchr3(b'"', b'\\', b'\n', rest).unwrap_or(rest.len());
+                self.word.extend_from_slice(&rest[..if keep { plain } else { 0 }]);
+                self.position += plain;
+            }
             let byte = self.string_byte()?;
             if byte == b'\\' {
                 let unit = self.escape()?;
@@ -238,7 +319,7 @@ impl Scanner {
     }
 }
 
-fn number(word: &[u8]) -> Option<Token> {
+fn any_number(word: &[u8]) -> Option<Token> {
     let unsigned = word.strip_prefix(b"-").unwrap_or(word);
     let (digits, rest) =
         unsigned.split_at(unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count());

@@ -1,133 +1,161 @@
-//! The first pass: which fields there are, and what each holds.
+//! The first pass: which fields there are, what each holds, and where the rows start.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use tensor_core::{DType, MAX_RANK, Result};
+use tensor_core::kernel::work;
+use tensor_core::{Backend, Result};
 
+use super::field::Field;
+use super::index::{BLOCK, Index, Mark};
 use super::scanner::{Scanner, Token};
-use crate::data::Entry;
+use crate::io::Input;
 
 /// Bounds the memory that a file of ever new keys can take.
 const MAX_FIELDS: usize = 1 << 16;
+/// How much text is surveyed before threads join in: enough to show most files' fields and types.
+const OPENING: u64 = 16 << 10;
+/// The blocks in the largest wave, for each thread. Waves start small, since whatever is new in one
+/// block is as new in the wave's others, and then all are surveyed again.
+const BLOCKS_PER_THREAD: u64 = 32;
+/// Each task copies the fields. With more of them than this, that outweighs its block.
+const FEW_FIELDS: usize = 1 << 10;
 
-/// What the values of one field, or the bare rows, have shown so far.
-#[derive(Default)]
-pub struct Field {
-    /// `None` for bare rows.
-    pub name: Option<String>,
-    /// How many lists deep the numbers lie, and the deepest list.
-    number_depth: Option<usize>,
-    pub list_depth: usize,
-    bools: bool,
-    integers: bool,
-    floats: bool,
-    negative: bool,
-    /// The first line with an integer above `i64`, and with one that `f64` does not hold.
-    above_i64: Option<usize>,
-    inexact: Option<usize>,
-    /// The items of its latest outermost list, and the last row that had it, counted from 1.
-    pub items: usize,
-    last_row: usize,
-    /// The first reason why it is no tensor.
-    fault: Option<String>,
-}
-
-impl Field {
-    pub fn has_numbers(&self) -> bool {
-        self.bools || self.integers || self.floats
-    }
-
-    fn refuse(&mut self, line: usize, why: &str) {
-        self.fault.get_or_insert_with(|| format!("line {line}: {why}"));
-    }
-
-    /// Takes in the value that `token` began, inside `depth` lists.
-    fn observe(&mut self, scanner: &mut Scanner, token: Token, depth: usize) -> Result<()> {
-        const UNEVEN: &str = "numbers and lists are mixed at one depth";
-        let line = scanner.line;
-        match token {
-            Token::Null => return Ok(()),
-            Token::List => {
-                if self.number_depth.is_some_and(|numbers| numbers <= depth) {
-                    self.refuse(line, UNEVEN);
-                } else if depth + 1 == MAX_RANK {
-                    self.refuse(line, &format!("the lists nest beyond rank {MAX_RANK}"));
-                }
-                self.list_depth = self.list_depth.max(depth + 1);
-                let mut items = 0;
-                while scanner.next_item()? {
-                    let token = scanner.token()?;
-                    self.observe(scanner, token, depth + 1)?;
-                    items += 1;
-                }
-                self.items = items;
-                return Ok(());
-            }
-            Token::String => self.refuse(line, "a string is not a number"),
-            Token::Object => self.refuse(line, "an object is not a number"),
-            Token::Huge => {
-                self.floats = true;
-                self.refuse(line, "a number does not fit in f64");
-            }
-            Token::Bool(_) => self.bools = true,
-            Token::Float(_) => self.floats = true,
-            Token::Integer(integer) => {
-                (self.integers, self.negative) = (true, self.negative || integer < 0);
-                if integer < i64::MIN.into() || integer > u64::MAX.into() {
-                    self.refuse(line, "an integer does not fit in 64 bits");
-                } else if integer.unsigned_abs() > 1 << f64::MANTISSA_DIGITS {
-                    self.above_i64 = self.above_i64.or((integer > i64::MAX.into()).then_some(line));
-                    self.inexact =
-                        self.inexact.or((integer as f64 as i128 != integer).then_some(line));
-                }
-            }
-        }
-        if *self.number_depth.get_or_insert(depth) != depth || self.list_depth > depth {
-            self.refuse(line, UNEVEN);
-        } else if self.bools && (self.integers || self.floats) {
-            self.refuse(line, "bools and numbers are mixed");
-        }
-        scanner.skip_rest(token)
-    }
-
-    /// The tensor that the field makes, or why it makes none. `outer` lists are not part of a row.
-    pub fn entry(&self, name: &str, rows: usize, outer: usize) -> Result<Entry, String> {
-        let dtype = match *self {
-            Self { fault: Some(ref fault), .. } => return Err(fault.clone()),
-            Self { bools: true, .. } => DType::Bool,
-            Self { floats: true, inexact: Some(line), .. } => {
-                return Err(format!("line {line}: an integer among fractions does not fit in f64"));
-            }
-            Self { floats: true, .. } => DType::F64,
-            Self { above_i64: Some(line), negative: true, .. } => {
-                return Err(format!(
-                    "line {line}: an integer among negative ones does not fit in i64"
-                ));
-            }
-            Self { above_i64: Some(_), .. } => DType::U64,
-            _ => DType::I64,
-        };
-        let depth = self.list_depth.checked_sub(outer).ok_or("it is not a list of rows")?;
-        // Bare rows that never show a number are taken for lists, which is what rows usually are.
-        let unknown = self.name.is_none() && self.number_depth.is_none();
-        Ok(Entry::new(name, dtype, &[rows], depth.max(unknown.into())))
-    }
-}
-
-/// A sequence of rows, surveyed.
-#[derive(Default)]
+/// What the rows have shown so far.
+#[derive(Clone, Default)]
 pub struct Survey {
     pub fields: Vec<Field>,
-    pub rows: usize,
-    positions: HashMap<Option<String>, usize>,
+    /// For each field, how many numbers it has, and the row after the last that had it.
+    pub numbers: Vec<usize>,
+    next_rows: Vec<usize>,
+    positions: HashMap<String, usize>,
     /// Whether the rows are objects, once one that is not null has shown it.
     objects: Option<bool>,
 }
 
+/// A block of lines that showed nothing new, if it starts where a row does.
+struct Guess {
+    from: Mark,
+    to: Mark,
+    numbers: Vec<usize>,
+}
+
 impl Survey {
-    /// Takes in one more row.
-    pub fn row(&mut self, scanner: &mut Scanner) -> Result<()> {
-        self.rows += 1;
+    /// Takes in the values from `at` to the end of the text, each of which is a row.
+    ///
+    /// A value may span lines, so a task can only guess that its block's first line starts a row.
+    /// The guess holds if the block before ends there. Any other block, and any that shows something
+    /// new or wrong, is surveyed again in its turn. So threads change no result and no message.
+    pub fn lines(
+        &mut self,
+        backend: &dyn Backend,
+        text: &Input<'static>,
+        mut at: Mark,
+    ) -> Result<Index> {
+        let (mut index, mut wave) = (Index::default(), 0);
+        index.push(at)?;
+        if at.offset < text.len() {
+            at = self.rows_until(&mut Scanner::new(text, at), at.row, at.offset + OPENING)?;
+            index.push(at)?;
+        }
+        while at.offset < text.len() {
+            let (start, left) = (at.offset, (text.len() - at.offset).div_ceil(BLOCK));
+            let threads = if left > 1 && self.fields.len() <= FEW_FIELDS {
+                backend.threads().get() as u64
+            } else {
+                1
+            };
+            wave = (4 * wave).clamp(2 * threads, BLOCKS_PER_THREAD * threads).min(left);
+            let blocks = (0..wave as usize)
+                .map(|n| start + n as u64 * BLOCK)
+                .map(|start| start..start + BLOCK);
+            let guesses = blocks.clone().take(if threads > 1 { usize::MAX } else { 0 });
+            let mut guesses =
+                work::map(backend, guesses, |block| self.guess(text, block)).into_iter();
+            for block in blocks {
+                at = match guesses.next().flatten() {
+                    _ if at.offset >= block.end.min(text.len()) => continue,
+                    Some(Guess { from, to, numbers }) if from.offset == at.offset => {
+                        self.numbers
+                            .iter_mut()
+                            .zip(numbers)
+                            .for_each(|(total, more)| *total += more);
+                        Mark {
+                            offset: to.offset,
+                            line: at.line + to.line - from.line,
+                            row: at.row + to.row,
+                        }
+                    }
+                    _ => self.rows_until(&mut Scanner::new(text, at), at.row, block.end)?,
+                };
+                index.push(at)?;
+            }
+        }
+        Ok(index)
+    }
+
+    fn guess(&self, text: &Input<'static>, block: Range<u64>) -> Option<Guess> {
+        let mut scanner = Scanner::new(text, Mark { offset: block.start - 1, ..Mark::default() });
+        scanner.skip_line(block.end).ok().filter(|&found| found)?;
+        let zeros = vec![0; self.fields.len()];
+        let mut own = Self { numbers: zeros.clone(), next_rows: zeros, ..self.clone() };
+        let (from, to) = (scanner.mark(0).ok()?, own.rows_until(&mut scanner, 0, block.end).ok()?);
+        let same = own.fields == self.fields && own.objects == self.objects;
+        same.then_some(Guess { from, to, numbers: own.numbers })
+    }
+
+    /// Takes in the rows that start before the offset `end`, and gives the place of the next.
+    fn rows_until(&mut self, scanner: &mut Scanner, first_row: usize, end: u64) -> Result<Mark> {
+        let mut at = scanner.mark(first_row)?;
+        while at.offset < end
+            && let Some(first) = scanner.peek()?
+        {
+            self.row(scanner, at.row)?;
+            let line = scanner.line;
+            at = scanner.mark(at.row + 1)?;
+            let is_bare = |byte| !matches!(byte, b'[' | b'{');
+            if at.line == line
+                && scanner.peek()?.is_some_and(|next| is_bare(first) || is_bare(next))
+            {
+                scanner.token()?;
+                return Err(scanner.fault(
+                    "several values share a line, but JSON Lines has one on each; values between \
+                     spaces or tabs are not read",
+                ));
+            }
+        }
+        Ok(at)
+    }
+
+    /// Takes in the list that comes next, each of whose items is a row.
+    pub fn list(&mut self, scanner: &mut Scanner) -> Result<Index> {
+        scanner.token()?;
+        items(scanner, |scanner, row| self.row(scanner, row))
+    }
+
+    /// Takes in the object that comes next, each of whose fields lists its rows.
+    pub fn columns(&mut self, scanner: &mut Scanner) -> Result<Vec<Index>> {
+        let mut indexes = Vec::new();
+        scanner.token()?;
+        while let Some(position) = self.next_field(scanner, indexes.len(), 0)? {
+            let (field, numbers) = (&mut self.fields[position], &mut self.numbers[position]);
+            let mut index = Index::default();
+            match scanner.token()? {
+                Token::List => {
+                    field.open_list(scanner.line, 0);
+                    index = items(scanner, |scanner, _| {
+                        let token = scanner.token()?;
+                        field.observe(scanner, token, 1).map(|more| *numbers += more)
+                    })?;
+                }
+                token => *numbers += field.observe(scanner, token, 0)?,
+            }
+            indexes.extend((position == indexes.len()).then_some(index));
+        }
+        Ok(indexes)
+    }
+
+    fn row(&mut self, scanner: &mut Scanner, row: usize) -> Result<()> {
         let token = scanner.token()?;
         let is_object = token == Token::Object;
         if token == Token::Null {
@@ -135,28 +163,68 @@ impl Survey {
         } else if *self.objects.get_or_insert(is_object) != is_object {
             return Err(scanner.fault("some rows are objects and some are not"));
         } else if !is_object {
-            return self.field(scanner, None)?.observe(scanner, token, 0);
+            self.expect_bare_rows();
+            self.numbers[0] += self.fields[0].observe(scanner, token, 0)?;
+            return Ok(());
         }
-        while let Some(key) = scanner.next_key()? {
+        let mut likely = 0;
+        while let Some(position) = self.next_field(scanner, likely, row)? {
             let token = scanner.token()?;
-            self.field(scanner, Some(key))?.observe(scanner, token, 0)?;
+            self.numbers[position] += self.fields[position].observe(scanner, token, 0)?;
+            likely = position + 1;
         }
         Ok(())
     }
 
-    /// The field called `name`, which the current row has.
-    fn field(&mut self, scanner: &Scanner, name: Option<String>) -> Result<&mut Field> {
-        let position = *self.positions.entry(name).or_insert_with_key(|name| {
-            self.fields.push(Field { name: name.clone(), ..Field::default() });
-            self.fields.len() - 1
-        });
+    /// Makes the field of bare rows, unless there is a field.
+    pub fn expect_bare_rows(&mut self) {
+        if self.fields.is_empty() {
+            self.add(None);
+        }
+    }
+
+    fn add(&mut self, name: Option<String>) -> usize {
+        self.positions.extend(name.clone().zip(Some(self.fields.len())));
+        self.fields.push(Field::named(name));
+        self.numbers.push(0);
+        self.next_rows.push(0);
+        self.fields.len() - 1
+    }
+
+    /// The position of the open object's next field. Rows mostly have theirs in one order, so the
+    /// `likely` one is tried first.
+    fn next_field(
+        &mut self,
+        scanner: &mut Scanner,
+        likely: usize,
+        row: usize,
+    ) -> Result<Option<usize>> {
+        let Some(key) = scanner.next_key()? else { return Ok(None) };
+        let is_likely =
+            self.fields.get(likely).is_some_and(|field| field.name.as_deref() == Some(&key));
+        let known = if is_likely { Some(likely) } else { self.positions.get(&*key).copied() };
+        let position = known.unwrap_or_else(|| self.add(Some(key.into())));
         if position == MAX_FIELDS {
             return Err(scanner.fault(format_args!("there are more than {MAX_FIELDS} fields")));
         }
-        let field = &mut self.fields[position];
-        if std::mem::replace(&mut field.last_row, self.rows) == self.rows {
-            field.refuse(scanner.line, "a row has the field twice");
+        if std::mem::replace(&mut self.next_rows[position], row + 1) == row + 1 {
+            self.fields[position].refuse(scanner.line, "a row has the field twice");
         }
-        Ok(field)
+        Ok(Some(position))
     }
+}
+
+/// Calls `take` at each item of the open list, with its number.
+fn items(
+    scanner: &mut Scanner,
+    mut take: impl FnMut(&mut Scanner, usize) -> Result<()>,
+) -> Result<Index> {
+    let (mut index, mut row) = (Index::default(), 0);
+    while scanner.next_item()? {
+        index.offer(scanner.mark(row)?)?;
+        take(scanner, row)?;
+        row += 1;
+    }
+    index.push(scanner.mark(row)?)?;
+    Ok(index)
 }

@@ -3,26 +3,44 @@
 use std::io::{self, BufReader, Read};
 
 use tensor_core::Result;
+use tensor_core::kernel::lists;
 
-use crate::io::{Cursor, Input};
+use crate::io::{Input, IoResult, Stream};
 
-/// The text after any byte-order mark. JSON starts with ASCII, so UTF-16 shows even without one.
-pub fn utf8(input: &Input<'static>) -> Result<Box<dyn Read + Send>> {
-    let utf16 = |start, unit: fn([u8; 2]) -> u16| {
-        Box::new(Utf16 { bytes: BufReader::new(Cursor::new(input, start)), unit })
+/// How much UTF-16 is recoded at a time.
+const STEP: usize = 32 << 10;
+
+/// The text, and where it starts after any byte-order mark. JSON starts with ASCII, so UTF-16 shows
+/// even without one.
+pub fn utf8(input: Input<'static>) -> Result<(Input<'static>, u64)> {
+    let (start, unit): (_, fn(_) -> _) = match input.bytes_at(0, input.len().min(3))?.as_slice() {
+        [0xef, 0xbb, 0xbf] => return Ok((input, 3)),
+        [0xff, 0xfe, ..] => (2, u16::from_le_bytes),
+        [0xfe, 0xff, ..] => (2, u16::from_be_bytes),
+        [_, 0, ..] => (0, u16::from_le_bytes),
+        [0, ..] => (0, u16::from_be_bytes),
+        _ => return Ok((input, 0)),
     };
-    Ok(match input.bytes_at(0, input.len().min(3))?.as_slice() {
-        [0xef, 0xbb, 0xbf] => Box::new(Cursor::new(input, 3)),
-        [0xff, 0xfe, ..] => utf16(2, u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(2, u16::from_be_bytes),
-        [_, 0, ..] => utf16(0, u16::from_le_bytes),
-        [0, ..] => utf16(0, u16::from_be_bytes),
-        _ => Box::new(Cursor::new(input, 0)),
-    })
+    let mut text = Utf16 { bytes: BufReader::new(Stream::new(&input, start)), unit };
+    // What came from a file goes to one, so that memory does not grow with it.
+    let recoded = match input {
+        Input::Owned(_) => in_memory(&mut text)?,
+        _ => Input::spool(&mut text)?,
+    };
+    Ok((recoded, 0))
+}
+
+fn in_memory(text: &mut Utf16) -> Result<Input<'static>> {
+    let (mut bytes, mut step) = (Vec::new(), vec![0; STEP]);
+    while let len @ 1.. = text.read(&mut step).cannot("read")? {
+        lists::reserve(&mut bytes, len)?;
+        bytes.extend_from_slice(&step[..len]);
+    }
+    Ok(Input::Owned(bytes.into()))
 }
 
 struct Utf16 {
-    bytes: BufReader<Cursor>,
+    bytes: BufReader<Stream>,
     unit: fn([u8; 2]) -> u16,
 }
 

@@ -1,15 +1,21 @@
 //! Rows as text.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
+use std::ops::Range;
 
-use tensor_core::kernel::survives_as_text;
-use tensor_core::kernel::{cast, ensure, operation};
-use tensor_core::{Backend, DType, Element, ErrorKind, Parallel, Result, bf16, f16, with_dtype};
+use tensor_core::kernel::work::{self, first_where};
+use tensor_core::kernel::{ensure, operation};
+use tensor_core::{Backend, ErrorKind, Parallel, Result};
 
-use crate::data::{Entry, Kind, Saveable, Slab};
-use crate::formats::sink::{Output, Sink, nothing_written, only_one};
+use super::print::{Printer, key, put};
+use crate::data::{Entry, Saveable, Slab};
+use crate::formats::sink::{Output, Sink, Written, nothing_written, only_one};
 use crate::io::IoResult;
+
+/// About how many values and lists a task prints. Their text stays in the cache until it is written.
+const TASK_ITEMS: usize = 8 << 10;
+/// The tasks in a wave, for each thread.
+const TASKS_PER_THREAD: usize = 8;
 
 /// Writes each row as one JSON value on a line of its own. Feature `json`.
 ///
@@ -28,114 +34,123 @@ use crate::io::IoResult;
 /// If `out` fails, or `rows` is an int8 table.
 pub fn write_json_lines(mut out: impl Write, rows: impl Saveable) -> Result<()> {
     operation("write_json_lines", || {
-        let (backend, mut sink) =
-            (Parallel::new(), JsonSink::new(&mut out as &mut dyn Write, true));
-        rows.lend(&backend, &mut |parts| {
-            ensure(parts.entry.kind != Kind::Int8, ErrorKind::Unsupported, || {
-                "an int8 table must be dequantized first".into()
-            })?;
-            sink.whole(&backend, &parts)
+        let (backend, mut copy) = (Parallel::new(), None);
+        let rows = rows.lend(&backend, &mut copy)?;
+        ensure(!rows.entry.kind.is_quantized(), ErrorKind::Unsupported, || {
+            format!("an {} table must be dequantized first", rows.entry.kind)
         })?;
-        sink.out.flush().cannot("write")
+        let out = BufWriter::new(&mut out as &mut dyn Write);
+        Box::new(JsonSink::new(out, true)).sole(&backend, &rows)
     })
 }
 
-struct JsonSink<W: Write> {
-    out: BufWriter<W>,
+struct JsonSink<W> {
+    out: W,
     lines: bool,
+    shape: RowShape,
+    /// `None` until the columns begin.
+    rows: Option<usize>,
+    /// What each task of a wave has printed. They keep their memory.
+    texts: Vec<Vec<u8>>,
+}
+
+/// What surrounds a row's values.
+#[derive(Default)]
+struct RowShape {
     /// Whether the rows are inside a list, as a document's are unless it is a scalar.
     listed: bool,
-    /// `None` until the tensor begins.
-    rows: Option<usize>,
+    /// The key of each column, with what precedes it. A lone column's rows are bare.
+    keys: Vec<String>,
+}
+
+impl RowShape {
+    /// Prints `rows`, which follow `earlier` ones of other batches.
+    fn print(
+        &self,
+        out: &mut Vec<u8>,
+        columns: &[Printer<'_>],
+        rows: Range<usize>,
+        earlier: usize,
+    ) -> Result<()> {
+        for row in rows {
+            if self.listed {
+                put(out, if earlier + row == 0 { b"\n" } else { b",\n" })?;
+            }
+            for (position, column) in columns.iter().enumerate() {
+                put(out, self.keys.get(position).map_or(b"", |key| key.as_bytes()))?;
+                column.items(out, 0, row..row + 1)?;
+            }
+            put(out, if self.keys.is_empty() { b"" } else { b"}" })?;
+            put(out, if self.listed { b"" } else { b"\n" })?;
+        }
+        Ok(())
+    }
 }
 
 pub fn create(output: Output, lines: bool) -> impl Sink {
-    JsonSink::<File>::new(output.file, lines)
+    JsonSink::new(output.file, lines)
 }
 
-impl<W: Write> JsonSink<W> {
+impl<W> JsonSink<W> {
     fn new(out: W, lines: bool) -> Self {
-        Self { out: BufWriter::with_capacity(64 << 10, out), lines, listed: false, rows: None }
+        Self { out, lines, shape: RowShape::default(), rows: None, texts: Vec::new() }
     }
+}
+
+/// The rows of each task.
+fn tasks<'a>(columns: &'a [Slab<'a>]) -> impl Iterator<Item = Range<usize>> {
+    let (mut next, end) = (0, columns[0].rows());
+    std::iter::from_fn(move || {
+        let start = Some(next).filter(|&start| start < end)?;
+        let items = |end| {
+            columns.iter().map(|rows| rows.size(start..end) / rows.dtype.size()).sum::<usize>()
+        };
+        next = first_where(start + 1..end.min(start + TASK_ITEMS), |end| items(end) >= TASK_ITEMS);
+        Some(start..next)
+    })
 }
 
 impl<W: Write> Sink for JsonSink<W> {
-    fn accept(&self, _: &Entry, earlier: usize) -> Result<()> {
+    fn accept(&self, _: &[Entry], earlier: usize) -> Result<()> {
         only_one(earlier)
     }
 
-    fn begin(&mut self, entry: &Entry) -> Result<()> {
-        (self.listed, self.rows) = (!self.lines && !entry.scalar, Some(0));
-        self.out.write_all(if self.listed { b"[" } else { b"" }).cannot("write")
+    fn begin(&mut self, columns: &[Entry]) -> Result<()> {
+        let before = std::iter::once("{").chain(std::iter::repeat(","));
+        let keys = before.zip(columns).map(|(before, entry)| before.to_owned() + &key(&entry.name));
+        let keys = if columns.len() > 1 { keys.collect() } else { Vec::new() };
+        (self.shape, self.rows) =
+            (RowShape { listed: !self.lines && !columns[0].scalar, keys }, Some(0));
+        self.out.write_all(if self.shape.listed { b"[" } else { b"" }).cannot("write")
     }
 
-    fn append(&mut self, _: &dyn Backend, slab: &Slab<'_>) -> Result<()> {
-        let printer = Printer { slab, element: with_dtype!(slab.dtype, T => write_element::<T>) };
-        let (out, written) = (&mut self.out, self.rows.get_or_insert(0));
-        let rows = (0..slab.rows()).try_for_each(|row| {
-            if self.listed {
-                out.write_all(if *written == 0 { b"\n" } else { b",\n" })?;
-            }
-            *written += 1;
-            printer.value(out, 0, row)?;
-            out.write_all(if self.listed { b"" } else { b"\n" })
-        });
-        rows.cannot("write")
+    fn append(&mut self, backend: &dyn Backend, columns: &[Slab<'_>]) -> Result<()> {
+        let Self { out, shape, texts, .. } = self;
+        let (earlier, printers) =
+            (self.rows.unwrap_or(0), Vec::from_iter(columns.iter().map(Printer::new)));
+        let mut tasks = tasks(columns).peekable();
+        while let Some(first) = tasks.next() {
+            let more = tasks.peek().map_or(0, |_| TASKS_PER_THREAD * backend.threads().get() - 1);
+            let wave = Vec::from_iter([first].into_iter().chain(tasks.by_ref().take(more)));
+            texts.resize(wave.len(), Vec::new());
+            work::try_for_each(backend, wave.into_iter().zip(&mut *texts), |(rows, place)| {
+                // Taken out, since its length shares a cache line with those of other tasks.
+                let mut text = std::mem::take(place);
+                text.clear();
+                shape.print(&mut text, &printers, rows, earlier).map(|()| *place = text)
+            })?;
+            texts.iter().try_for_each(|text| out.write_all(text)).cannot("write")?;
+        }
+        self.rows = Some(earlier + columns[0].rows());
+        Ok(())
     }
 
-    fn end(&mut self, _: &dyn Backend, _: &Entry, _: usize) -> Result<()> {
-        self.out.write_all(if self.listed { b"\n]\n" } else { b"" }).cannot("write")
+    fn end(&mut self, _: &dyn Backend, _: &[Written]) -> Result<()> {
+        self.out.write_all(if self.shape.listed { b"\n]\n" } else { b"" }).cannot("write")
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.rows.ok_or_else(nothing_written)?;
         self.out.flush().cannot("write")
-    }
-}
-
-struct Printer<'a> {
-    slab: &'a Slab<'a>,
-    element: fn(&mut dyn Write, &[u8]) -> io::Result<()>,
-}
-
-impl Printer<'_> {
-    /// Writes item number `item` of all those at `depth`, where the rows are at depth 0.
-    fn value(&self, out: &mut dyn Write, depth: usize, item: usize) -> io::Result<()> {
-        let Slab { levels, shape, bytes, dtype } = self.slab;
-        let children = match levels.get(depth) {
-            Some(level) => level.row(item),
-            None => match shape.get(depth - levels.len() + 1) {
-                Some(dim) => item * dim..(item + 1) * dim,
-                None => return (self.element)(out, &bytes[item * dtype.size()..][..dtype.size()]),
-            },
-        };
-        out.write_all(b"[")?;
-        for child in children.clone() {
-            if child > children.start {
-                out.write_all(b",")?;
-            }
-            self.value(out, depth + 1, child)?;
-        }
-        out.write_all(b"]")
-    }
-}
-
-fn write_element<T: Element>(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
-    let mut word = [0; 8];
-    word[..bytes.len()].copy_from_slice(bytes);
-    let bits = u64::from_le_bytes(word);
-    let float: f64 = match T::DTYPE {
-        DType::F64 => f64::from_bits(bits),
-        DType::F32 => f32::from_bits(bits as u32).into(),
-        DType::F16 => f16::from_bits(bits as u16).into(),
-        DType::BF16 => bf16::from_bits(bits as u16).into(),
-        _ => return write!(out, "{}", cast::<u64, T>(bits)),
-    };
-    match float {
-        _ if float.is_nan() => out.write_all(b"NaN"),
-        f64::INFINITY => out.write_all(b"Infinity"),
-        f64::NEG_INFINITY => out.write_all(b"-Infinity"),
-        _ if T::DTYPE == DType::F64 || !survives_as_text(float as f32) => write!(out, "{float:?}"),
-        _ => write!(out, "{:?}", float as f32),
     }
 }

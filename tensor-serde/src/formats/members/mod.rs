@@ -7,7 +7,7 @@ mod read;
 mod write;
 
 pub(super) use read::Grouped;
-pub(super) use write::{Archive, Member, MemberSink};
+pub(super) use write::{Archive, Content, Member, MemberSink};
 
 use crate::data::DEFAULT_NAME;
 

@@ -1,28 +1,26 @@
 //! Seeing groups of members as ragged tensors.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use tensor_core::kernel::{check_rank, ensure};
-use tensor_core::{DType, ErrorKind, Result, Tensor};
+use tensor_core::{Backend, DType, ErrorKind, Result, Sequential, Tensor};
 
 use super::{VALUES, prefix_of, splits_name};
 use crate::data::{Array, DEFAULT_NAME, Entry, Kind};
-use crate::formats::source::{Catalog, Chunks, Request, Source, chunks_by_range};
+use crate::formats::catalog::{Catalog, Column};
+use crate::formats::source::{Span, Tensors};
 
 /// A source of dense members, with the ragged tensors among them put together.
 pub(crate) struct Grouped<S> {
     members: S,
-    /// Whether a few rows of a member cost less to read than all of it.
-    seekable: bool,
     catalog: Catalog,
     /// For each entry, the members that are its values and its levels of splits.
     groups: Vec<(usize, Vec<usize>)>,
 }
 
-impl<S: Source> Grouped<S> {
-    pub fn new(members: S, seekable: bool) -> Result<Self> {
-        let Catalog { entries, others, metadata } = members.catalog();
+impl<S: Tensors> Grouped<S> {
+    pub fn new(members: S) -> Result<Self> {
+        let entries = members.listing().entries();
         let by_name: HashMap<&str, usize> = entries.iter().map(Entry::name).zip(0..).collect();
         ensure(by_name.len() == entries.len(), ErrorKind::Corrupt, || {
             "two members have one name".into()
@@ -54,48 +52,27 @@ impl<S: Source> Grouped<S> {
             };
             Ok((entry, (position, levels)))
         };
-        let mut all = entries.iter().enumerate().map(group).collect::<Result<Vec<_>>>()?;
+        let all = entries.iter().enumerate().map(group).collect::<Result<Vec<_>>>()?;
         let used: HashSet<usize> =
             all.iter().flat_map(|(_, (_, levels))| levels).copied().collect();
-        all.retain(|(_, (values, _))| !used.contains(values));
-        let (entries, groups) = all.into_iter().unzip();
-        let catalog = Catalog { entries, others: others.clone(), metadata: metadata.clone() };
-        Ok(Self { members, seekable, catalog, groups })
-    }
-
-    fn member(&self, request: &Request<'_>, entry: usize, rows: Range<usize>) -> Result<Array> {
-        self.members.read(Request { entry, rows, ..request.clone() })
-    }
-
-    fn splits(
-        &self,
-        request: &Request<'_>,
-        level: usize,
-        range: Range<usize>,
-    ) -> Result<Tensor<i64>> {
-        let first = range.start;
-        self.member(request, level, range)?
-            .convert(request.backend, DType::I64, first)?
-            .values
-            .downcast()
-    }
-
-    /// About how many bytes `rows` take. Splits that are not valid are left for the read to report.
-    fn estimate(&self, request: &Request<'_>, rows: Range<usize>) -> u64 {
-        let (values, levels) = &self.groups[request.entry];
-        let members = &self.members.catalog().entries;
-        let (mut items, mut bytes) = (rows, 0u64);
-        for &level in levels {
-            let peek = |row: usize| {
-                let row = row.min(members[level].rows - 1);
-                self.splits(request, level, row..row + 1).map_or(0, |split| split[[0]] as usize)
-            };
-            bytes = bytes.saturating_add((items.len() as u64).saturating_mul(8));
-            items = peek(items.start)..peek(items.end);
+        let mut catalog = Catalog::with_metadata(members.listing().metadata.clone());
+        let (mut all, mut groups) = (all.into_iter(), Vec::new());
+        for column in members.listing().columns() {
+            if let Column::Unreadable(other) = column {
+                catalog.add_other(other.clone());
+            } else if let Some((entry, group)) = all.next()
+                && !used.contains(&group.0)
+            {
+                catalog.add(entry);
+                groups.push(group);
+            }
         }
-        bytes.saturating_add(
-            (items.len() as u64).saturating_mul(members[*values].item_bytes() as u64),
-        )
+        Ok(Self { members, catalog, groups })
+    }
+
+    fn splits(&self, backend: &dyn Backend, level: usize, span: Span) -> Result<Tensor<i64>> {
+        let splits = self.members.rows(backend, level, &span)?;
+        splits.convert(backend, DType::I64, span.rows.start)?.values.downcast()
     }
 }
 
@@ -107,29 +84,43 @@ fn check_splits_member(member: &Entry) -> Result<()> {
     })
 }
 
-impl<S: Source> Source for Grouped<S> {
-    fn catalog(&self) -> &Catalog {
+impl<S: Tensors> Tensors for Grouped<S> {
+    fn listing(&self) -> &Catalog {
         &self.catalog
     }
 
-    fn chunks<'a>(&'a self, request: Request<'a>) -> Result<Chunks<'a>> {
-        let probe = request.clone();
-        let size = move |rows| if self.seekable { self.estimate(&probe, rows) } else { 0 };
-        Ok(chunks_by_range(self, request, size))
-    }
-
-    fn read(&self, request: Request<'_>) -> Result<Array> {
-        let (values, groups) = &self.groups[request.entry];
-        let members = &self.members.catalog().entries;
-        let (mut rows, mut levels) = (request.rows.clone(), Vec::new());
+    fn rows(&self, backend: &dyn Backend, entry: usize, span: &Span) -> Result<Array> {
+        let (values, groups) = &self.groups[entry];
+        let members = self.members.listing().entries();
+        let (mut rows, mut levels) = (span.rows.clone(), Vec::new());
         for (depth, &level) in groups.iter().enumerate() {
             let below =
                 groups.get(depth + 1).map_or(members[*values].rows, |&next| members[next].rows - 1);
-            let splits = self.splits(&request, level, rows.start..rows.end + 1)?;
+            let splits = self.splits(backend, level, span.with_rows(rows.start..rows.end + 1))?;
             let (splits, held) = Array::check_window(splits, rows, members[level].rows - 1, below)?;
             levels.push(splits);
             rows = held;
         }
-        Ok(Array { levels, ..self.member(&request, *values, rows)? })
+        Ok(Array { levels, ..self.members.rows(backend, *values, &span.with_rows(rows))? })
+    }
+
+    /// Splits that are not valid are left for the read to report.
+    fn size(&self, entry: usize, span: &Span) -> u64 {
+        let (values, levels) = &self.groups[entry];
+        let (mut items, mut bytes) = (span.rows.clone(), 0u64);
+        for &level in levels {
+            let size = self.members.size(level, &span.with_rows(items.clone()));
+            // That is so of no rows, and where even a peek would read the whole member.
+            if size == 0 {
+                return bytes;
+            }
+            let peek = |row: usize| {
+                let row = row.min(self.members.listing().entries()[level].rows - 1);
+                let split = self.splits(&Sequential, level, span.with_rows(row..row + 1));
+                split.map_or(0, |split| split[[0]] as usize)
+            };
+            (items, bytes) = (peek(items.start)..peek(items.end), bytes.saturating_add(size));
+        }
+        bytes.saturating_add(self.members.size(*values, &span.with_rows(items)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use tensor_core::kernel::{Shape, element_count, ensure};
+use tensor_core::kernel::{Buffer, Shape, element_count, ensure};
 use tensor_core::{AnyTensor, Backend, DType, ErrorKind, Result, Tensor, with_dtype};
 
 use super::literal::Literal;
@@ -29,8 +29,11 @@ const CODES: [(DType, &str); 12] = [
     (DType::F64, "f8"),
 ];
 
-pub const PICKLED: &str = "it is an array of pickled Python objects, which is never loaded; save ragged \
-    rows as `np.savez(path, values=np.concatenate(rows), row_splits=np.cumsum([0, *map(len, rows)]))`";
+pub const NOT_AN_ARRAY: &str = "it is not a NumPy array";
+pub const TEXT: &str = "which are text or times";
+const PICKLED: &str = "it is an array of pickled Python objects, which is never loaded; save ragged \
+    rows as `np.savez(path, values=[x for row in rows for x in row], \
+    row_splits=np.cumsum([0, *map(len, rows)]))`";
 
 pub struct Header {
     pub dtype: DType,
@@ -55,7 +58,7 @@ impl Header {
                     "it has version {major}.{minor}, and 1.0 to 3.0 are read"
                 )));
             }
-            _ => return Err(unsupported("it is not a NumPy array")),
+            _ => return Err(unsupported(NOT_AN_ARRAY)),
         };
         let mut size = [0; 4];
         input.read_exact(&mut size[..width]).cannot("read")?;
@@ -63,7 +66,7 @@ impl Header {
         ensure(size <= MAX_HEADER_BYTES, ErrorKind::Corrupt, || {
             format!("a header of {size} bytes is above the limit of {MAX_HEADER_BYTES}")
         })?;
-        let mut text = vec![0; size];
+        let mut text = Buffer::scratch(size)?;
         input.read_exact(&mut text).cannot("read")?;
         let header = Self::parse(Literal(&text), (start.len() + width + size) as u64)?;
         let Self { dtype, shape, .. } = &header;
@@ -159,6 +162,9 @@ fn parse_code(full: &[u8]) -> Result<(DType, bool)> {
     match CODES.iter().find(|(_, known)| known.as_bytes() == code) {
         Some(&(dtype, _)) => Ok((dtype, order == b'>')),
         None if code.starts_with(b"O") => Err(unsupported(PICKLED)),
+        None if matches!(code, [b'U' | b'S' | b'M' | b'm', ..]) => {
+            Err(unsupported(format!("its elements are `{}`, {TEXT}", full.escape_ascii())))
+        }
         None => Err(unsupported(format!(
             "its elements are `{}`, not integers, floats or bools",
             full.escape_ascii()

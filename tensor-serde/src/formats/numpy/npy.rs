@@ -1,17 +1,17 @@
 //! One array in a file.
 
-use std::fs::File;
-use std::io::{BufWriter, Seek, Write};
+use std::io::{Seek, Write};
 
 use tensor_core::kernel::ensure;
 use tensor_core::{Backend, ErrorKind, Result};
 
 use super::header::{Header, code_of};
 use crate::data::{Array, DEFAULT_NAME, Entry, Slab};
+use crate::formats::catalog::Catalog;
 use crate::formats::raw::read_rows;
-use crate::formats::sink::{Output, Sink, nothing_written, only_one};
-use crate::formats::source::{Catalog, Chunks, Request, Source, chunks_by_range};
-use crate::io::{Cursor, Input, IoResult};
+use crate::formats::sink::{Output, Sink, Written, nothing_written};
+use crate::formats::source::{Source, Span, Tensors};
+use crate::io::{Input, IoResult, Outlet, Stream};
 
 struct Npy {
     input: Input<'static>,
@@ -20,42 +20,42 @@ struct Npy {
 }
 
 pub fn open(input: Input<'static>) -> Result<impl Source> {
-    let header = Header::read(&mut Cursor::new(&input, 0), input.len())?;
-    let catalog = Catalog { entries: vec![header.entry(DEFAULT_NAME)], ..Catalog::default() };
+    let header = Header::read(&mut Stream::new(&input, 0), input.len())?;
+    let mut catalog = Catalog::default();
+    catalog.add(header.entry(DEFAULT_NAME));
     Ok(Npy { input, header, catalog })
 }
 
-impl Source for Npy {
-    fn catalog(&self) -> &Catalog {
+impl Tensors for Npy {
+    fn listing(&self) -> &Catalog {
         &self.catalog
     }
 
-    fn chunks<'a>(&'a self, request: Request<'a>) -> Result<Chunks<'a>> {
-        // In Fortran order any row costs the whole file, so all are one chunk.
-        let width = if self.header.fortran { 0 } else { self.catalog.entries[0].item_bytes() };
-        Ok(chunks_by_range(self, request, move |rows| rows.len() as u64 * width as u64))
+    fn rows(&self, backend: &dyn Backend, _: usize, span: &Span) -> Result<Array> {
+        let (header, entry) = (&self.header, &self.catalog.entries()[0]);
+        let read = |rows| {
+            header.arrange(backend, read_rows(backend, &self.input, header.len, entry, rows)?)
+        };
+        match header.fortran {
+            true => read(0..entry.rows)?.slice(span.rows.clone()),
+            false => read(span.rows.clone()),
+        }
     }
 
-    fn read(&self, request: Request<'_>) -> Result<Array> {
-        let entry = &self.catalog.entries[0];
-        let read = |request: &Request<'_>| {
-            self.header
-                .arrange(request.backend, read_rows(&self.input, self.header.len, entry, request)?)
-        };
-        match self.header.fortran {
-            true => read(&Request { rows: 0..entry.rows, ..request.clone() })?.slice(request.rows),
-            false => read(&request),
-        }
+    /// In Fortran order any row costs the whole file.
+    fn size(&self, _: usize, span: &Span) -> u64 {
+        let width = if self.header.fortran { 0 } else { self.catalog.entries()[0].item_bytes() };
+        span.rows.len() as u64 * width as u64
     }
 }
 
 struct NpySink {
-    out: BufWriter<File>,
+    out: Outlet,
     written: bool,
 }
 
 pub fn create(output: Output) -> impl Sink {
-    NpySink { out: BufWriter::new(output.file), written: false }
+    NpySink { out: output.file, written: false }
 }
 
 impl NpySink {
@@ -66,24 +66,27 @@ impl NpySink {
 }
 
 impl Sink for NpySink {
-    fn accept(&self, entry: &Entry, earlier: usize) -> Result<()> {
-        ensure(entry.ragged_rank == 0, ErrorKind::Unsupported, || {
+    fn accept(&self, columns: &[Entry], earlier: usize) -> Result<()> {
+        ensure(columns[0].ragged_rank == 0, ErrorKind::Unsupported, || {
             "a .npy file cannot hold a ragged tensor, but .npz can".into()
         })?;
-        code_of(entry.dtype).and(only_one(earlier))
+        code_of(columns[0].dtype)?;
+        ensure(earlier + columns.len() == 1, ErrorKind::Unsupported, || {
+            "a .npy file holds one tensor; .tsr, .npz and safetensors take several".into()
+        })
     }
 
-    fn begin(&mut self, entry: &Entry) -> Result<()> {
-        self.write_header(entry, 0)
+    fn begin(&mut self, columns: &[Entry]) -> Result<()> {
+        self.write_header(&columns[0], 0)
     }
 
-    fn append(&mut self, _: &dyn Backend, rows: &Slab<'_>) -> Result<()> {
-        self.out.write_all(rows.bytes).cannot("write")
+    fn append(&mut self, _: &dyn Backend, columns: &[Slab<'_>]) -> Result<()> {
+        self.out.write_all(columns[0].bytes).cannot("write")
     }
 
-    fn end(&mut self, _: &dyn Backend, entry: &Entry, items: usize) -> Result<()> {
+    fn end(&mut self, _: &dyn Backend, columns: &[Written]) -> Result<()> {
         self.written = true;
-        self.write_header(entry, items)
+        self.write_header(&columns[0].entry, columns[0].items)
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

@@ -4,17 +4,15 @@ use std::ops::Range;
 
 use tensor_core::kernel::work::{self, blocks};
 use tensor_core::kernel::{Buffer, ensure};
-use tensor_core::{Backend, ErrorKind, Result, Sequential, Tensor};
+use tensor_core::{Backend, ErrorKind, Result, Tensor};
 
 use super::layout::{BLOCK, Section};
+use crate::data::{fill_in_order, worth};
 use crate::io::Input;
 
 /// How much is read before it is checksummed: little enough to be still in the core's own cache,
 /// and enough to make the system call's cost small.
 const STEP: usize = 256 << 10;
-
-/// A byte is read and written by the system's copy, and read again for its checksum.
-const BYTE_COST: usize = 3;
 
 impl Section {
     /// A verified copy of `range`. The blocks at its ends are verified in full.
@@ -25,18 +23,14 @@ impl Section {
         range: Range<usize>,
     ) -> Result<Tensor<u8>> {
         self.verify_frame(input)?;
-        Tensor::build(&[range.len()], |mut out| {
-            let mut pieces = Vec::new();
-            let mut start = range.start;
-            while let Some(piece) = out.split_off_mut(..out.len().min(BLOCK - start % BLOCK))
-                && !piece.is_empty()
-            {
-                let next = start + piece.len();
-                pieces.push((std::mem::replace(&mut start, next), piece));
-            }
-            work::try_for_each(worth(backend, range.len()), pieces.into_iter(), |(start, piece)| {
-                self.read_block(input, start, piece)
-            })
+        let pieces = (range.start / BLOCK..range.end.div_ceil(BLOCK)).map(|block| {
+            let (start, end) = (range.start.max(block * BLOCK), range.end.min((block + 1) * BLOCK));
+            (end - start, start)
+        });
+        Tensor::build(&[range.len()], |out| {
+            let pieces = pieces.filter(|&(len, _)| len > 0);
+            fill_in_order(backend, out, pieces, |start, out| self.read_block(input, start, out))?;
+            Ok(())
         })
     }
 
@@ -92,12 +86,6 @@ impl Section {
             Ok(())
         })
     }
-}
-
-/// `backend`, unless so few bytes are not worth waking a thread for.
-pub fn worth(backend: &dyn Backend, bytes: usize) -> &dyn Backend {
-    let threads = work::useful_threads(backend, bytes.saturating_mul(BYTE_COST));
-    if threads > 1 { backend } else { &Sequential }
 }
 
 fn mismatch(bytes: Range<u64>) -> String {

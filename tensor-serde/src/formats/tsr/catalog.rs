@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use tensor_core::kernel::{Int8Row, Shape, check_rank, element_count, ensure};
+use tensor_core::kernel::{Shape, check_rank, element_count, ensure};
 use tensor_core::{DType, ErrorKind, Partition, Result};
 
 use super::layout::{BLOCK, Footer, HEADER_BYTES, MAX_TENSORS, Record, Section};
 use crate::data::{Entry, Kind};
-use crate::formats::source::{Catalog, Unreadable};
+use crate::formats::catalog::{Catalog, Unreadable};
 use crate::io::{corrupt, unsupported};
 
 const PARTITION: &str = "partition";
@@ -65,11 +65,11 @@ pub fn contents(footer: Footer<&str>, end: u64) -> Result<Contents> {
         })?;
         match describe(&record) {
             Ok((entry, items)) => {
-                contents.catalog.entries.push(entry);
+                contents.catalog.add(entry);
                 contents.placements.push(Placement { sections: record.sections, items });
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => {
-                contents.catalog.others.push(Unreadable::rival(name, error));
+                contents.catalog.add_other(Unreadable::rival(name, error));
                 contents.other_sections.extend(record.sections);
             }
             Err(error) => return Err(corrupt(format_args!("tensor `{name}`: {error}"))),
@@ -114,7 +114,7 @@ fn describe(record: &Record<&str>) -> Result<(Entry, usize)> {
     let kind = Kind::ALL.into_iter().find(|kind| kind.name() == record.kind);
     let kind = kind.ok_or_else(|| later("its kind", record.kind))?;
     let dtype: DType = record.dtype.parse().map_err(|_| later("its element type", record.dtype))?;
-    let is_table = matches!(kind, Kind::Sharded | Kind::Int8);
+    let is_table = kind == Kind::Sharded || kind.is_quantized();
     let mut partition = None;
     for &(key, value) in &record.attributes {
         let known = PARTITIONS.iter().find(|(_, name)| (key, value) == (PARTITION, name));
@@ -132,8 +132,10 @@ fn describe(record: &Record<&str>) -> Result<(Entry, usize)> {
         Kind::Dense => count == 1,
         Kind::Ragged => count > 1 && !shape.is_empty(),
         Kind::Sharded => count > 0 && !shape.is_empty(),
-        Kind::Int8 => {
-            count > 0 && dtype == DType::U8 && matches!(*shape, [_, (Int8Row::TRAILER..)])
+        quantized => {
+            let has_rows =
+                matches!(*shape, [_, bytes] if quantized.row_format().width(bytes).is_some());
+            count > 0 && dtype == DType::U8 && has_rows
         }
     };
     ensure(well_formed && is_table == partition.is_some(), ErrorKind::Corrupt, || {

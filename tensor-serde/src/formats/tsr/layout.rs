@@ -1,7 +1,8 @@
 //! The records of a file, and how they become bytes.
 
+use bincode::enc::write::SizeWriter;
 use serde::{Deserialize, Serialize};
-use tensor_core::kernel::ensure;
+use tensor_core::kernel::{ensure, lists};
 use tensor_core::{ErrorKind, Result, Tensor};
 
 use crate::io::{Input, corrupt, unsupported};
@@ -93,8 +94,12 @@ fn footer_checksum(footer: &[u8]) -> u32 {
 
 /// The footer, and the trailer that locates and checks it.
 pub fn encode_footer(footer: &Footer<String>) -> Result<Vec<u8>> {
-    let mut bytes = encode(footer);
-    check_footer_size(bytes.len() as u64, ErrorKind::Unsupported)?;
+    let mut size = SizeWriter::default();
+    bincode::serde::encode_into_writer(footer, &mut size, CONFIG).map_err(unsupported)?;
+    check_footer_size(size.bytes_written as u64, ErrorKind::Unsupported)?;
+    let mut bytes = Vec::new();
+    lists::reserve(&mut bytes, size.bytes_written + TRAILER_BYTES as usize)?;
+    bincode::serde::encode_into_std_write(footer, &mut bytes, CONFIG).map_err(unsupported)?;
     bytes.extend(encode(&(bytes.len() as u64, footer_checksum(&bytes), END_MAGIC)));
     Ok(bytes)
 }

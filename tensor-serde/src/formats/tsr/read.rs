@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use tensor_core::kernel::join_shapes;
 use tensor_core::kernel::work::first_where;
-use tensor_core::{AnyTensor, Backend, DType, Result, Tensor};
+use tensor_core::{AnyTensor, Backend, DType, Result, Sequential, Tensor};
 
 use super::catalog::{self, Contents, Placement, SPLIT_BYTES, level_rows};
 use super::layout::{self, Section};
 use crate::data::{Array, Entry};
-use crate::formats::source::{Catalog, Chunks, Request, Source, chunks_by_range};
+use crate::formats::catalog::Catalog;
+use crate::formats::source::{Span, Tensors};
 use crate::io::Input;
 
 pub(crate) struct TsrSource<'a> {
@@ -24,65 +25,66 @@ impl<'a> TsrSource<'a> {
         Ok(Self { input, contents })
     }
 
-    fn entry(&self, request: &Request<'_>) -> (&Entry, &Placement) {
-        (&self.contents.catalog.entries[request.entry], &self.contents.placements[request.entry])
+    fn tensor<'r>(&'r self, backend: &'r dyn Backend, entry: usize, in_place: bool) -> Reading<'r> {
+        let (entry, placement) =
+            (&self.contents.catalog.entries()[entry], &self.contents.placements[entry]);
+        Reading { input: &self.input, backend, entry, placement, in_place }
     }
+}
 
+/// One tensor, and how it is being read.
+struct Reading<'a> {
+    input: &'a Input<'a>,
+    backend: &'a dyn Backend,
+    entry: &'a Entry,
+    placement: &'a Placement,
+    in_place: bool,
+}
+
+impl Reading<'_> {
     /// A range of a section's bytes. In place, they are verified only if they are to be `checked`.
-    fn bytes(
-        &self,
-        request: &Request<'_>,
-        section: &Section,
-        range: Range<usize>,
-        checked: bool,
-    ) -> Result<Tensor<u8>> {
+    fn bytes(&self, section: &Section, range: Range<usize>, checked: bool) -> Result<Tensor<u8>> {
         let shared = self.input.share(section.offset + range.start as u64, range.len());
-        let Some(shared) = shared.filter(|_| request.in_place) else {
-            return section.read(&self.input, request.backend, range);
+        let Some(shared) = shared.filter(|_| self.in_place) else {
+            return section.read(self.input, self.backend, range);
         };
-        section.verify(&self.input, request.backend, if checked { range } else { 0..0 })?;
+        section.verify(self.input, self.backend, if checked { range } else { 0..0 })?;
         Ok(shared)
     }
 
-    fn values(
-        &self,
-        request: &Request<'_>,
-        shard: usize,
-        items: Range<usize>,
-    ) -> Result<AnyTensor> {
-        let (entry, placement) = self.entry(request);
+    fn values(&self, shard: usize, items: Range<usize>) -> Result<AnyTensor> {
+        let Self { entry, placement, .. } = self;
         let range = items.start * entry.item_bytes()..items.end * entry.item_bytes();
         // Bools are read through anyway, to see that each is 0 or 1.
         let checked = entry.dtype == DType::Bool;
-        let bytes = self.bytes(request, &placement.sections[shard], range, checked)?;
+        let bytes = self.bytes(&placement.sections[shard], range, checked)?;
         AnyTensor::from_bytes(bytes, entry.dtype, join_shapes(&[&[items.len()], &entry.inner]))
     }
 
     /// The splits of `rows`, moved to start at 0, and which of the `items` below they hold.
     fn splits(
         &self,
-        request: &Request<'_>,
         section: &Section,
         rows: Range<usize>,
         items: usize,
     ) -> Result<(Tensor<i64>, Range<usize>)> {
         let range = rows.start * SPLIT_BYTES..(rows.end + 1) * SPLIT_BYTES;
-        let bytes = self.bytes(request, section, range, true)?;
+        let bytes = self.bytes(section, range, true)?;
         let splits: Tensor<i64> =
             AnyTensor::from_bytes(bytes, DType::I64, [rows.len() + 1])?.downcast()?;
         Array::check_window(splits, rows, level_rows(section), items)
     }
 
     /// Rows of a table by id. Under either partition, each shard holds one run of them.
-    fn gather(&self, request: &Request<'_>) -> Result<Array> {
-        let (entry, placement) = self.entry(request);
-        let (locator, width, ids) = (entry.locator(), entry.item_bytes(), &request.rows);
+    fn gather(&self, ids: Range<usize>) -> Result<Array> {
+        let Self { entry, placement, .. } = self;
+        let (locator, width) = (entry.locator(), entry.item_bytes());
         Array::build(entry.dtype, &entry.flat_shape(ids.len()), |out| {
             for shard in 0..placement.sections.len() {
                 let all = 0..locator.shard_rows(shard);
                 let from = |id| first_where(all.clone(), |row| locator.id(shard, row) >= id);
                 let rows = from(ids.start)..from(ids.end);
-                let run = self.values(request, shard, rows.clone())?;
+                let run = self.values(shard, rows.clone())?;
                 for (row, bytes) in rows.zip(run.as_bytes().chunks_exact(width.max(1))) {
                     out[(locator.id(shard, row) - ids.start) * width..][..width]
                         .copy_from_slice(bytes);
@@ -94,7 +96,8 @@ impl<'a> TsrSource<'a> {
 
     /// About how many bytes `rows` take. It peeks at splits that are not verified, which can only
     /// make a chunk's size a poor one.
-    fn estimate(&self, entry: &Entry, placement: &Placement, rows: Range<usize>) -> u64 {
+    fn estimate(&self, rows: Range<usize>) -> u64 {
+        let Self { entry, placement, .. } = self;
         let (mut start, mut end, mut bytes) = (rows.start as u64, rows.end as u64, 0u64);
         for level in &placement.sections[1..][..entry.ragged_rank] {
             let peek = |row: u64| {
@@ -107,36 +110,38 @@ impl<'a> TsrSource<'a> {
         }
         bytes.saturating_add(end.saturating_sub(start).saturating_mul(entry.item_bytes() as u64))
     }
-}
 
-impl Source for TsrSource<'_> {
-    fn catalog(&self) -> &Catalog {
-        &self.contents.catalog
-    }
-
-    fn chunks<'a>(&'a self, request: Request<'a>) -> Result<Chunks<'a>> {
-        let (entry, placement) = self.entry(&request);
-        let size = move |rows| self.estimate(entry, placement, rows);
-        Ok(chunks_by_range(self, request, size))
-    }
-
-    fn read(&self, request: Request<'_>) -> Result<Array> {
-        let (entry, placement) = self.entry(&request);
-        if request.shard.is_none() && entry.shard_count().is_some_and(|shards| shards > 1) {
-            return self.gather(&request);
+    fn rows(&self, shard: Option<usize>, mut rows: Range<usize>) -> Result<Array> {
+        let Self { entry, placement, .. } = self;
+        if shard.is_none() && entry.shard_count().is_some_and(|shards| shards > 1) {
+            return self.gather(rows);
         }
         let sections = &placement.sections[1..][..entry.ragged_rank];
-        let (mut rows, mut levels) = (request.rows.clone(), Vec::new());
+        let mut levels = Vec::new();
         for (depth, section) in sections.iter().enumerate() {
             let below = sections.get(depth + 1).map_or(placement.items, level_rows);
-            let (splits, held) = self.splits(&request, section, rows, below)?;
+            let (splits, held) = self.splits(section, rows, below)?;
             levels.push(splits);
             rows = held;
         }
-        Ok(Array { values: self.values(&request, request.shard.unwrap_or(0), rows)?, levels })
+        Ok(Array { values: self.values(shard.unwrap_or(0), rows)?, levels })
+    }
+}
+
+impl Tensors for TsrSource<'_> {
+    fn listing(&self) -> &Catalog {
+        &self.contents.catalog
     }
 
-    fn verify_others(&self, backend: &dyn Backend) -> Result<()> {
+    fn rows(&self, backend: &dyn Backend, entry: usize, span: &Span) -> Result<Array> {
+        self.tensor(backend, entry, span.in_place).rows(span.shard, span.rows.clone())
+    }
+
+    fn size(&self, entry: usize, span: &Span) -> u64 {
+        self.tensor(&Sequential, entry, span.in_place).estimate(span.rows.clone())
+    }
+
+    fn verify_unlisted(&self, backend: &dyn Backend) -> Result<()> {
         let mut sections = self.contents.other_sections.iter();
         sections
             .try_for_each(|section| section.verify(&self.input, backend, 0..section.len as usize))

@@ -6,18 +6,18 @@ use super::input::Input;
 
 /// A position of its own in an input, so that several decoders can read at once.
 #[derive(Clone)]
-pub(crate) struct Cursor {
+pub(crate) struct Stream {
     input: Input<'static>,
     position: u64,
 }
 
-impl Cursor {
+impl Stream {
     pub fn new(input: &Input<'static>, position: u64) -> Self {
         Self { input: input.clone(), position }
     }
 }
 
-impl Read for Cursor {
+impl Read for Stream {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let len = self.input.len().saturating_sub(self.position).min(out.len() as u64);
         if len > 0 {
@@ -30,7 +30,7 @@ impl Read for Cursor {
     }
 }
 
-impl Seek for Cursor {
+impl Seek for Stream {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = match to {
             SeekFrom::Start(offset) => Some(offset),
