@@ -1,8 +1,9 @@
 //! The workloads and the programs, at small sizes. No test depends on how long anything takes.
 
 mod agreement;
-#[cfg(feature = "families")]
+#[cfg(all(feature = "families", feature = "loops"))]
 mod drawn;
+#[cfg(feature = "loops")]
 mod peers;
 mod pipeline;
 mod probes;

@@ -29,6 +29,7 @@ impl Folder {
             false => env!("CARGO_BIN_EXE_tensor-bench"),
         });
         command.env("TENSOR_BENCH_MEASURE", env!("CARGO_BIN_EXE_measure"));
+        #[cfg(feature = "loops")]
         command.env("TENSOR_BENCH_LOOPS", env!("CARGO_BIN_EXE_loops"));
         command.current_dir(self.path()).args(arguments.split_whitespace());
         command

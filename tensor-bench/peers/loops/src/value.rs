@@ -31,6 +31,8 @@ pub trait Value: Pod + Default + Send + Sync {
     type Wide: Wide;
     /// An integer that sorts as the value does.
     type Key: Ord + Copy + Send;
+    /// From this many on, converting a slice beforehand beats converting each element as it is used.
+    const IN_BULK_FROM: usize = usize::MAX;
 
     fn wide(self) -> Self::Wide;
     fn narrow(wide: Self::Wide) -> Self;
@@ -137,13 +139,14 @@ macro_rules! floats {
 }
 
 macro_rules! halves {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $wide:expr, $in_bulk_from:expr);*) => {$(
         impl Value for $type {
             type Wide = f32;
             type Key = i16;
+            const IN_BULK_FROM: usize = $in_bulk_from;
             #[inline]
             fn wide(self) -> f32 {
-                self.to_f32()
+                $wide(self)
             }
             #[inline]
             fn narrow(wide: f32) -> Self {
@@ -156,7 +159,10 @@ macro_rules! halves {
             #[inline]
             fn widen<'a>(values: &'a [Self], scratch: &'a mut Vec<f32>) -> &'a [f32] {
                 let wide = room(scratch, values.len());
-                values.convert_to_f32_slice(wide);
+                match values.len() >= Self::IN_BULK_FROM {
+                    true => values.convert_to_f32_slice(wide),
+                    false => wide.iter_mut().zip(values).for_each(|(wide, x)| *wide = x.wide()),
+                }
                 wide
             }
             #[inline]
@@ -171,7 +177,7 @@ macro_rules! halves {
 
 integers!(i32, i64);
 floats!(f32: i32, f64: i64);
-halves!(f16, bf16);
+halves!(f16: f16::to_f32, 8; bf16: |x: bf16| f32::from_bits(u32::from(x.to_bits()) << 16), usize::MAX);
 
 /// `len` elements of `scratch`, which only grows.
 #[inline]

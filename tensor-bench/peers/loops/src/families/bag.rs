@@ -15,7 +15,11 @@ pub fn form(job: &Job) -> Form<'_> {
 fn plain<T: Value<Wide: Real>, I: Id>(job: &Job) -> Form<'_> {
     let (table, width) = (job["table"].get::<T>(), job["table"].shape[1]);
     pool::<T, I>(job, &job["table"].dtype, width, move |out, id, step, scratch| {
-        step.apply(out, T::widen(row(table, id, width), scratch).iter().copied());
+        let row = row(table, id, width);
+        match width >= T::IN_BULK_FROM {
+            true => step.apply(out, T::widen(row, scratch).iter().copied()),
+            false => step.apply(out, row.iter().map(|x| x.wide())),
+        }
     })
 }
 

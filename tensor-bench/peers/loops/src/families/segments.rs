@@ -44,8 +44,12 @@ fn fold_columns<T: Value>(
     }
     out.fill(start);
     for row in block.chunks(stride) {
-        let row = T::widen(&row[..out.len()], scratch);
-        out.iter_mut().zip(row).for_each(|(out, &x)| *out = combine(*out, term(x)));
+        if out.len() >= T::IN_BULK_FROM {
+            let row = T::widen(&row[..out.len()], scratch);
+            out.iter_mut().zip(row).for_each(|(out, &x)| *out = combine(*out, term(x)));
+        } else {
+            out.iter_mut().zip(row).for_each(|(out, x)| *out = combine(*out, term(x.wide())));
+        }
     }
 }
 
