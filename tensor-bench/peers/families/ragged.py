@@ -64,7 +64,11 @@ def with_torch(job: Job) -> Peers:
         return
     reduce = job.word("reduce")
     yield Peer("segment_reduce", lambda: segments(widened(), reduce).to(values.dtype))
-    if values.dim() == 2 and reduce != "max":
+    if values.dim() == 2 and reduce == "max":
+        at = torch.repeat_interleave(splits.diff())[:, None].expand_as(values)
+        out = values.new_empty((len(splits) - 1, values.shape[1]))
+        yield Peer("scatter", lambda: out.fill_(-np.inf).scatter_reduce_(0, at, values, "amax"))
+    elif values.dim() == 2:
         every = torch.arange(len(values))
 
         def pool() -> Any:

@@ -13,11 +13,7 @@ pub trait Wide: Value<Wide = Self> + PartialOrd + Div<Output = Self> {
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-
-    #[inline]
-    fn larger(self, other: Self) -> Self {
-        if other > self { other } else { self }
-    }
+    fn larger(self, other: Self) -> Self;
 }
 
 pub trait Real: Wide + Neg<Output = Self> {
@@ -74,6 +70,11 @@ macro_rules! wide {
             #[inline]
             fn times(self, other: Self) -> Self {
                 $times(self, other)
+            }
+            // An `if` here compiles to masked stores, which are very slow on some processors.
+            #[inline]
+            fn larger(self, other: Self) -> Self {
+                self.max(other)
             }
         }
 

@@ -151,7 +151,7 @@ fn in_place<'a, T: Value, I: Id>(job: &'a Job, updates: Updates<'a, T, I>) -> Fo
                 match reduce {
                     "write" => updates.apply(part, first, out, |cell, x| *cell = x),
                     "max" => updates.apply(part, first, out, |cell, x| {
-                        *cell = if x.wide() > cell.wide() { x } else { *cell }
+                        *cell = T::narrow(cell.wide().larger(x.wide()))
                     }),
                     _ => updates.apply(part, first, out, |cell, x| {
                         *cell = T::narrow(cell.wide().plus(x.wide()))
