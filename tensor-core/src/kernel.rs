@@ -17,6 +17,7 @@
 //! | Move rows and strided data | [`copy`], [`copy_view`] |
 //! | Choose vector instructions, and prefetch | [`simd`] |
 
+pub use crate::base::divisor::Divisor;
 pub use crate::base::error::{ensure, operation};
 pub use crate::base::shape::{
     AroundAxis, Shape, broadcast_shapes, check_count, check_rank, element_count, join_shapes,
@@ -33,10 +34,12 @@ pub use crate::exec::grid::{Cell, Grid, SplitColumns};
 pub use crate::exec::work;
 pub use crate::index::group::{Buckets, Groups};
 pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, Indices};
+pub use crate::index::marks::{WORD, for_each_mark, marks};
 pub use crate::memory::buffer::Buffer;
 pub use crate::memory::cache_sizes::{CacheSizes, cache_sizes};
-pub use crate::memory::row_list::{RowList, Traffic, take_rows};
+pub use crate::memory::row_list::{RowList, Traffic};
 pub use crate::memory::rows::{ByColumns, Rows, RowsMut};
+pub use crate::memory::take::{take_elements, take_rows};
 pub use crate::memory::{copy, lists, simd};
 pub use crate::table::{Int8Codec, Int8Row, Locator, PlainCodec, RowCodec, RowFormat, TableMut};
 pub use crate::view::{Contiguous, Packed, PackedIndices, Steps, copy_view, stepped};

@@ -151,6 +151,24 @@ impl<'a> Indices<'a> {
         found.into_iter().flatten().next()
     }
 
+    /// Whether no index is negative, or below the one before it. A list
+    /// in any other order is usually found out at once.
+    pub fn ascends(self, backend: &dyn Backend) -> bool {
+        fn rises<I: Ord>(list: &[I]) -> bool {
+            let pairs = list.iter().zip(&list[1..]);
+            crate::vectorize!(@256 _simd => pairs.fold(true, |rises, (a, b)| rises & (a <= b)))
+        }
+        let Some(steps) = self.len().checked_sub(1) else { return true };
+        let rises =
+            |steps: Range<usize>| each_type!(self, list => rises(&list[steps.start..=steps.end]));
+        let all_rise = |steps| work::blocks(steps, 8 * INDEX_BLOCK).all(rises);
+        (0..=8).map(|eighth| self.get(steps / 8 * eighth)).is_sorted()
+            && self.value(0) >= 0
+            && work::map(backend, Parts::even(backend, steps, size_of::<u64>()).ranges(), all_rise)
+                .iter()
+                .all(|&rises| rises)
+    }
+
     /// Whether any index lies outside `0..bound`.
     pub fn any_outside(self, bound: usize) -> bool {
         let Some(last) = (bound as u64).checked_sub(1) else { return !self.is_empty() };

@@ -2,3 +2,4 @@
 
 pub(crate) mod group;
 pub(crate) mod indices;
+pub(crate) mod marks;

@@ -10,3 +10,4 @@ pub(crate) mod row_list;
 pub(crate) mod rows;
 pub mod simd;
 pub(crate) mod storage;
+pub(crate) mod take;

@@ -11,17 +11,13 @@ use std::ops::Range;
 use super::cache_sizes::cache_sizes;
 use super::row_copy::{self, Target};
 use super::rows::{Rows, RowsMut};
-use super::simd::prefetch_far;
 use crate::element::Element;
-use crate::exec::work;
 use crate::index::indices::{INDEX_BLOCK, Indices};
 
 /// The furthest ahead that a loop may look.
 const MOST_AHEAD: usize = 64;
 /// How many bytes are asked for ahead of a copy: enough to cover a trip to memory.
 const BYTES_AHEAD: usize = 4096;
-/// Single elements within this many times a core's cache arrive sooner than they can be prefetched.
-const NEAR_CACHES: usize = 4;
 
 /// How a call should treat the caches, going by what it reads and writes.
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +77,20 @@ impl<'a, T: Element> RowList<'a, T> {
         self.starts[slot] = row.map_or(std::ptr::null(), <[T]>::as_ptr);
     }
 
+    /// Lists rows from slot `first` on.
+    ///
+    /// # Safety
+    ///
+    /// Each start must keep the type's invariant.
+    #[inline(always)]
+    pub(crate) unsafe fn set_starts(
+        &mut self,
+        first: usize,
+        starts: impl Iterator<Item = *const T>,
+    ) {
+        self.starts[first..].iter_mut().zip(starts).for_each(|(slot, start)| *slot = start);
+    }
+
     /// The rows in `slots`, each with the address of the row `ahead` slots later, for prefetching.
     #[inline(always)]
     pub fn iter(
@@ -125,41 +135,6 @@ impl<'a, T: Element> RowList<'a, T> {
     }
 }
 
-/// Fills `out` with the rows that `ids` name, all of which exist.
-pub fn take_rows<T: Element>(
-    rows: Rows<'_, T>,
-    ids: Indices<'_>,
-    mut out: RowsMut<'_, T>,
-    traffic: Traffic,
-) {
-    if let (1, Some(values), Some(out), Some(ids)) =
-        (rows.width(), rows.as_slice(), out.as_mut_slice(), ids.as_usizes())
-    {
-        return take_elements(values, ids, out);
-    }
-    let mut list = RowList::new(rows.width());
-    let ahead = list.ahead(traffic);
-    for block in work::blocks(0..out.count(), INDEX_BLOCK) {
-        list.find(rows, ids.range(block.start..ids.len().min(block.end + ahead)));
-        list.copy_to(out.range(block), traffic);
-    }
-}
-
-/// These loads are few instructions apart, so the CPU overlaps many of them by itself.
-fn take_elements<T: Element>(values: &[T], ids: &[usize], out: &mut [T]) {
-    let is_far = size_of_val(values) > NEAR_CACHES * cache_sizes().own;
-    for (ids, out) in ids.chunks(INDEX_BLOCK).zip(out.chunks_mut(INDEX_BLOCK)) {
-        if is_far {
-            ids.iter().for_each(|&id| prefetch_far(values.as_ptr().wrapping_add(id)));
-        }
-        let ((groups, rest), (ids, last_ids)) = (out.as_chunks_mut::<4>(), ids.as_chunks());
-        for (out, &[a, b, c, d]) in groups.iter_mut().zip(ids) {
-            *out = [values[a], values[b], values[c], values[d]];
-        }
-        rest.iter_mut().zip(last_ids).for_each(|(cell, &id)| *cell = values[id]);
-    }
-}
-
 fn find(
     first: *const u8,
     stride: isize,
@@ -171,7 +146,7 @@ fn find(
     // Vectors multiply quickly only what fits in 32 bits.
     if all_exist && let (Ok(stride), Ok(_)) = (u32::try_from(stride), u32::try_from(rows)) {
         let start = |id: u32| first.wrapping_add(id as usize * stride as usize);
-        crate::vectorize!(ids.map_narrow(out, start));
+        crate::vectorize!(@256 _simd => ids.map_narrow(out, start));
         return true;
     }
     for (slot, id) in out.iter_mut().zip((0..ids.len()).map(|position| ids.get(position))) {

@@ -66,16 +66,34 @@ pub trait RowCodec: Send + Sync + 'static {
     /// Decodes a whole row, of which `out` has the width.
     #[inline(always)]
     fn decode_row<S: Simd, U: Element>(simd: S, row: &[Self::Stored], out: &mut [U]) {
-        let ((groups, rest), (codes, last_codes)) =
-            (out.as_chunks_mut(), Self::codes(row).as_chunks());
-        for (out, codes) in groups.iter_mut().zip(codes) {
-            *out = Self::decode8(simd, row, codes);
-            // Keeps the compiler from vectorising across groups, with a shuffle for every element.
-            std::hint::black_box(());
-        }
-        for (out, &code) in rest.iter_mut().zip(last_codes) {
-            *out = Self::decode(row, code);
-        }
+        by_eights(
+            Self::codes(row),
+            out,
+            #[inline(always)]
+            |codes| Self::decode8(simd, row, codes),
+            |code| Self::decode(row, code),
+        );
+    }
+}
+
+/// Fills `out` from as many `codes`. The last eight may overlap those before.
+#[inline(always)]
+fn by_eights<T: Copy, U>(
+    codes: &[T],
+    out: &mut [U],
+    eight: impl Fn(&[T; 8]) -> [U; 8],
+    one: impl Fn(T) -> U,
+) {
+    let codes = &codes[..out.len()];
+    let (Some(last_codes), Some(last)) = (codes.last_chunk(), out.last_chunk_mut()) else {
+        return out.iter_mut().zip(codes).for_each(|(out, &code)| *out = one(code));
+    };
+    *last = eight(last_codes);
+    let whole = (out.len() - 1) / 8;
+    for (out, codes) in out.as_chunks_mut().0[..whole].iter_mut().zip(codes.as_chunks().0) {
+        *out = eight(codes);
+        // Keeps the compiler from vectorising across groups, with a shuffle for every element.
+        std::hint::black_box(());
     }
 }
 
@@ -152,11 +170,19 @@ impl RowCodec for Int8Codec {
 
     #[inline(always)]
     fn decode8<S: Simd, U: Element>(simd: S, row: &[u8], codes: &[u8; 8]) -> [U; 8] {
-        let (row, mut values) = (Int8Row::new(row), [0.0; 8]);
-        for lane in 0..8 {
-            values[lane] = row.decode(codes[lane]);
-        }
-        cast8(simd, &values)
+        cast8(simd, &Int8Row::new(row).decode8(codes))
+    }
+
+    #[inline(always)]
+    fn decode_row<S: Simd, U: Element>(simd: S, row: &[u8], out: &mut [U]) {
+        let row = Int8Row::new(row);
+        by_eights(
+            row.codes,
+            out,
+            #[inline(always)]
+            move |codes| cast8(simd, &row.decode8(codes)),
+            move |code| cast(row.decode(code)),
+        );
     }
 
     #[inline(always)]
@@ -187,5 +213,14 @@ impl<'a> Int8Row<'a> {
     #[inline(always)]
     pub fn decode(self, code: u8) -> f32 {
         f32::from(code).mul_add(self.scale, self.bias)
+    }
+
+    #[inline(always)]
+    fn decode8(self, codes: &[u8; 8]) -> [f32; 8] {
+        let mut values = [0.0; 8];
+        for lane in 0..8 {
+            values[lane] = self.decode(codes[lane]);
+        }
+        values
     }
 }

@@ -5,6 +5,7 @@ mod format;
 mod int8;
 mod layout;
 mod partition;
+mod readable;
 mod sharded;
 mod writable;
 

@@ -1,5 +1,8 @@
 //! Which shard holds which id.
 
+use crate::base::divisor::Divisor;
+use crate::index::indices::Indices;
+
 /// How a table's ids are dealt to its `n` shards. Either way, the first `rows % n` shards hold one
 /// row more than the others.
 ///
@@ -77,6 +80,26 @@ impl Locator {
         Location { shard, row }
     }
 
+    /// [`locate`](Self::locate) for many ids at once, as `shard << 32 | row`. It declines if the
+    /// table is too large for that.
+    pub(super) fn locate_all(&self, ids: Indices<'_>, out: &mut [u64]) -> Option<()> {
+        let (by_shards, by_short, by_long) =
+            (self.shards.as_narrow()?, self.short.as_narrow()?, self.long.as_narrow()?);
+        let [shards, short, longer] =
+            [self.shards.value, self.short.value, self.longer].map(|n| n as u32);
+        let times = |a: u32, b: u32| u64::from(a) * u64::from(b);
+        crate::vectorize!(@256 _simd => match self.partition {
+            Partition::Mod => ids.map_narrow(out, |id| {
+                (u64::from(id) - times(by_shards(id), shards)) << 32 | u64::from(by_shards(id))
+            }),
+            Partition::Div => ids.map_narrow(out, |id| {
+                let shard = by_long(id).max(by_short(id.saturating_sub(longer)));
+                u64::from(shard) << 32 | (u64::from(id - shard.min(longer)) - times(shard, short))
+            }),
+        });
+        Some(())
+    }
+
     /// The id of a shard's row.
     #[inline(always)]
     pub fn id(&self, shard: usize, row: usize) -> usize {
@@ -92,36 +115,6 @@ impl Locator {
         match self.partition {
             Partition::Mod => self.shards.value,
             Partition::Div => 1,
-        }
-    }
-}
-
-/// Divides by multiplying with a reciprocal, which is exact while both numbers fit in 31 bits.
-#[derive(Clone, Copy, Debug)]
-struct Divisor {
-    value: usize,
-    /// `2^63 / value`, rounded up, or `None` if the numbers are too large for it.
-    reciprocal: Option<u64>,
-}
-
-impl Divisor {
-    /// For dividends below `bound`. Division by zero gives zero.
-    #[inline]
-    fn new(value: usize, bound: usize) -> Self {
-        let reciprocal = match value {
-            0 => Some(0),
-            _ => (value.max(bound) < 1 << 31).then(|| (1u64 << 63).div_ceil(value as u64)),
-        };
-        Self { value, reciprocal }
-    }
-
-    #[inline(always)]
-    fn divide(self, dividend: usize) -> usize {
-        match self.reciprocal {
-            Some(reciprocal) => {
-                ((u128::from(reciprocal) * u128::from(2 * dividend as u64)) >> 64) as usize
-            }
-            None => dividend / self.value,
         }
     }
 }

@@ -86,3 +86,18 @@ fn a_layout_checks_what_it_is_given() {
     ];
     assert_eq!(messages.map(|error| error.to_string()), expected);
 }
+
+#[test]
+fn a_divisor_is_exact_on_both_sides_of_its_narrow_form() {
+    let edges = (0..34).flat_map(|power| [(1usize << power) - 1, 1 << power, (1 << power) + 1]);
+    for value in edges.clone().chain([3, 7, 641, 1_000_003]).filter(|&value| value > 0) {
+        for bound in [(1 << 31) - 1, 1 << 40] {
+            let (divisor, top) = (kernel::Divisor::new(value, bound), bound / value * value);
+            for dividend in edges.clone().chain([top.saturating_sub(1), top, bound - 1]) {
+                if dividend < bound {
+                    assert_eq!(divisor.divide(dividend), dividend / value, "{dividend} / {value}");
+                }
+            }
+        }
+    }
+}

@@ -80,7 +80,7 @@ impl<'a, T: Element> Slots<'a, T> {
     /// Fills the rows of `out` with these slots.
     pub(crate) fn copy(&self, slots: &[usize], out: RowsMut<'_, T>, traffic: Traffic) {
         match self {
-            Self::Matrix(packed) => take_rows(packed.rows(), slots.into(), out, traffic),
+            Self::Matrix(packed) => _ = take_rows(packed.rows(), slots.into(), out, traffic),
             Self::Strided { view, depth } => copy_strided(view, *depth, slots, out),
         }
     }

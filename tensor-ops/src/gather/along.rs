@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{
-    Indices, PackedIndices, RowsMut, Shape, ensure, join_shapes, operation, resolve_axis,
+    Indices, PackedIndices, RowsMut, Shape, Traffic, ensure, join_shapes, operation, resolve_axis,
+    take_rows,
 };
 use tensor_core::{
     AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Tensor, TensorView,
@@ -107,8 +109,13 @@ impl Gather {
             let mut out = out.as_view_mut()?.into_output(&shape)?;
             let packed = PackedIndices::new(backend, &indices)?;
             let (list, size) = (packed.indices(), params.shape()[axis]);
-            list.check(backend, indices.shape(), size, || axis_name(axis, size))?;
-            out.with_rows(backend, axis + indices.rank() - self.batch_dims, |out| {
+            out.with_rows(backend, axis + indices.rank() - self.batch_dims, |mut out| {
+                if self.batch_dims == 0
+                    && gather_directly(backend, &params, axis..axis + 1, list, out.reborrow())
+                {
+                    return Ok(());
+                }
+                list.check(backend, indices.shape(), size, || axis_name(axis, size))?;
                 gather_slices(backend, &params, self.batch_dims, axis..axis + 1, list, out)
             })
         })
@@ -142,7 +149,7 @@ pub(super) fn gather_slices<T: Element>(
     batch_dims: usize,
     axes: Range<usize>,
     indices: Indices<'_>,
-    mut out: RowsMut<'_, T>,
+    out: RowsMut<'_, T>,
 ) -> Result<()> {
     if out.count() == 0 || out.width() == 0 {
         return Ok(());
@@ -152,14 +159,6 @@ pub(super) fn gather_slices<T: Element>(
     let lines_per_batch: usize = shape[batch_dims..axes.start].iter().product();
     let size: usize = shape[axes.clone()].iter().product();
     let per_line = indices.len() / batches;
-    if batches == 1
-        && lines_per_batch > 1
-        && out.width() == 1
-        && let (Some(lines), Some(out)) = (params.as_rows(axes.start), out.as_mut_slice())
-    {
-        columns::gather(backend, lines, indices, RowsMut::new(out, lines.count(), per_line));
-        return Ok(());
-    }
     let numbering = |range: Range<usize>, slots: &mut [usize]| {
         let mut batch = range.start / per_line / lines_per_batch;
         for run in runs(range, per_line) {
@@ -173,4 +172,41 @@ pub(super) fn gather_slices<T: Element>(
         Ok(())
     };
     Slots::new(backend, params, axes.end, out.count())?.gather(backend, &numbering, out)
+}
+
+/// The usual gathers, in which `indices` are used as they are and checked on the way: along the
+/// first axes, and of single elements along the last. It says whether it has written all of `out`.
+pub(super) fn gather_directly<T: Element>(
+    backend: &dyn Backend,
+    params: &TensorView<'_, T>,
+    axes: Range<usize>,
+    indices: Indices<'_>,
+    mut out: RowsMut<'_, T>,
+) -> bool {
+    let (count, width) = (out.count(), out.width());
+    if count == 0 || width == 0 {
+        return false;
+    }
+    if count == indices.len()
+        && let Some(rows) = params.as_rows(axes.end)
+    {
+        let row_bytes = width * size_of::<T>();
+        let traffic = Traffic::new(
+            rows.count().saturating_mul(row_bytes),
+            count * row_bytes,
+            count * row_bytes,
+        );
+        let parts = Parts::even(backend, count, work::SCALAR_STEP + 2 * row_bytes);
+        let take = |(own, out)| take_rows(rows, indices.range(own), out, traffic);
+        return work::map(backend, parts.cut(out), take).into_iter().all(|found| found);
+    }
+    match (width, params.as_rows(axes.start), out.as_mut_slice()) {
+        (1, Some(lines), Some(out)) => columns::gather(
+            backend,
+            lines,
+            indices,
+            RowsMut::new(out, lines.count(), indices.len()),
+        ),
+        _ => false,
+    }
 }

@@ -3,6 +3,7 @@
 use tensor_core::kernel::{PackedIndices, operation, resolve_axis};
 use tensor_core::{AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Tensor};
 
+use super::columns;
 use crate::address::picks::{Picks, check_fit};
 use crate::address::slots::Slots;
 
@@ -94,6 +95,14 @@ impl GatherElements {
             }
             check_fit(index.shape(), "input", x.shape(), Some(axis))?;
             let packed = PackedIndices::new(backend, &index)?;
+            if axis + 1 == x.rank()
+                && index.shape()[axis] >= columns::LEAST_OWN
+                && index.shape()[..axis] == x.shape()[..axis]
+                && let (Some(rows), Some(out)) = (x.as_rows(axis), out.as_rows_mut(axis))
+                && columns::gather(backend, rows, packed.indices(), out)
+            {
+                return Ok(());
+            }
             let picks = Picks::new(packed.indices(), index.shape(), axis, x.shape());
             let slots = Slots::new(backend, &x, x.rank(), index.len())?;
             out.with_rows(backend, index.rank(), |out| {

@@ -1,14 +1,14 @@
 //! `boolean_mask` and `nonzero`, whose results are as long as a count that has to be taken first.
 
 use smallvec::SmallVec;
-use tensor_core::kernel::simd::SET_BITS;
-use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{
-    Buffer, INDEX_BLOCK, Indices, RowsMut, Traffic, ensure, join_shapes, operation, resolve_axis,
+    Buffer, Contiguous, Divisor, Indices, RowsMut, Traffic, copy, ensure, join_shapes, operation,
+    resolve_axis,
 };
-use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
+use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor};
 
-use super::along::gather_slices;
+use super::along::{gather_directly, gather_slices};
+use super::kept::Kept;
 use crate::address::slots::Slots;
 
 /// The slices of `x` where `mask` is true, in row-major order: `tf.boolean_mask`, or `x[mask]`.
@@ -80,12 +80,16 @@ impl BooleanMask {
             let (outer, inner) = (&x.shape()[..axis], &x.shape()[depth..]);
             let (lines, width): (usize, usize) = (outer.iter().product(), inner.iter().product());
             let flags = mask.contiguous(backend)?;
-            let kept = Kept::count(backend, &flags, width.saturating_mul(size_of::<T>()));
+            let kept = Kept::count(backend, &flags, width.saturating_mul(size_of::<T>()))?;
             Tensor::build(&join_shapes(&[outer, &[kept.total], inner]), |out| {
                 if out.is_empty() {
                     return Ok(());
                 }
-                let out = RowsMut::new(out, lines * kept.total, width);
+                if let (1, 1, Some(values)) = (lines, width, x.as_slice()) {
+                    kept.compress(backend, values, out);
+                    return Ok(());
+                }
+                let mut out = RowsMut::new(out, lines * kept.total, width);
                 if lines == 1 {
                     let slots = Slots::new(backend, &x, depth, kept.total)?;
                     // Kept rows ascend, which the hardware foresees.
@@ -94,7 +98,11 @@ impl BooleanMask {
                     return Ok(());
                 }
                 let positions = kept.positions(backend)?;
-                gather_slices(backend, &x, 0, axis..depth, Indices::from(&*positions), out)
+                let positions = Indices::from(&*positions);
+                match gather_directly(backend, &x, axis..depth, positions, out.reborrow()) {
+                    true => Ok(()),
+                    false => gather_slices(backend, &x, 0, axis..depth, positions, out),
+                }
             })
         })
     }
@@ -153,12 +161,28 @@ impl Nonzero {
     pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<i64>> {
         operation("nonzero", || {
             let x = x.as_view();
-            let (values, shape) = (x.contiguous(backend)?, x.shape());
-            let kept = Kept::count(backend, &values, x.rank() * size_of::<i64>());
+            let flags = match x.same_type() {
+                Some(flags) => flags.contiguous(backend)?,
+                None => {
+                    let mut flags = Buffer::scratch(x.len())?;
+                    copy::cast_slice(backend, &x.contiguous(backend)?, &mut flags);
+                    Contiguous::Copied(flags)
+                }
+            };
+            let kept = Kept::count(backend, &flags, x.rank() * size_of::<i64>())?;
+            let shape = SmallVec::<[_; 4]>::from_iter(
+                x.shape().iter().map(|&dim| Divisor::new(dim, x.len())),
+            );
             Tensor::build(&[kept.total, x.rank()], |out| {
                 if !out.is_empty() {
                     let out = RowsMut::new(out, kept.total, x.rank());
-                    kept.fill(backend, out, &|positions, out| unravel_all(positions, shape, out));
+                    kept.fill(backend, out, &|positions, mut out| {
+                        unravel_all(
+                            positions,
+                            &shape,
+                            out.as_mut_slice().expect("the rows are adjacent"),
+                        );
+                    });
                 }
                 Ok(())
             })
@@ -166,110 +190,37 @@ impl Nonzero {
     }
 }
 
-/// Writes the coordinates of ascending `positions`. It divides only when one starts a new row.
-fn unravel_all(positions: &[usize], shape: &[usize], mut out: RowsMut<'_, i64>) {
-    let (leading, len) = (&shape[..shape.len() - 1], shape[shape.len() - 1]);
-    let mut done = 0;
-    while let Some(&first) = positions.get(done) {
-        let start = first - first % len;
-        let count =
-            positions[done..].iter().take_while(|&&position| position < start + len).count();
-        let (mut rows, mut row) = (out.range(done..done + count), first / len);
-        for (axis, &dim) in leading.iter().enumerate().rev() {
-            let coordinate = (row % dim) as i64;
-            rows.iter_mut().for_each(|out| out[axis] = coordinate);
-            row /= dim;
-        }
-        for (out, &position) in rows.iter_mut().zip(&positions[done..]) {
-            out[leading.len()] = (position - start) as i64;
-        }
-        done += count;
-    }
-}
+/// Writes the coordinates in `shape` of each of the ascending `positions`.
+fn unravel_all(positions: &[usize], shape: &[Divisor], out: &mut [i64]) {
+    /// Along a last axis this long, most positions share the others with the one before.
+    const LONG: usize = 32;
 
-/// Writes a row for each of some positions.
-type Writer<'a, U> = &'a (dyn Fn(&[usize], RowsMut<'_, U>) + Sync);
-
-/// The values that are not zero, counted by part so that each part knows where its output goes.
-struct Kept<'a, T> {
-    values: &'a [T],
-    parts: Parts,
-    counts: SmallVec<[usize; 1]>,
-    total: usize,
-}
-
-impl<'a, T: Element> Kept<'a, T> {
-    /// `row_bytes` will be written for each value that is kept.
-    fn count(backend: &dyn Backend, values: &'a [T], row_bytes: usize) -> Self {
-        let parts = Parts::even(backend, values.len(), row_bytes.saturating_add(work::SCALAR_STEP));
-        let counts = work::map(backend, parts.ranges(), |range| {
-            let mut count = 0;
-            vectorize!(@256 _simd => for block in values[range].chunks(INDEX_BLOCK) {
-                count += count_block(block);
-            });
-            count
-        });
-        Self { values, parts, total: counts.iter().sum(), counts }
-    }
-
-    /// Hands `write` the positions, a block at a time, with their rows of `out`.
-    fn fill<U: Element>(&self, backend: &dyn Backend, out: RowsMut<'_, U>, write: Writer<'_, U>) {
-        let mut rest = Some(out);
-        let pieces = self.parts.ranges().zip(&self.counts).map(|(range, &count)| {
-            let (piece, tail) = rest.take().expect("a rest is always left").split(count);
-            rest = Some(tail);
-            (range, piece)
-        });
-        work::for_each(backend, pieces, |(range, mut out)| {
-            let (mut positions, mut done) = ([0; INDEX_BLOCK + 8], 0);
-            for block in work::blocks(range, INDEX_BLOCK) {
-                let count = vectorize!(@256 _simd => list_block(&self.values[block.clone()], block.start, &mut positions));
-                write(&positions[..count], out.range(done..done + count));
-                done += count;
+    #[inline(always)]
+    fn each(positions: &[usize], shape: &[Divisor], at: &mut [i64], out: &mut [i64]) {
+        let (last, mut line) = (at.len() - 1, 0..0);
+        let len = if shape[last].value >= LONG { shape[last].value } else { 0 };
+        for (&position, out) in positions.iter().zip(out.chunks_exact_mut(at.len())) {
+            if position >= line.end {
+                let mut rest = position;
+                for axis in (1..=last).rev() {
+                    let outer = shape[axis].divide(rest);
+                    (at[axis], rest) = ((rest - outer * shape[axis].value) as i64, outer);
+                }
+                at[0] = rest as i64;
+                line.start = position - at[last] as usize;
+                line.end = line.start + len;
             }
-        });
-    }
-
-    fn positions(&self, backend: &dyn Backend) -> Result<Buffer<usize>> {
-        let mut list = Buffer::scratch(self.total)?;
-        self.fill(backend, RowsMut::new(&mut list, self.total, 1), &|positions, mut out| {
-            out.iter_mut().zip(positions).for_each(|(cell, &position)| cell[0] = position);
-        });
-        Ok(list)
-    }
-}
-
-/// A block's count fits 16 bits, of which a vector holds four times as many as of `usize`.
-#[inline(always)]
-fn count_block<T: Element>(block: &[T]) -> usize {
-    block.iter().map(|&value| u16::from(value != T::default())).sum::<u16>().into()
-}
-
-/// Lists the positions, counted from `first`, of the values that are not zero, and counts them.
-#[inline(always)]
-fn list_block<T: Element>(
-    block: &[T],
-    first: usize,
-    positions: &mut [usize; INDEX_BLOCK + 8],
-) -> usize {
-    let ((groups, rest), mut count) = (block.as_chunks::<32>(), 0);
-    for (n, group) in groups.iter().enumerate() {
-        let mut bits = 0u32;
-        for (lane, &value) in group.iter().enumerate() {
-            bits |= u32::from(value != T::default()) << lane;
-        }
-        // Eight positions are written and only those kept are passed, so nothing branches.
-        for (byte, mask) in bits.to_le_bytes().into_iter().enumerate() {
-            let (start, set) = (first + 32 * n + 8 * byte, &SET_BITS[usize::from(mask)]);
-            for (slot, &bit) in positions[count % INDEX_BLOCK..][..8].iter_mut().zip(set) {
-                *slot = start + usize::from(bit);
-            }
-            count += mask.count_ones() as usize;
+            out[..last].copy_from_slice(&at[..last]);
+            out[last] = (position - line.start) as i64;
         }
     }
-    for (position, &value) in (first + 32 * groups.len()..).zip(rest) {
-        positions[count] = position;
-        count += usize::from(value != T::default());
+
+    // The usual ranks get loops of their own, which are unrolled.
+    match shape.len() {
+        1 => out.iter_mut().zip(positions).for_each(|(out, &position)| *out = position as i64),
+        2 => each(positions, shape, &mut [0; 2], out),
+        3 => each(positions, shape, &mut [0; 3], out),
+        4 => each(positions, shape, &mut [0; 4], out),
+        rank => each(positions, shape, &mut vec![0; rank], out),
     }
-    count
 }

@@ -6,6 +6,7 @@
 mod along;
 mod columns;
 mod elements;
+mod kept;
 mod mask;
 mod nd;
 

@@ -1,18 +1,16 @@
 //! The loops that combine source rows with destination rows, a burst of updates at a time.
 
-use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_far, prefetch_row};
-use tensor_core::kernel::{Rows, TableMut, cast};
+use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row};
+use tensor_core::kernel::{
+    INDEX_BLOCK, PlainCodec, RowCodec, TableMut, cache_sizes, cast, same_type, work,
+};
 use tensor_core::{Element, vectorize};
 
+use super::cells::update_cells;
 use super::source::Source;
 
 /// How many updates ahead rows are prefetched: enough to cover a trip to memory.
 const ROWS_AHEAD: usize = 32;
-/// The same for single elements, which take far less time each.
-const CELLS_AHEAD: usize = 48;
-/// How many single elements are located before any of them is written. Taken one at a time,
-/// each load can end up waiting for the address of the store before it.
-pub(super) const TOGETHER: usize = 4;
 
 /// Some updates, in input order.
 #[derive(Clone, Copy)]
@@ -63,119 +61,78 @@ impl Burst<'_> {
         if dest.width() == 1
             && let Some(cells) = dest.as_mut_slice()
         {
-            let values = match source {
-                Source::Scalar(value) => {
-                    let (cell, value) = (|n| self.get(n).0, cast(value));
-                    return update_cells(cells, self.len(), cell, |_| value, combine);
-                }
-                Source::Rows(values) => values.as_slice(),
-            };
-            if let Some(values) = values {
-                return self.apply_to_cells(cells, values, combine);
-            }
+            return self.for_each_block(source, &mut |rows, values| {
+                update_cells(cells, (rows, self.first_row), values, combine);
+            });
         }
-        match source {
-            Source::Scalar(value) => self.for_each_row(dest, None::<Rows<'_, T>>, |row, _| {
-                row.iter_mut().for_each(|cell| *cell = combine(*cell, cast(value)));
-            }),
-            Source::Rows(values) => vectorize!(@256 simd => self.for_each_row(
-                dest,
-                Some(values),
-                #[inline(always)]
-                |row, origin| update_row(simd, row, values.row(origin), combine),
-            )),
-        }
-    }
-
-    fn apply_to_cells<T: Element, W: Element>(
-        self,
-        cells: &mut [W],
-        values: &[T],
-        combine: impl Fn(W, W) -> W,
-    ) {
-        let Self { rows, first_row, origins } = self;
-        let cell = |n: usize| rows[n] - first_row;
-        match origins {
-            Origins::From(first) => {
-                let values = &values[first..][..rows.len()];
-                update_cells(cells, rows.len(), cell, |n| cast(values[n]), combine);
-            }
-            Origins::Picked(first, picked) => {
-                let values = &values[first..][..rows.len()];
-                let at = |n: usize| picked[n].into();
-                update_cells(
-                    cells,
-                    picked.len(),
-                    |n| cell(at(n)),
-                    |n| cast(values[at(n)]),
-                    combine,
-                );
-            }
-            Origins::Listed(origins) => {
-                update_cells(cells, rows.len(), cell, |n| cast(values[origins[n]]), combine);
-            }
-        }
-    }
-
-    /// Calls `update(row, origin)` for each update, having prefetched both rows.
-    #[inline(always)]
-    fn for_each_row<T: Element, W: Element>(
-        self,
-        dest: &mut TableMut<'_, W>,
-        values: Option<Rows<'_, T>>,
-        update: impl Fn(&mut [W], usize),
-    ) {
-        let mut upcoming = [(0, 0); ROWS_AHEAD];
-        let narrow = dest.width() * size_of::<W>() <= LINE / 2;
-        for n in 0..self.len() + ROWS_AHEAD {
-            let due = upcoming[n % ROWS_AHEAD];
-            if n < self.len() {
+        let row_bytes = dest.width() * size_of::<W>();
+        let far_dest = dest.count() * row_bytes > cache_sizes().own;
+        // The hardware foresees consecutive source rows, and narrow ones share their lines.
+        let far_source = !matches!(self.origins, Origins::From(_)) && row_bytes > LINE / 2;
+        let ahead = if far_dest || far_source { ROWS_AHEAD } else { 0 };
+        vectorize!(@256 simd => for n in 0..self.len() + ahead {
+            if ahead > 0 && n < self.len() {
                 let (row, origin) = self.get(n);
-                upcoming[n % ROWS_AHEAD] = (row, origin);
-                if narrow {
-                    prefetch_far(dest.row(row).as_ptr());
-                } else {
+                if far_dest {
                     prefetch_row(dest.row(row));
-                    values.inspect(|values| prefetch_row(values.row(origin)));
+                }
+                if let (true, Source::Rows(values)) = (far_source, source) {
+                    prefetch_row(values.row(origin));
                 }
             }
-            if n >= ROWS_AHEAD {
-                update(dest.row(due.0), due.1);
+            let Some((row, origin)) = n.checked_sub(ahead).map(|due| self.get(due)) else { continue };
+            match source {
+                Source::Scalar(value) => dest.row(row).iter_mut().for_each(|cell| *cell = combine(*cell, cast(value))),
+                Source::Rows(values) => update_row(simd, dest.row(row), values.row(origin), combine),
+            }
+        });
+    }
+
+    /// Hands out updates of single elements as lists of rows and of values. More rows may follow.
+    fn for_each_block<T: Element, W: Element>(
+        self,
+        source: Source<'_, T>,
+        visit: &mut dyn FnMut(&[usize], &[W]),
+    ) {
+        let adjacent = match (self.origins, source) {
+            (Origins::From(first), Source::Rows(values)) => {
+                values.as_slice().map(|all| &all[first..][..self.len()])
+            }
+            _ => None,
+        };
+        if let Some(values) = adjacent.and_then(same_type) {
+            return visit(self.rows, values);
+        }
+        let scalar = if let Source::Scalar(value) = source { cast(value) } else { W::default() };
+        let (mut values, mut picked) = ([scalar; INDEX_BLOCK], [0; INDEX_BLOCK]);
+        for block in work::blocks(0..self.len(), INDEX_BLOCK) {
+            let values = &mut values[..block.len()];
+            match (adjacent, source) {
+                (Some(all), _) => {
+                    vectorize!(@256 simd => PlainCodec::decode_row(simd, &all[block.clone()], values))
+                }
+                (None, Source::Rows(all)) => {
+                    values
+                        .iter_mut()
+                        .zip(block.clone())
+                        .for_each(|(value, n)| *value = cast(all.row(self.get(n).1)[0]));
+                }
+                (None, Source::Scalar(_)) => {}
+            }
+            if let Origins::Picked(_, positions) = self.origins {
+                picked
+                    .iter_mut()
+                    .zip(&positions[block])
+                    .for_each(|(row, &at)| *row = self.rows[usize::from(at)]);
+                visit(&picked[..values.len()], values);
+            } else {
+                visit(&self.rows[block.start..], values);
             }
         }
     }
 }
 
-/// Combines `cells[cell(n)]` with `value(n)`, for each `n` below `count` in turn.
-#[inline(always)]
-pub(super) fn update_cells<T: Element>(
-    cells: &mut [T],
-    count: usize,
-    cell: impl Fn(usize) -> usize,
-    value: impl Fn(usize) -> T,
-    combine: impl Fn(T, T) -> T,
-) {
-    let mut done = 0;
-    for n in 0..count.min(CELLS_AHEAD) {
-        prefetch_far(cells.as_ptr().wrapping_add(cell(n)));
-    }
-    while done + TOGETHER <= count {
-        if done + TOGETHER + CELLS_AHEAD <= count {
-            for n in 0..TOGETHER {
-                prefetch_far(cells.as_ptr().wrapping_add(cell(done + CELLS_AHEAD + n)));
-            }
-        }
-        let updates: [_; TOGETHER] = std::array::from_fn(|n| (cell(done + n), value(done + n)));
-        for (cell, value) in updates {
-            cells[cell] = combine(cells[cell], value);
-        }
-        done += TOGETHER;
-    }
-    for n in done..count {
-        cells[cell(n)] = combine(cells[cell(n)], value(n));
-    }
-}
-
+/// The last lanes are combined first and stored last, so that they may overlap the others.
 #[inline(always)]
 fn update_row<S: Simd, T: Element, W: Element>(
     simd: S,
@@ -183,17 +140,30 @@ fn update_row<S: Simd, T: Element, W: Element>(
     values: &[T],
     combine: impl Fn(W, W) -> W + Copy,
 ) {
-    let ((groups, rest), (values, last_values)) = (row.as_chunks_mut::<8>(), values.as_chunks());
-    for (group, values) in groups.iter_mut().zip(values) {
-        let (mut cells, values) = (*group, cast8(simd, values));
-        for lane in 0..8 {
+    #[inline(always)]
+    fn combined<W: Copy, const N: usize>(
+        mut cells: [W; N],
+        values: [W; N],
+        combine: impl Fn(W, W) -> W,
+    ) -> [W; N] {
+        for lane in 0..N {
             cells[lane] = combine(cells[lane], values[lane]);
         }
-        *group = cells;
+        cells
+    }
+
+    let (values, len) = (&values[..row.len()], row.len());
+    let (Some(&last), Some(last_values)) = (row.last_chunk::<8>(), values.last_chunk()) else {
+        return row
+            .iter_mut()
+            .zip(values)
+            .for_each(|(cell, &value)| *cell = combine(*cell, cast(value)));
+    };
+    let last = combined(last, cast8(simd, last_values), combine);
+    for (group, values) in row[..len - 1].as_chunks_mut().0.iter_mut().zip(values.as_chunks().0) {
+        *group = combined(*group, cast8(simd, values), combine);
         // Keeps the compiler from vectorising across groups, with a shuffle for every element.
         std::hint::black_box(());
     }
-    for (cell, &value) in rest.iter_mut().zip(last_values) {
-        *cell = combine(*cell, cast(value));
-    }
+    row[len - 8..].copy_from_slice(&last);
 }

@@ -12,6 +12,7 @@ use tensor_core::{
 use super::job::Updates;
 use super::planes::{UPDATE_COST, most_strips};
 use super::reduce::{Reduce, Rule, is_half};
+use super::rows::check_targets;
 use super::source::PackedSource;
 use super::table::{ROWS_PER_UPDATE, copied, scatter_table};
 use super::tile::Planes;
@@ -121,8 +122,9 @@ impl Scatter {
             let stored = without_repeats(&index, axis)?;
             let packed = PackedIndices::new(backend, &stored)?;
             let (list, size) = (packed.indices(), dest.shape()[axis]);
-            list.check(backend, stored.shape(), size, || axis_name(axis, size))?;
-            scatter_checked(backend, self.rule, dest, axis, (list, index.shape()), &src)
+            let ascending =
+                check_targets(backend, list, stored.shape(), size, &|| axis_name(axis, size))?;
+            scatter_checked(backend, self.rule, dest, axis, (list, index.shape(), ascending), &src)
         })
     }
 
@@ -209,7 +211,7 @@ pub(super) fn scatter_checked<T: Element>(
     rule: Rule,
     mut dest: TensorViewMut<'_, T>,
     axis: usize,
-    (index, index_shape): (Indices<'_>, &[usize]),
+    (index, index_shape, ascending): (Indices<'_>, &[usize], bool),
     src: &TensorView<'_, T>,
 ) -> Result<()> {
     let (shape, size) = (AroundAxis::new(index_shape, axis), dest.shape()[axis]);
@@ -218,13 +220,13 @@ pub(super) fn scatter_checked<T: Element>(
     if dest.shape() != &reached[..] {
         dest = dest.into_slice(corner(&reached))?;
     }
-    let by_slots = |dest: &mut TensorViewMut<'_, T>, depth, targets: Indices<'_>| {
+    let by_slots = |dest: &mut TensorViewMut<'_, T>, depth, targets: Indices<'_>, ascending| {
         let source = PackedSource::new(backend, src, depth)?;
-        let updates = Updates { targets, source: source.get(), groups: None };
+        let updates = Updates { targets, ascending, source: source.get(), groups: None };
         scatter_table(backend, rule, &mut Slotted { view: dest.view_mut(), depth }, updates)
     };
     if index.len() == shape.len {
-        return by_slots(&mut dest, axis + 1, index);
+        return by_slots(&mut dest, axis + 1, index, ascending);
     }
 
     let as_lines = shape.inner == 1 && dest.view().as_rows(axis).is_some();
@@ -242,7 +244,7 @@ pub(super) fn scatter_checked<T: Element>(
     if too_few_strips || too_few_updates {
         let picks = Picks::new(index, index_shape, axis, &reached);
         let cells = slots::list(backend, index.len(), &|range, cells| picks.number(range, cells))?;
-        return by_slots(&mut dest, reached.len(), Indices::from(&*cells));
+        return by_slots(&mut dest, reached.len(), Indices::from(&*cells), false);
     }
     let source = PackedSource::new(backend, src, depth)?;
     let planes = Planes { index, shape, size, as_lines, source: source.get() };

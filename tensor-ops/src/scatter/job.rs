@@ -38,20 +38,22 @@ pub(super) struct Updates<'a, T> {
     /// The row that each goes to.
     pub(super) targets: Indices<'a>,
     pub(super) source: Source<'a, T>,
+    /// Whether those are known never to fall.
+    pub(super) ascending: bool,
     /// The targets by owner, if a plan has them.
     pub(super) groups: Option<&'a Arc<ByOwner>>,
 }
 
 impl<'a, T> Updates<'a, T> {
-    /// The same values for other rows.
+    /// The same updates, with the rows renumbered in their order.
     pub(super) fn sent_to(self, targets: Indices<'a>) -> Self {
-        Self { targets, source: self.source, groups: None }
+        Self { targets, groups: None, ..self }
     }
 }
 
 /// How tasks find their updates.
 enum Finding {
-    /// There is one owner, who takes them all.
+    /// They are consecutive: there is one owner, or the targets ascend.
     Direct,
     Scanned,
     Sorted(Arc<ByOwner>),
@@ -82,9 +84,10 @@ impl<T: Element> Job<T> {
         updates: Updates<'_, T>,
         [rows, width, cell_bytes]: [usize; 3],
     ) -> Result<Self> {
-        let Updates { targets, source, groups } = updates;
-        let (grid, finding) = share_out(backend, targets, groups, [rows, width, cell_bytes])?
-            .unwrap_or_else(|| (Grid::whole(rows, width), Finding::Direct));
+        let Updates { targets, source, groups, ascending } = updates;
+        let (grid, finding) =
+            share_out(backend, (targets, ascending), groups, [rows, width, cell_bytes])?
+                .unwrap_or_else(|| (Grid::whole(rows, width), Finding::Direct));
         let room_for = |cell: &Cell| match &finding {
             Finding::Sorted(groups) if rule.room(1, 1) > 0 => {
                 rule.room(cell.rows.len(), groups.updates(cell.band))
@@ -119,7 +122,13 @@ impl<T: Element> Job<T> {
             rooms.iter().map(|&len| rest.split_off_mut(..len).expect("each task has its room"));
         work::for_each(backend, grid.cut(dest).zip(rooms), |((cell, mut dest), room)| {
             let supply = match &finding {
-                Finding::Direct => Supply::All(targets),
+                Finding::Direct if cell.rows.len() == rows => Supply::of(targets, 0..targets.len()),
+                Finding::Direct => {
+                    let first_at =
+                        |row| work::first_where(0..targets.len(), |n| targets.get(n) >= row);
+                    let positions = first_at(cell.rows.start)..first_at(cell.rows.end);
+                    Supply::Stretch { targets, positions, first_row: cell.rows.start }
+                }
                 Finding::Scanned => Supply::Within { targets, owned: cell.rows.clone(), rows },
                 Finding::Sorted(groups) => {
                     Supply::Group { groups, owner: cell.band, reordered: reordered.is_some() }
@@ -154,13 +163,21 @@ impl<T: Element> Job<T> {
 /// Cuts the destination among tasks, unless one thread is as quick.
 fn share_out(
     backend: &dyn Backend,
-    targets: Indices<'_>,
+    (targets, ascending): (Indices<'_>, bool),
     groups: Option<&Arc<ByOwner>>,
     [rows, width, cell_bytes]: [usize; 3],
 ) -> Result<Option<(Grid, Finding)>> {
     let row_bytes = width * cell_bytes;
     let cost = cost(targets.len(), row_bytes);
     let threads = work::useful_threads(backend, cost);
+    if threads > 1
+        && ascending
+        && let Some(ends) = even_ends(targets, rows, threads)
+    {
+        let starts = [0].into_iter().chain(ends.iter().copied());
+        let mut bands = starts.zip(&ends).map(|(start, &end)| (start..end, 1));
+        return Ok(Some((Grid::new(&mut bands, width, width), Finding::Direct)));
+    }
     let narrow = row_bytes < LINE;
     let planned = groups.filter(|_| !narrow || threads > MOST_SCANNERS);
     let scanned = planned.is_none() && threads <= MOST_SCANNERS;
@@ -193,4 +210,14 @@ fn share_out(
         None => Finding::Sorted(Arc::new(ByOwner::new(backend, targets, owners)?)),
     };
     Ok(Some((grid, finding)))
+}
+
+/// Where to cut `rows` so that ascending `targets` are shared evenly, unless one row has too many.
+fn even_ends(targets: Indices<'_>, rows: usize, threads: usize) -> Option<Vec<usize>> {
+    let cuts = 2 * threads;
+    let mut ends =
+        Vec::from_iter((1..cuts).map(|cut| targets.get(targets.len() / cuts * cut)).chain([rows]));
+    ends.dedup();
+    ends.retain(|&end| end > targets.get(0));
+    (ends.len() > threads).then_some(ends)
 }

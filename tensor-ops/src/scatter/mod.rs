@@ -9,14 +9,17 @@
 //! | What users call, and its checks | `elements`, `rows`, `nd`, `plan` |
 //! | One element for each index: cut by the other axes | `planes`, `tile` |
 //! | One row for each index: cut by rows, then by columns | `job`, `owners`, `supply`, `scan`, `sorted` |
-//! | The loops over rows, and what they read and write | `burst`, `source`, `table` |
+//! | Few rows, and a reduction whose order does not matter: cut the updates | `partials` |
+//! | The loops over rows, and what they read and write | `burst`, `cells`, `source`, `table` |
 //! | The reductions, and the counts of a mean | `reduce`, `tally` |
 
 mod burst;
+mod cells;
 mod elements;
 mod job;
 mod nd;
 mod owners;
+mod partials;
 mod plan;
 mod planes;
 mod reduce;

@@ -133,8 +133,13 @@ impl ScatterNd {
             let (bounds, row) = dest.shape().split_at(depth);
             let source = PackedSource::of_rows(backend, &updates.as_view(), list, row)?;
             let slots = checked_slots(backend, &indices, bounds)?;
-            let updates =
-                Updates { targets: Indices::from(&*slots), source: source.get(), groups: None };
+            let targets = Indices::from(&*slots);
+            let updates = Updates {
+                targets,
+                ascending: targets.ascends(backend),
+                source: source.get(),
+                groups: None,
+            };
             scatter_table(backend, self.rule, &mut Slotted { view: dest, depth }, updates)
         })
     }

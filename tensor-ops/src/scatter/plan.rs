@@ -57,6 +57,7 @@ pub struct ScatterPlan {
     /// The shape of the list of updates.
     list: Shape,
     targets: Arc<Buffer<usize>>,
+    ascending: bool,
     groups: Option<Arc<ByOwner>>,
 }
 
@@ -76,7 +77,7 @@ impl ScatterPlan {
             let index = index.as_view();
             element_count(&[rows])?;
             check_list(index.shape())?;
-            let targets = widened(backend, checked_rows(backend, &index, rows)?.indices())?;
+            let targets = widened(backend, checked_rows(backend, &index, rows)?.0.indices())?;
             Self::new(None, &[rows], index.shape(), targets).grouped(backend)
         })
     }
@@ -185,7 +186,7 @@ impl ScatterPlan {
                         self.rule,
                         dest,
                         axis,
-                        index,
+                        (index.0, index.1, false),
                         &used_part(src, index.1)?,
                     )
                 }
@@ -255,12 +256,21 @@ impl ScatterPlan {
 
     fn new(axis: Option<usize>, bounds: &[usize], list: &[usize], targets: Buffer<usize>) -> Self {
         let (rule, targets) = (Rule::new(Reduce::Replace), Arc::new(targets));
-        Self { rule, axis, bounds: bounds.into(), list: list.into(), targets, groups: None }
+        Self {
+            rule,
+            axis,
+            bounds: bounds.into(),
+            list: list.into(),
+            targets,
+            ascending: false,
+            groups: None,
+        }
     }
 
     fn grouped(mut self, backend: &dyn Backend) -> Result<Self> {
         let (targets, rows) = (Indices::from(&**self.targets), self.bounds.iter().product());
         let tasks = work::task_count(backend, job::cost(targets.len(), ASSUMED_ROW_BYTES));
+        self.ascending = targets.ascends(backend);
         if tasks > 1 && rows as u64 <= ByOwner::MOST_ROWS {
             let owners = Owners::new(targets, rows, tasks);
             self.groups = Some(Arc::new(ByOwner::new(backend, targets, owners)?));
@@ -282,7 +292,12 @@ impl ScatterPlan {
 
     fn updates<'a, T: Element>(&'a self, source: &'a PackedSource<'_, T>) -> Updates<'a, T> {
         let targets = Indices::from(&**self.targets);
-        Updates { targets, source: source.get(), groups: self.groups.as_ref() }
+        Updates {
+            targets,
+            ascending: self.ascending,
+            source: source.get(),
+            groups: self.groups.as_ref(),
+        }
     }
 }
 

@@ -90,7 +90,16 @@ impl Rule {
     /// Whether cells of type `T` must be held as `f32` while the updates are applied.
     #[inline(always)]
     pub(super) fn widens<T: Element>(self) -> bool {
-        is_half::<T>() && self.has_arithmetic()
+        is_half::<T>() && self.reduce != Reduce::Replace
+    }
+
+    /// Whether cells of type `W` come out the same however their updates are grouped.
+    pub(super) fn is_associative<W: Element>(self) -> bool {
+        match self.reduce {
+            Reduce::Min | Reduce::Max => true,
+            Reduce::Add | Reduce::Multiply => !W::DTYPE.is_float(),
+            Reduce::Replace | Reduce::Mean => false,
+        }
     }
 
     fn has_arithmetic(self) -> bool {
@@ -114,7 +123,7 @@ impl Rule {
             || unreachable!("{:?} does not keep {} as {}", self.reduce, T::DTYPE, W::DTYPE);
         match self.reduce {
             Reduce::Replace => piece.update(replace),
-            Reduce::Min | Reduce::Max if const { size_of::<W>() > size_of::<T>() } => unneeded(),
+            _ if const { is_half::<W>() } => unneeded(),
             Reduce::Min => piece.update(
                 #[inline(always)]
                 |a, b| in_family!(W, a, least, b),
@@ -123,7 +132,7 @@ impl Rule {
                 #[inline(always)]
                 |a, b| in_family!(W, a, greatest, b),
             ),
-            _ if const { is_half::<W>() || matches!(W::DTYPE, DType::Bool) } => unneeded(),
+            _ if const { matches!(W::DTYPE, DType::Bool) } => unneeded(),
             Reduce::Multiply => piece.update(
                 #[inline(always)]
                 |a, b| in_family!(W, a, times, b),
@@ -139,7 +148,7 @@ impl Rule {
     }
 
     /// What a cell starts from when its old value does not count.
-    fn identity<T: Element>(self) -> Option<T> {
+    pub(super) fn identity<T: Element>(self) -> Option<T> {
         // Casts saturate, so the infinities become the extreme integers.
         Some(cast(match self.reduce {
             Reduce::Replace => return None,

@@ -1,6 +1,6 @@
 //! `scatter_rows`: one whole row for each index.
 
-use tensor_core::kernel::{PackedIndices, ensure, operation};
+use tensor_core::kernel::{Indices, PackedIndices, ensure, operation};
 use tensor_core::{
     AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Sharded, Tensor,
     TensorView,
@@ -179,7 +179,8 @@ impl ScatterRows {
         ensure(!shape.is_empty(), ErrorKind::Shape, || "a scalar has no rows".into())?;
         check_list(index.shape())?;
         let source = PackedSource::of_rows(backend, src, index.shape(), &shape[1..])?;
-        Ok(Checked { targets: checked_rows(backend, index, shape[0])?, source })
+        let (targets, ascending) = checked_rows(backend, index, shape[0])?;
+        Ok(Checked { targets, ascending, source })
     }
 }
 
@@ -195,19 +196,39 @@ pub(super) fn checked_rows<'a, I: Index>(
     backend: &dyn Backend,
     index: &TensorView<'a, I>,
     rows: usize,
-) -> Result<PackedIndices<'a, I>> {
+) -> Result<(PackedIndices<'a, I>, bool)> {
     let packed = PackedIndices::new(backend, index)?;
     let target = || format!("the destination's {rows} rows");
-    packed.indices().check(backend, index.shape(), rows, target).map(|()| packed)
+    check_targets(backend, packed.indices(), index.shape(), rows, &target)
+        .map(|ascending| (packed, ascending))
+}
+
+/// As [`Indices::check`], and says whether the targets ascend. Finding that out checks them too.
+pub(super) fn check_targets(
+    backend: &dyn Backend,
+    targets: Indices<'_>,
+    shape: &[usize],
+    bound: usize,
+    target: &dyn Fn() -> String,
+) -> Result<bool> {
+    let ascending =
+        targets.len() > 1 && targets.get(targets.len() - 1) < bound && targets.ascends(backend);
+    if ascending { Ok(true) } else { targets.check(backend, shape, bound, target).map(|()| false) }
 }
 
 struct Checked<'a, T, I> {
     targets: PackedIndices<'a, I>,
+    ascending: bool,
     source: PackedSource<'a, T>,
 }
 
 impl<T: Element, I: Index> Checked<'_, T, I> {
     fn updates(&self) -> Updates<'_, T> {
-        Updates { targets: self.targets.indices(), source: self.source.get(), groups: None }
+        Updates {
+            targets: self.targets.indices(),
+            ascending: self.ascending,
+            source: self.source.get(),
+            groups: None,
+        }
     }
 }

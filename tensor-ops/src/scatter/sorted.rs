@@ -10,7 +10,7 @@ use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, INDEX_BLOCK, IndexBlock, Indices, Rows, RowsMut, copy};
 use tensor_core::{Backend, Element, Result};
 
-use super::burst::{Burst, Origins, update_cells};
+use super::burst::{Burst, Origins};
 use super::owners::Owners;
 use crate::address::slots::runs;
 
@@ -175,7 +175,8 @@ fn sort_chunk(
     for block in blocks {
         let (first, places) = (block.start, &places[block.clone()]);
         let rows = targets.read(block, &mut room);
-        let entry = |n: usize| (rows[n] as u64) << POSITION_BITS | (first + n) as u64;
-        update_cells(entries, rows.len(), |n| places[n].into(), entry, |_, entry| entry);
+        for (position, (&row, &place)) in (first..).zip(rows.iter().zip(places)) {
+            entries[usize::from(place)] = (row as u64) << POSITION_BITS | position as u64;
+        }
     }
 }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use tensor_core::Element;
-use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, TableMut, cast, work};
+use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, TableMut, same_type, work};
 
-use super::burst::{Burst, Origins, update_cells};
+use super::burst::{Burst, Origins};
+use super::cells::update_cells;
 use super::reduce::{Piece, divide};
 use super::scan::{scan, scan_cells};
 use super::sorted::ByOwner;
@@ -16,8 +17,12 @@ use super::tally::Tally;
 type Bursts<'a> = &'a dyn Fn(&mut dyn FnMut(Burst<'_>));
 
 pub(super) enum Supply<'a> {
-    /// Every update.
-    All(Indices<'a>),
+    /// Consecutive updates, all of which go to the rows from `first_row` on.
+    Stretch {
+        targets: Indices<'a>,
+        positions: Range<usize>,
+        first_row: usize,
+    },
     /// The updates to a range of rows, picked out of the whole index.
     Within {
         targets: Indices<'a>,
@@ -34,23 +39,22 @@ pub(super) enum Supply<'a> {
     Computed(Bursts<'a>),
 }
 
-impl Supply<'_> {
+impl<'a> Supply<'a> {
+    /// The updates at `positions`, for a piece that has every row.
+    pub(super) fn of(targets: Indices<'a>, positions: Range<usize>) -> Self {
+        Self::Stretch { targets, positions, first_row: 0 }
+    }
+
     fn for_each_burst(&self, visit: &mut dyn FnMut(Burst<'_>)) {
         match *self {
-            Self::All(targets) => match targets.as_usizes() {
-                Some(rows) => visit(Burst { rows, first_row: 0, origins: Origins::From(0) }),
-                None => {
-                    let mut room = IndexBlock::default();
-                    for block in work::blocks(0..targets.len(), INDEX_BLOCK) {
-                        let origins = Origins::From(block.start);
-                        visit(Burst {
-                            rows: targets.read(block, &mut room),
-                            first_row: 0,
-                            origins,
-                        });
-                    }
+            Self::Stretch { targets, ref positions, first_row } => {
+                let mut room = IndexBlock::default();
+                let most = targets.as_usizes().map_or(INDEX_BLOCK, |_| usize::MAX);
+                for block in work::blocks(positions.clone(), most) {
+                    let origins = Origins::From(block.start);
+                    visit(Burst { rows: targets.read(block, &mut room), first_row, origins });
                 }
-            },
+            }
             Self::Computed(bursts) => bursts(visit),
             Self::Within { targets, ref owned, .. } => scan(targets, owned, visit),
             Self::Group { groups, owner, reordered } => {
@@ -75,19 +79,14 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for RowPiece<'a, T, W> {
     fn update(&mut self, combine: impl Fn(W, W) -> W + Copy) {
         if let (Supply::Within { targets, owned, rows }, Source::Rows(source)) =
             (&self.supply, self.source)
+            && const { size_of::<T>() == size_of::<W>() }
             && source.width() == 1
             && u32::try_from(*rows).is_ok()
-            && let (Some(values), Some(dest)) = (source.as_slice(), self.dest.as_mut_slice())
+            && let (Some(values), Some(dest)) =
+                (source.as_slice().and_then(same_type), self.dest.as_mut_slice())
         {
             return scan_cells((*targets, values), owned, &mut |cells, values| {
-                let values = &values[..cells.len()];
-                update_cells(
-                    dest,
-                    cells.len(),
-                    |n| cells[n] as usize,
-                    |n| cast(values[n]),
-                    combine,
-                );
+                update_cells(dest, (cells, 0), &values[..cells.len()], combine);
             });
         }
         self.supply.for_each_burst(&mut |burst| burst.apply(&mut self.dest, self.source, combine));

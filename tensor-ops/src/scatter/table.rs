@@ -7,6 +7,7 @@ use tensor_core::kernel::{
 use tensor_core::{Backend, Element, Result, TensorView, TensorViewMut, vectorize};
 
 use super::job::{Job, Updates};
+use super::partials;
 use super::reduce::{Rule, is_half};
 use crate::table::AsTableMut;
 
@@ -35,8 +36,11 @@ fn in_place<T: Element, W: Element>(
     backend: &dyn Backend,
     rule: Rule,
     updates: Updates<'_, T>,
-    dest: TableMut<'_, W>,
+    mut dest: TableMut<'_, W>,
 ) -> Result<()> {
+    if partials::scatter(backend, rule, updates, &mut dest) {
+        return Ok(());
+    }
     let shape = [dest.count(), dest.width(), size_of::<W>()];
     Job::new(backend, rule, updates, shape).map(|job| job.apply(backend, updates, dest))
 }

@@ -1,6 +1,8 @@
 //! Counting the updates of each cell, in memory of the order of the updates.
 
-use super::burst::update_cells;
+use tensor_core::kernel::{INDEX_BLOCK, work};
+
+use super::cells::update_cells;
 
 /// The words that a hashed tally has for each update: a cell and its count, in a half-empty table.
 const WORDS_PER_UPDATE: usize = 4;
@@ -31,7 +33,15 @@ impl<'a> Tally<'a> {
     #[inline(always)]
     pub(super) fn add_all(&mut self, count: usize, cell: impl Fn(usize) -> usize) {
         match self {
-            Self::Dense(counts) => update_cells(counts, count, cell, |_| 1, |a, b| a + b),
+            Self::Dense(counts) => {
+                const ONES: [usize; INDEX_BLOCK / 4] = [1; _];
+                let mut cells = [0; ONES.len()];
+                for block in work::blocks(0..count, ONES.len()) {
+                    let cells = &mut cells[..block.len()];
+                    cells.iter_mut().zip(block).for_each(|(slot, n)| *slot = cell(n));
+                    update_cells(counts, (cells, 0), &ONES[..cells.len()], usize::wrapping_add);
+                }
+            }
             Self::Hashed(table) => {
                 for cell in (0..count).map(cell) {
                     // Mixed twice, since one multiplication leaves some strides in clusters.

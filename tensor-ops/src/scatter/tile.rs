@@ -9,7 +9,8 @@ use tensor_core::kernel::{
     copy, work,
 };
 
-use super::burst::{Burst, Origins, TOGETHER};
+use super::burst::{Burst, Origins};
+use super::cells::TOGETHER;
 use super::reduce::{Piece, Rule, divide};
 use super::source::Source;
 use super::supply::{RowPiece, Supply};

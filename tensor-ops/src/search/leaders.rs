@@ -25,12 +25,23 @@ pub struct Hits {
     pub scores: RaggedTensor<f32>,
 }
 
-/// Ordered so that better is lower: by rank key, then by id.
+/// Ordered so that better is lower: the rank key, the id and the score's bits, as one number.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Hit {
-    key: i32,
-    id: usize,
-    score_bits: u32,
+pub(super) struct Hit(i128);
+
+impl Hit {
+    #[inline(always)]
+    fn new(key: i32, id: usize, score: f32) -> Self {
+        Self(i128::from(key) << 96 | (id as i128) << 32 | i128::from(score.to_bits()))
+    }
+
+    fn id(self) -> usize {
+        (self.0 >> 32) as u64 as usize
+    }
+
+    fn score_bits(self) -> u32 {
+        self.0 as u32
+    }
 }
 
 pub(super) struct Leaders {
@@ -112,11 +123,7 @@ impl Leaders {
             Order::Smallest => score <= bar.score(),
         };
         let beats = close && (score != bar.score() || Bar::saturated(id) <= bar.0 as u32);
-        beats.then(|| Hit {
-            key: Ranking::new(self.order).key(score),
-            id,
-            score_bits: score.to_bits(),
-        })
+        beats.then(|| Hit::new(Ranking::new(self.order).key(score), id, score))
     }
 
     /// Enters `contenders`, and empties the list.
@@ -134,7 +141,7 @@ impl Leaders {
         if hits.len() >= self.k {
             let last = *hits.select_nth_unstable(self.k - 1).1;
             hits.truncate(self.k);
-            board.bar.store(Bar::new(last.score_bits, last.id).0, Ordering::Relaxed);
+            board.bar.store(Bar::new(last.score_bits(), last.id()).0, Ordering::Relaxed);
         }
     }
 
@@ -155,7 +162,7 @@ impl Leaders {
                 let mut hits = std::mem::take(&mut *board.lock());
                 keep_best(&mut hits, self.k);
                 for ((id, score), hit) in ids.row(n).iter_mut().zip(scores.row(n)).zip(hits) {
-                    (*id, *score) = (hit.id as i64, f32::from_bits(hit.score_bits));
+                    (*id, *score) = (hit.id() as i64, f32::from_bits(hit.score_bits()));
                 }
             }
         });

@@ -34,6 +34,8 @@ pub(super) struct Nominator {
     /// Twice the textbook bound, which also covers the other terms and the final score's rounding.
     error: f64,
     norms: Vec<f64>,
+    /// The error that is each query's alone, which its cutoff allows for.
+    allowances: Vec<f32>,
     /// Both are padded with queries that nominate nothing.
     pub(super) slacks: Buffer<f32>,
     pub(super) cutoffs: Buffer<f32>,
@@ -49,19 +51,14 @@ impl Nominator {
         if metric == Metric::InnerProduct {
             slacks.iter_mut().zip(&norms).for_each(|(slack, norm)| *slack = (error * norm) as f32);
         }
-        Ok(Self { metric, error, norms, slacks, cutoffs })
-    }
-
-    /// The error that is the query's alone, which its cutoff allows for.
-    #[inline(always)]
-    fn allowance(&self, query: usize) -> f64 {
-        let (error, norm) = (self.error, self.norms[query]);
-        match self.metric {
-            _ if !SAFE_NORMS.contains(&(norm as f32)) || error >= 0.25 => f64::INFINITY,
+        let allowance = |&norm: &f64| match metric {
+            _ if !SAFE_NORMS.contains(&(norm as f32)) || error >= 0.25 => f32::INFINITY,
             Metric::InnerProduct => 0.0,
-            Metric::Cosine => 2.0 * error * norm,
-            Metric::SquaredL2 => 2.0 * error * norm * norm,
-        }
+            Metric::Cosine => (2.0 * error * norm) as f32,
+            Metric::SquaredL2 => (2.0 * error * norm * norm) as f32,
+        };
+        let allowances = lists::collect(norms.iter().map(allowance))?;
+        Ok(Self { metric, error, norms, allowances, slacks, cutoffs })
     }
 
     /// Notes that k items reach this exact score.
@@ -73,7 +70,7 @@ impl Nominator {
             Metric::Cosine => score * norm,
             Metric::SquaredL2 => (norm * norm - score) / 2.0,
         };
-        self.raise(query, ((level - self.allowance(query)) as f32).next_down());
+        self.raise(query, ((level - f64::from(self.allowances[query])) as f32).next_down());
     }
 
     /// Notes that k items each justify at least this cutoff. A NaN changes nothing.
@@ -85,9 +82,9 @@ impl Nominator {
     /// The cutoff that an item justifies: one with a best case below it is certain to score worse.
     #[inline(always)]
     pub(super) fn justified_by(&self, query: usize, item: &Terms, best_case: f32) -> f32 {
-        let own = f64::from(self.slacks[query] * item.norm + item.allowance);
-        let cutoff = f64::from(best_case) - 2.0 * (own + self.allowance(query));
-        (cutoff as f32).max(f32::NEG_INFINITY)
+        let error = self.slacks[query] * item.norm + item.allowance + self.allowances[query];
+        let cutoff = best_case - 2.0 * error;
+        if cutoff.is_nan() { f32::NEG_INFINITY } else { cutoff }
     }
 
     /// The terms of an item with this sum of `squares`, or `None` if it holds a NaN and so is

@@ -13,7 +13,7 @@ use tensor_core::{Backend, Result, vectorize};
 use super::items::Run;
 use super::nominate::{Terms, squares};
 use super::product::{GROUP, MOST_LANES, Outcome, Panels};
-use super::shortlist::{Scope, Shortlists};
+use super::shortlist::{Scope, Shortlists, list_bytes};
 
 /// Tasks take whole tiles, and look at the other tasks' progress once for each.
 const TILE_ITEMS: usize = 384;
@@ -32,7 +32,9 @@ pub(super) fn scan(backend: &dyn Backend, scope: Scope<'_>) -> Result<()> {
     let (threads, tasks) = (work::useful_threads(backend, cost), work::task_count(backend, cost));
     let cuts_of_items = (rows / ITEMS_PER_HIT / scope.leaders.k()).max(1);
     // A block takes half of a core's cache, unless the threads need more blocks than that gives.
-    let fitting = (cache_sizes().own / 2 / size_of::<f32>() / width.max(MOST_LANES)).max(1);
+    let query_bytes = width.max(MOST_LANES) * size_of::<f32>()
+        + list_bytes(scope.leaders.k(), rows) / cuts_of_items;
+    let fitting = (cache_sizes().own / 2 / query_bytes).max(MOST_LANES);
     let blocks = count.div_ceil(fitting).next_multiple_of(threads.div_ceil(cuts_of_items));
     let block = count.div_ceil(blocks).next_multiple_of(MOST_LANES);
     let (blocks, tiles) = (count.div_ceil(block), Tiles::new(scope.items.layout()));

@@ -14,7 +14,6 @@ use super::metric::{Metric, Query};
 use super::nominate::{Nominator, Terms};
 use super::product::MOST_LANES;
 use crate::rank::filter::Checked;
-use crate::rank::order::{Order, Ranking};
 
 /// What all tasks of a search share.
 #[derive(Clone, Copy)]
@@ -43,6 +42,8 @@ pub(super) struct Shortlists<'a> {
     nominees: Vec<Nominee>,
     room: usize,
     lens: Buffer<usize>,
+    /// For pruning one list.
+    keys: Buffer<i32>,
     /// For scoring one list.
     query: Query,
     ids: Buffer<usize>,
@@ -54,7 +55,7 @@ impl<'a> Shortlists<'a> {
     /// For a task that visits at most `items` items.
     pub(super) fn new(scope: Scope<'a>, numbers: Range<usize>, items: usize) -> Result<Self> {
         let (queries, count) = (scope.queries.range(numbers.clone()), numbers.len());
-        let room = scope.leaders.k().saturating_mul(2).saturating_add(8).min(items + 1);
+        let room = room(scope.leaders.k(), items);
         Ok(Self {
             scope,
             numbers,
@@ -62,6 +63,7 @@ impl<'a> Shortlists<'a> {
             nominees: lists::filled(Nominee::default(), count.saturating_mul(room))?,
             room,
             lens: Buffer::zeroed(count)?,
+            keys: Buffer::scratch(room)?,
             query: Query::new(scope.metric, queries.width())?,
             ids: Buffer::scratch(room)?,
             scores: Buffer::scratch(room)?,
@@ -81,6 +83,7 @@ impl<'a> Shortlists<'a> {
     }
 
     /// Lists item `id` for `query`, unless it is ruled out.
+    #[inline(always)]
     pub(super) fn enter(&mut self, query: usize, id: usize, item: &Terms, best_case: f32) {
         if best_case < self.nominator.cutoffs[query]
             || !self.scope.filter.passes(self.numbers.start + query, id)
@@ -110,12 +113,18 @@ impl<'a> Shortlists<'a> {
     }
 
     /// Drops the nominees that k others are certain to beat, and counts the rest.
+    #[inline(never)]
     fn prune(&mut self, query: usize) -> usize {
         let (list, k) =
             (&mut self.nominees[query * self.room..][..self.lens[query]], self.scope.leaders.k());
         if list.len() > k && k > 1 {
-            let key = |nominee: &Nominee| Ranking::<i32>::new(Order::Largest).key(nominee.cutoff);
-            self.nominator.raise(query, list.select_nth_unstable_by_key(k - 1, key).1.cutoff);
+            // Bare integers are selected several times as fast as nominees would be.
+            let keys = &mut self.keys[..list.len()];
+            keys.iter_mut()
+                .zip(&*list)
+                .for_each(|(key, nominee)| *key = ordered(nominee.cutoff.to_bits().cast_signed()));
+            let kth = *keys.select_nth_unstable(list.len() - k).1;
+            self.nominator.raise(query, f32::from_bits(ordered(kth).cast_unsigned()));
         }
         let (cutoff, mut kept) = (self.nominator.cutoffs[query], 0);
         for next in 0..list.len() {
@@ -127,6 +136,7 @@ impl<'a> Shortlists<'a> {
     }
 
     /// Empties a list into the leaders.
+    #[inline(never)]
     fn score(&mut self, query: usize) {
         let Scope { items, queries, leaders, .. } = self.scope;
         let (number, len) = (self.numbers.start + query, std::mem::take(&mut self.lens[query]));
@@ -143,4 +153,20 @@ impl<'a> Shortlists<'a> {
         leaders.offer(number, &mut self.hits);
         self.nominator.raise_to_score(query, leaders.bar(number).score());
     }
+}
+
+/// The places in one list. A longer list is pruned less often, and holds the cutoff back for longer.
+fn room(k: usize, items: usize) -> usize {
+    k.saturating_mul(2).saturating_add(8).min(items + 1)
+}
+
+/// The bytes of one query's list.
+pub(super) fn list_bytes(k: usize, items: usize) -> usize {
+    room(k, items).saturating_mul(size_of::<Nominee>())
+}
+
+/// Turns the bits of a float into an integer of the same order, and back.
+#[inline(always)]
+fn ordered(bits: i32) -> i32 {
+    bits ^ ((bits >> 31).cast_unsigned() >> 1).cast_signed()
 }

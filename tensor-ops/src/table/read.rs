@@ -35,9 +35,9 @@ pub struct Table<'a, C: RowCodec> {
     codec: PhantomData<C>,
 }
 
-enum Backing<'a, S> {
+enum Backing<'a, S: Element> {
     Whole(Packed<'a, S>),
-    Sharded { shards: &'a [Tensor<S>], locator: Locator, width: usize },
+    Sharded { table: &'a Sharded<S>, locator: Locator, width: usize },
 }
 
 impl<'a, C: RowCodec> Table<'a, C> {
@@ -52,7 +52,7 @@ impl<'a, C: RowCodec> Table<'a, C> {
             [only] => Backing::Whole(Packed::Borrowed(only.as_rows())),
             shards => {
                 let width = shards[0].as_rows().width();
-                Backing::Sharded { shards, locator: table.locator(), width }
+                Backing::Sharded { table, locator: table.locator(), width }
             }
         };
         Self { shape: Shape::from_slice(shape), backing, codec: PhantomData }
@@ -94,14 +94,10 @@ impl<'a, C: RowCodec> Table<'a, C> {
     /// Lists the stored rows of `ids`, and says whether all lie inside the table. The others are
     /// listed as missing.
     pub(crate) fn find<'s>(&'s self, ids: Indices<'_>, list: &mut RowList<'s, C::Stored>) -> bool {
-        if let Backing::Whole(packed) = &self.backing {
-            return list.find(packed.rows(), ids);
+        match &self.backing {
+            Backing::Whole(packed) => list.find(packed.rows(), ids),
+            Backing::Sharded { table, .. } => table.find(ids, list),
         }
-        let rows = self.nrows();
-        for (slot, id) in (0..ids.len()).map(|slot| (slot, ids.get(slot))) {
-            list.set(slot, (id < rows).then(|| self.row(id)));
-        }
-        !ids.any_outside(rows)
     }
 
     /// The stored row of an id inside the table.
@@ -109,9 +105,9 @@ impl<'a, C: RowCodec> Table<'a, C> {
     pub(crate) fn row(&self, id: usize) -> &[C::Stored] {
         match self.backing {
             Backing::Whole(ref packed) => packed.rows().row(id),
-            Backing::Sharded { shards, ref locator, width } => {
+            Backing::Sharded { table, ref locator, width } => {
                 let at = locator.locate(id);
-                &shards[at.shard].as_slice()[at.row * width..][..width]
+                &table.shards()[at.shard].as_slice()[at.row * width..][..width]
             }
         }
     }
@@ -121,7 +117,7 @@ impl<'a, C: RowCodec> Table<'a, C> {
     pub(crate) fn layout(&self) -> (usize, Locator) {
         match self.backing {
             Backing::Whole(_) => (1, Locator::new(self.nrows(), 1, Default::default())),
-            Backing::Sharded { shards, locator, .. } => (shards.len(), locator),
+            Backing::Sharded { table, locator, .. } => (table.shards().len(), locator),
         }
     }
 
@@ -130,7 +126,7 @@ impl<'a, C: RowCodec> Table<'a, C> {
     pub(crate) fn shard(&self, shard: usize) -> tensor_core::kernel::Rows<'_, C::Stored> {
         match &self.backing {
             Backing::Whole(packed) => packed.rows(),
-            Backing::Sharded { shards, .. } => shards[shard].as_rows(),
+            Backing::Sharded { table, .. } => table.shards()[shard].as_rows(),
         }
     }
 }

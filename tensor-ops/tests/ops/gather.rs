@@ -214,3 +214,42 @@ fn large_gathers_use_threads() -> Result<()> {
     assert_uses_threads(|on| drop(Nonzero::new().run(on, &mask).unwrap()));
     Ok(())
 }
+
+#[test]
+fn masks_of_many_words_keep_their_order() -> Result<()> {
+    let mut draw = Draw::new(1);
+    for (percent, width) in [(1, 1), (50, 1), (97, 1), (3, 5), (60, 5)] {
+        let mask = draw.tensor(&[3, 1031], |draw| draw.below(100) < percent);
+        let x = draw.tensor(&[3, 1031, width], |draw| draw.bits() as i32);
+        let kept = Vec::from_iter((0..mask.len()).filter(|&n| mask.as_slice()[n]));
+        let rows =
+            Vec::from_iter(kept.iter().flat_map(|n| &x.as_slice()[n * width..][..width]).copied());
+        let places = Vec::from_iter(kept.iter().flat_map(|&n| [n as i64 / 1031, n as i64 % 1031]));
+        on_every_backend(|backend| {
+            assert_eq!(BooleanMask::along(0).run(backend, &x, &mask).unwrap().as_slice(), rows);
+            assert_eq!(Nonzero::new().run(backend, &mask).unwrap().as_slice(), places);
+        });
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bad_index_is_found_wherever_it_is_in_a_long_list() -> Result<()> {
+    let x = Tensor::<f32>::zeros([3, 40, 2])?;
+    for (position, bad) in [(0, -1), (517, 40), (1202, i64::MIN), (1202, 1 << 32)] {
+        let mut list = vec![7; 1203];
+        list[position] = bad;
+        let planes = Tensor::from_vec(list.repeat(6), [3, 1203, 2])?;
+        on_every_backend(|backend| {
+            for result in [
+                Gather::along(0).run(backend, [0f32; 40], &list),
+                Gather::along(1).run(backend, &x, &list),
+                Gather::along(1).run(backend, [[0f32; 40]; 3], &list),
+                GatherElements::along(1).run(backend, &x, &planes),
+            ] {
+                assert_eq!(result.unwrap_err().kind(), ErrorKind::OutOfRange);
+            }
+        });
+    }
+    Ok(())
+}

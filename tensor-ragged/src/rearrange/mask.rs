@@ -1,7 +1,7 @@
 //! Keeping the rows or items that a mask marks.
 
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
-use tensor_core::kernel::{Buffer, ensure, operation};
+use tensor_core::kernel::{Buffer, WORD, ensure, for_each_mark, marks, operation};
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
 
 use super::runs::take_positions;
@@ -10,8 +10,6 @@ use crate::splits::scan::splits_from_lengths;
 use crate::splits::valid::{RaggedRowsMut, Splits};
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
 use crate::tensor::view::{AsRagged, RaggedView};
-
-const WORD: usize = u64::BITS as usize;
 
 on_tensor_and_view!(
     /// The rows for which `mask` is true.
@@ -139,17 +137,11 @@ impl Marks {
         let before = splits_from_lengths(
             backend,
             words.len(),
-            4 * WORD,
+            2 * WORD,
             &mut *words,
             |own, counts, words| {
-                vectorize!(for ((number, count), word) in
-                    own.clone().zip(&mut *counts).zip(&mut *words)
-                {
-                    let marks = &mask[number * WORD..mask.len().min((number + 1) * WORD)];
-                    *word = marks
-                        .iter()
-                        .enumerate()
-                        .fold(0, |word, (n, &mark)| word | u64::from(mark) << n);
+                vectorize!(@256 simd => for ((number, count), word) in own.zip(counts).zip(words) {
+                    *word = marks(simd, &mask[number * WORD..mask.len().min((number + 1) * WORD)]);
                     *count = word.count_ones().into();
                 });
                 Ok(())
@@ -186,13 +178,9 @@ impl Marks {
                 &parts,
                 RaggedRowsMut { values, splits, width: 1 },
                 |own, mut out| {
-                    for (n, number) in own.enumerate() {
-                        let mut word = self.words[number];
-                        for slot in out.row(n) {
-                            *slot = value(number * WORD + word.trailing_zeros() as usize);
-                            word &= word - 1;
-                        }
-                    }
+                    vectorize!(@256 _simd => for (n, number) in own.enumerate() {
+                        for_each_mark(self.words[number], out.row(n), |slot, bit| *slot = value(number * WORD + bit));
+                    });
                 },
             );
             Ok(())

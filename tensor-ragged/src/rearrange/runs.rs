@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tensor_core::kernel::copy::copy_row;
-use tensor_core::kernel::simd::{LINE, prefetch_far};
+use tensor_core::kernel::simd::{LINE, prefetch_far, streaming};
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
 use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, Traffic, join_shapes, lists, take_rows};
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
@@ -20,6 +20,8 @@ use crate::tensor::view::RaggedView;
 const RUNS_AHEAD: usize = 16;
 /// How much of a run is prefetched. The hardware follows a longer one by itself.
 const MOST_LINES: usize = 8;
+/// A shorter run has too few whole cache lines to gain from writing them past the cache.
+const LEAST_STREAMED: usize = 16 * LINE;
 
 /// Runs of positions `step` apart. Of several sources, run `r` is in source `r % sources`.
 pub(super) struct Runs {
@@ -122,9 +124,9 @@ impl Runs {
             write_pieces(backend, ends, &mut level[1..], costs, &|piece, out| {
                 for (run, part, out) in piece.rows(out, 1) {
                     let (source, base) = (source_of(sources, run), below.ends().start(run));
-                    for (end, row) in out.iter_mut().zip(rows(run, part)) {
-                        *end = (source.start(row + 1) - below.starts[run] + base) as i64;
-                    }
+                    let ends = &source.as_slice()[rows(run, part).start + 1..];
+                    let shift = base as i64 - below.starts[run] as i64 - source.as_slice()[0];
+                    out.iter_mut().zip(ends).for_each(|(slot, end)| *slot = end + shift);
                 }
                 Ok(())
             })
@@ -147,29 +149,36 @@ impl Runs {
         // Most runs lie within twice the mean. Asking for each one's own length would mispredict.
         let mean = self.ends().items().saturating_mul(item_bytes) / self.starts.len().max(1);
         let lines = (mean / (LINE / 2) + 2).min(MOST_LINES);
+        let bytes = self.ends().items().saturating_mul(item_bytes);
+        let streams = Traffic::new(bytes, bytes, bytes).streams;
         let values = fill_pieces(backend, self.ends(), width, costs, &|piece, out| {
-            vectorize!(for (run, part, out) in piece.rows(out, width) {
-                let source = source_of(&sources, run);
-                if let Some(upcoming) = self.starts.get(run + RUNS_AHEAD) {
-                    let start = source.as_ptr().wrapping_add(upcoming.wrapping_mul(width));
-                    for line in 0..lines {
-                        prefetch_far(start.wrapping_byte_add(line * LINE));
-                    }
-                }
-                let first = self.position(run, part.start.min(part.end.saturating_sub(1)));
-                match (self.step, width) {
-                    _ if out.is_empty() => {}
-                    (1, _) => copy_row(out, &source[first * width..][..out.len()]),
-                    (-1, 1) => {
-                        let values = source[first + 1 - out.len()..=first].iter().rev();
-                        out.iter_mut().zip(values).for_each(|(slot, value)| *slot = *value);
-                    }
-                    _ => {
-                        for (item, n) in out.chunks_exact_mut(width).zip(part) {
-                            copy_row(item, &source[self.position(run, n) * width..][..width]);
+            streaming(|writer| {
+                vectorize!(@256 simd => for (run, part, out) in piece.rows(out, width) {
+                    let source = source_of(&sources, run);
+                    if let Some(upcoming) = self.starts.get(run + RUNS_AHEAD) {
+                        let start = source.as_ptr().wrapping_add(upcoming.wrapping_mul(width));
+                        for line in 0..lines {
+                            prefetch_far(start.wrapping_byte_add(line * LINE));
                         }
                     }
-                }
+                    let first = self.position(run, part.start.min(part.end.saturating_sub(1)));
+                    match (self.step, width) {
+                        _ if out.is_empty() => {}
+                        (1, _) if streams && size_of_val(out) >= LEAST_STREAMED => {
+                            writer.copy(simd, out, &source[first * width..][..out.len()]);
+                        }
+                        (1, _) => copy_row(out, &source[first * width..][..out.len()]),
+                        (-1, 1) => {
+                            let values = source[first + 1 - out.len()..=first].iter().rev();
+                            out.iter_mut().zip(values).for_each(|(slot, value)| *slot = *value);
+                        }
+                        _ => {
+                            for (item, n) in out.chunks_exact_mut(width).zip(part) {
+                                copy_row(item, &source[self.position(run, n) * width..][..width]);
+                            }
+                        }
+                    }
+                })
             });
             Ok(())
         })?;
