@@ -13,6 +13,7 @@
 //! assert_eq!(sharded.shards()[0], tensor![[1.0, 2.0], [5.0, 6.0]]);
 //! # Ok::<(), tensor_core::Error>(())
 //! ```
+#![warn(clippy::disallowed_methods)]
 
 mod base;
 mod dense;

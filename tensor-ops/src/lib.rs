@@ -28,6 +28,7 @@
 //! Arguments are borrowed, and may be tensors, views, slices, arrays or scalars: see [`AsView`].
 //! [`TensorView::from_slice`] gives your own slice a shape, and `run_into` writes to your own memory.
 //! Bad input is an [`Error`] that says what and where, and a failed scatter changes nothing.
+#![warn(clippy::disallowed_methods)]
 
 // The table above names what the default features add.
 #![cfg_attr(

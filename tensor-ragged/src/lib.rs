@@ -16,6 +16,7 @@
 //! [`RaggedGather`], that runs on any [`Backend`]. Arithmetic is in the crate `tensor-ops`.
 //!
 //! The `serde` feature adds `Serialize` and `Deserialize`, and `ndarray-0_17` adds conversions.
+#![warn(clippy::disallowed_methods)]
 
 mod build;
 mod interop;

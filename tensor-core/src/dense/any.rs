@@ -102,6 +102,7 @@ impl AnyTensor {
     /// # Errors
     ///
     /// If the result cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn cast<T: Element>(&self) -> Result<Tensor<T>> {
         if self.dtype == T::DTYPE {
             return self.clone().downcast();

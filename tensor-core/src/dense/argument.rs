@@ -222,6 +222,7 @@ impl<T: Element> TensorViewMut<'_, T> {
     /// # Errors
     ///
     /// If `source` does not broadcast to the view's shape.
+    #[expect(clippy::disallowed_methods)]
     pub fn assign(&mut self, source: impl AsView<T>) -> Result<()> {
         let source = operation("assign", || source.as_view().broadcast_to(self.shape()))?;
         copy_view(&Parallel::new(), &source, self);

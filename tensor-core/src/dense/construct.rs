@@ -54,6 +54,7 @@ impl<T: Element> Tensor<T> {
     /// # Errors
     ///
     /// If `shape` holds another number of elements, or the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn from_slice(values: &[T], shape: impl AsRef<[usize]>) -> Result<Self> {
         operation("from_slice", || TensorView::from_slice(values, shape)?.to_tensor())
     }
@@ -135,6 +136,7 @@ impl<T: Element> Tensor<T> {
     /// # Errors
     ///
     /// If the tensor cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn full(shape: impl AsRef<[usize]>, value: T) -> Result<Self> {
         operation("full", || {
             Self::build(shape.as_ref(), |out| {
@@ -237,6 +239,7 @@ impl<T: Element> TensorView<'_, T> {
     /// # Errors
     ///
     /// If it cannot be allocated: a broadcast view may be far larger than its memory.
+    #[expect(clippy::disallowed_methods)]
     pub fn to_tensor(&self) -> Result<Tensor<T>> {
         operation("to_tensor", || Tensor::copy_of(&Parallel::new(), self))
     }

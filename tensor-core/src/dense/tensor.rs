@@ -108,6 +108,7 @@ impl<T: Element> Tensor<T> {
     /// # Errors
     ///
     /// If the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn make_unique(&mut self) -> Result<()> {
         if self.storage.as_mut_slice().is_none() {
             *self = operation("make_unique", || self.view().to_tensor())?;
@@ -315,6 +316,7 @@ impl<T: Element> Tensor<T> {
     /// # Errors
     ///
     /// If the result cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn cast<U: Element>(&self) -> Result<Tensor<U>> {
         operation("cast", || {
             let mut out = Buffer::scratch(self.len())?;

@@ -48,6 +48,7 @@ impl<'a, T: Element, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for TensorVie
 impl<T: Element, D: Dimension> TryFrom<Array<T, D>> for Tensor<T> {
     type Error = Error;
 
+    #[expect(clippy::disallowed_methods)]
     fn try_from(array: Array<T, D>) -> Result<Self> {
         if !array.is_standard_layout() {
             return TensorView::try_from(array.view())?.to_tensor();

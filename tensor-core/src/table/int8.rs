@@ -43,6 +43,7 @@ impl Int8Table {
     /// # Errors
     ///
     /// If `table` is not of rank 2, or a row's range is not finite. The error names the row.
+    #[expect(clippy::disallowed_methods)]
     pub fn quantize(table: impl AsView<f32>) -> Result<Self> {
         Self::quantize_on(&Parallel::new(), table)
     }
@@ -116,6 +117,7 @@ impl Int8Table {
     /// # Errors
     ///
     /// If `shards` is 0, or the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn reshard(&self, shards: usize, partition: Partition) -> Result<Self> {
         self.reshard_on(&Parallel::new(), shards, partition)
     }
@@ -149,6 +151,7 @@ impl Int8Table {
     /// # Errors
     ///
     /// If the result cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn dequantize(&self) -> Result<Tensor<f32>> {
         self.dequantize_on(&Parallel::new())
     }

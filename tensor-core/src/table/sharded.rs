@@ -60,6 +60,7 @@ impl<T: Element> Sharded<T> {
     /// # Errors
     ///
     /// If `table` is a scalar, `shards` is 0, or the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn split(table: impl AsView<T>, shards: usize, partition: Partition) -> Result<Self> {
         Self::split_on(&Parallel::new(), table, shards, partition)
     }
@@ -89,6 +90,7 @@ impl<T: Element> Sharded<T> {
     /// # Errors
     ///
     /// If `shards` is 0, or the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn reshard(&self, shards: usize, partition: Partition) -> Result<Self> {
         self.reshard_on(&Parallel::new(), shards, partition)
     }
@@ -119,6 +121,7 @@ impl<T: Element> Sharded<T> {
     /// # Errors
     ///
     /// If the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn join(&self) -> Result<Tensor<T>> {
         self.join_on(&Parallel::new())
     }
@@ -186,6 +189,7 @@ impl<T: Element> Sharded<T> {
     /// # Errors
     ///
     /// If a copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn make_unique(&mut self) -> Result<()> {
         self.shards.iter_mut().try_for_each(Tensor::make_unique)
     }

@@ -137,6 +137,7 @@ normalizations! {
 /// # Errors
 ///
 /// If the axis does not exist.
+#[expect(clippy::disallowed_methods)]
 pub fn softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     Softmax::along(axis).run(&Parallel::new(), x)
 }
@@ -152,6 +153,7 @@ pub fn softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 /// # Errors
 ///
 /// If the axis does not exist.
+#[expect(clippy::disallowed_methods)]
 pub fn log_softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     LogSoftmax::along(axis).run(&Parallel::new(), x)
 }
@@ -168,6 +170,7 @@ pub fn log_softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>
 ///
 /// If the axis does not exist.
 #[doc(alias = "normalize")]
+#[expect(clippy::disallowed_methods)]
 pub fn l2_normalize<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     L2Normalize::along(axis).run(&Parallel::new(), x)
 }

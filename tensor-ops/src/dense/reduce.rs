@@ -165,6 +165,7 @@ reductions! {
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_sum"))]
+#[expect(clippy::disallowed_methods)]
 pub fn sum<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceSum::along(axis).run(&Parallel::new(), x)
 }
@@ -181,6 +182,7 @@ pub fn sum<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_prod"))]
+#[expect(clippy::disallowed_methods)]
 pub fn prod<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceProd::along(axis).run(&Parallel::new(), x)
 }
@@ -197,6 +199,7 @@ pub fn prod<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_mean"))]
+#[expect(clippy::disallowed_methods)]
 pub fn mean<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceMean::along(axis).run(&Parallel::new(), x)
 }
@@ -213,6 +216,7 @@ pub fn mean<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_min", "amin"))]
+#[expect(clippy::disallowed_methods)]
 pub fn min<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceMin::along(axis).run(&Parallel::new(), x)
 }
@@ -229,6 +233,7 @@ pub fn min<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_max", "amax"))]
+#[expect(clippy::disallowed_methods)]
 pub fn max<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceMax::along(axis).run(&Parallel::new(), x)
 }

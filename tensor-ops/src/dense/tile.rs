@@ -102,6 +102,7 @@ impl Tile {
 ///
 /// If there are fewer multiples than axes, or the result is too large.
 #[doc(alias = "repeat")]
+#[expect(clippy::disallowed_methods)]
 pub fn tile<T: Element>(x: impl AsView<T>, multiples: impl AsRef<[usize]>) -> Result<Tensor<T>> {
     Tile::new(multiples).run(&Parallel::new(), x)
 }

@@ -35,6 +35,7 @@ use crate::table::{AsTable, Table};
 ///
 /// As for [`EmbeddingBag::run`].
 #[doc(alias("embedding_lookup_sparse", "safe_embedding_lookup_sparse"))]
+#[expect(clippy::disallowed_methods)]
 pub fn embedding_bag<A: AsTable<Element: Number>>(
     table: A,
     ids: impl AsBatch<Element: Index>,

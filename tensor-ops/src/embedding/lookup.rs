@@ -31,6 +31,7 @@ use crate::table::{AsTable, Table};
 ///
 /// If an id is outside the table.
 #[doc(alias = "embedding")]
+#[expect(clippy::disallowed_methods)]
 pub fn embedding_lookup<A: AsTable, B: AsBatch<Element: Index>>(
     table: A,
     ids: B,

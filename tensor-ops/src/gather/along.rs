@@ -31,6 +31,7 @@ use crate::address::slots::{Slots, runs};
 ///
 /// As for [`Gather::run`].
 #[doc(alias = "index_select", alias = "take")]
+#[expect(clippy::disallowed_methods)]
 pub fn gather<T: Element, I: Index>(
     params: impl AsView<T>,
     indices: impl AsView<I>,

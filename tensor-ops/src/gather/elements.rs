@@ -22,6 +22,7 @@ use crate::address::slots::Slots;
 ///
 /// As for [`GatherElements::run`].
 #[doc(alias = "take_along_axis", alias = "take_along_dim")]
+#[expect(clippy::disallowed_methods)]
 pub fn gather_elements<T: Element, I: Index>(
     x: impl AsView<T>,
     index: impl AsView<I>,

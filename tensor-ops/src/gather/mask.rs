@@ -27,6 +27,7 @@ use crate::address::slots::Slots;
 ///
 /// As for [`BooleanMask::run`].
 #[doc(alias = "masked_select", alias = "compress")]
+#[expect(clippy::disallowed_methods)]
 pub fn boolean_mask<T: Element>(x: impl AsView<T>, mask: impl AsView<bool>) -> Result<Tensor<T>> {
     BooleanMask::along(0).run(&Parallel::new(), x, mask)
 }
@@ -125,6 +126,7 @@ impl BooleanMask {
 ///
 /// If the result cannot be allocated.
 #[doc(alias = "argwhere", alias = "where")]
+#[expect(clippy::disallowed_methods)]
 pub fn nonzero<T: Element>(x: impl AsView<T>) -> Result<Tensor<i64>> {
     Nonzero::new().run(&Parallel::new(), x)
 }

@@ -24,6 +24,7 @@ use crate::address::slots::{self, Slots, runs};
 /// # Errors
 ///
 /// As for [`GatherNd::run`].
+#[expect(clippy::disallowed_methods)]
 pub fn gather_nd<T: Element, I: Index>(
     params: impl AsView<T>,
     indices: impl AsView<I>,

@@ -161,6 +161,7 @@ impl Cumsum {
 ///
 /// If the axis does not exist, or comes before the last ragged one.
 #[doc(alias("cumulative_sum", "prefix_sum"))]
+#[expect(clippy::disallowed_methods)]
 pub fn cumsum<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     Cumsum::along(axis).run_ragged(&Parallel::new(), x)
 }

@@ -50,6 +50,7 @@ impl Comparison {
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn add<T: Number>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -68,6 +69,7 @@ pub fn add<T: Number>(
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn subtract<T: Number>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -86,6 +88,7 @@ pub fn subtract<T: Number>(
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn multiply<T: Number>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -105,6 +108,7 @@ pub fn multiply<T: Number>(
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn divide<T: Number>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -123,6 +127,7 @@ pub fn divide<T: Number>(
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn minimum<T: Number>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -141,6 +146,7 @@ pub fn minimum<T: Number>(
 /// # Errors
 ///
 /// As for [`Binary::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn maximum<T: Number>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -159,6 +165,7 @@ pub fn maximum<T: Number>(
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn equal<T: Element>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -177,6 +184,7 @@ pub fn equal<T: Element>(
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn not_equal<T: Element>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -195,6 +203,7 @@ pub fn not_equal<T: Element>(
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn less<T: Element>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -213,6 +222,7 @@ pub fn less<T: Element>(
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn less_equal<T: Element>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -231,6 +241,7 @@ pub fn less_equal<T: Element>(
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn greater<T: Element>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,
@@ -249,6 +260,7 @@ pub fn greater<T: Element>(
 /// # Errors
 ///
 /// As for [`Comparison::run_ragged`].
+#[expect(clippy::disallowed_methods)]
 pub fn greater_equal<T: Element>(
     a: impl RaggedOperand<T>,
     b: impl RaggedOperand<T>,

@@ -84,6 +84,7 @@ reductions! {
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_sum", "segment_sum"))]
+#[expect(clippy::disallowed_methods)]
 pub fn sum<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceSum::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -100,6 +101,7 @@ pub fn sum<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_prod", "segment_prod"))]
+#[expect(clippy::disallowed_methods)]
 pub fn prod<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceProd::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -116,6 +118,7 @@ pub fn prod<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_mean", "segment_mean"))]
+#[expect(clippy::disallowed_methods)]
 pub fn mean<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceMean::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -132,6 +135,7 @@ pub fn mean<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_min", "segment_min"))]
+#[expect(clippy::disallowed_methods)]
 pub fn min<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceMin::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -148,6 +152,7 @@ pub fn min<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<
 ///
 /// If the axis does not exist.
 #[doc(alias("reduce_max", "segment_max"))]
+#[expect(clippy::disallowed_methods)]
 pub fn max<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceMax::along(axis).run_ragged(&Parallel::new(), x)
 }

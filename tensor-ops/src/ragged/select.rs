@@ -19,6 +19,7 @@ use crate::top_k::{ArgBest, ArgSort, RaggedSelection, Sort, TopK};
 /// # Errors
 ///
 /// If the last axis is not ragged.
+#[expect(clippy::disallowed_methods)]
 pub fn top_k<T: Element>(x: impl AsRagged<T>, k: usize) -> Result<RaggedSelection<T>> {
     TopK::new(k).run_ragged(&Parallel::new(), x)
 }
@@ -35,6 +36,7 @@ pub fn top_k<T: Element>(x: impl AsRagged<T>, k: usize) -> Result<RaggedSelectio
 /// # Errors
 ///
 /// Unless `axis` is the last and ragged, or a row is empty.
+#[expect(clippy::disallowed_methods)]
 pub fn argmax<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
     ArgBest::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -51,6 +53,7 @@ pub fn argmax<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRag
 /// # Errors
 ///
 /// Unless `axis` is the last and ragged, or a row is empty.
+#[expect(clippy::disallowed_methods)]
 pub fn argmin<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
     ArgBest::along(axis).order(Order::Smallest).run_ragged(&Parallel::new(), x)
 }
@@ -67,6 +70,7 @@ pub fn argmin<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRag
 /// # Errors
 ///
 /// Unless `axis` is the last and ragged.
+#[expect(clippy::disallowed_methods)]
 pub fn sort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     Sort::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -83,6 +87,7 @@ pub fn sort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor
 /// # Errors
 ///
 /// Unless `axis` is the last and ragged.
+#[expect(clippy::disallowed_methods)]
 pub fn argsort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<i64>> {
     ArgSort::along(axis).run_ragged(&Parallel::new(), x)
 }

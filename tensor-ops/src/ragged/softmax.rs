@@ -43,6 +43,7 @@ normalizations!(Softmax: softmax, LogSoftmax: log_softmax, L2Normalize: l2_norma
 /// # Errors
 ///
 /// If the axis does not exist, or comes before the last ragged one.
+#[expect(clippy::disallowed_methods)]
 pub fn softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     Softmax::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -58,6 +59,7 @@ pub fn softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTenso
 /// # Errors
 ///
 /// If the axis does not exist, or comes before the last ragged one.
+#[expect(clippy::disallowed_methods)]
 pub fn log_softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     LogSoftmax::along(axis).run_ragged(&Parallel::new(), x)
 }
@@ -73,6 +75,7 @@ pub fn log_softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedT
 /// # Errors
 ///
 /// If the axis does not exist, or comes before the last ragged one.
+#[expect(clippy::disallowed_methods)]
 pub fn l2_normalize<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     L2Normalize::along(axis).run_ragged(&Parallel::new(), x)
 }

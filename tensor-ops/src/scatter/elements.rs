@@ -41,6 +41,7 @@ const THREADS_PER_STRIP: usize = 4;
 ///
 /// As for [`Scatter::run`].
 #[doc(alias = "scatter_", alias = "put_along_axis", alias = "ScatterElements")]
+#[expect(clippy::disallowed_methods)]
 pub fn scatter<T: Element, I: Index>(
     dest: impl AsViewMut<T>,
     index: impl AsView<I>,

@@ -32,6 +32,7 @@ const UNTOUCHED_FROM: usize = 4096;
 /// # Errors
 ///
 /// As for [`ScatterNd::run_from_zeros`].
+#[expect(clippy::disallowed_methods)]
 pub fn scatter_nd<T: Number, I: Index>(
     indices: impl AsView<I>,
     updates: impl AsView<T>,
@@ -56,6 +57,7 @@ pub fn scatter_nd<T: Number, I: Index>(
 ///
 /// As for [`ScatterNd::run`].
 #[doc(alias = "tensor_scatter_nd_update", alias = "tensor_scatter_nd_add", alias = "index_put")]
+#[expect(clippy::disallowed_methods)]
 pub fn scatter_nd_in_place<T: Element, I: Index>(
     dest: impl AsViewMut<T>,
     indices: impl AsView<I>,

@@ -28,6 +28,7 @@ use crate::table::Slotted;
 ///
 /// As for [`ScatterRows::run`].
 #[doc(alias = "index_copy", alias = "index_fill", alias = "scatter_update")]
+#[expect(clippy::disallowed_methods)]
 pub fn scatter_rows<T: Element, I: Index>(
     dest: impl AsViewMut<T>,
     index: impl AsView<I>,

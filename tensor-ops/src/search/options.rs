@@ -32,6 +32,7 @@ use crate::table::AsTable;
 ///
 /// As for [`Search::run`].
 #[doc(alias("knn", "IndexFlat", "nearest"))]
+#[expect(clippy::disallowed_methods)]
 pub fn search(
     table: impl AsTable<Element: Float>,
     queries: impl AsView<f32>,
@@ -54,6 +55,7 @@ pub fn search(
 /// # Errors
 ///
 /// As for [`Score::run`].
+#[expect(clippy::disallowed_methods)]
 pub fn score<I: Index>(
     table: impl AsTable<Element: Float>,
     queries: impl AsView<f32>,

@@ -23,6 +23,7 @@ use crate::rank::order::Order;
 /// # Errors
 ///
 /// If the axis does not exist, or is empty.
+#[expect(clippy::disallowed_methods)]
 pub fn argmax<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
     ArgBest::along(axis).run(&Parallel::new(), x)
 }
@@ -37,6 +38,7 @@ pub fn argmax<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>>
 /// # Errors
 ///
 /// If the axis does not exist, or is empty.
+#[expect(clippy::disallowed_methods)]
 pub fn argmin<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
     ArgBest::along(axis).order(Order::Smallest).run(&Parallel::new(), x)
 }

@@ -53,6 +53,7 @@ impl<T: Element> RaggedSelection<T> {
 ///
 /// If `x` is a scalar, or its last axis is shorter than `k`.
 #[doc(alias = "topk")]
+#[expect(clippy::disallowed_methods)]
 pub fn top_k<T: Element>(x: impl AsView<T>, k: usize) -> Result<Selection<T>> {
     TopK::new(k).run(&Parallel::new(), x)
 }

@@ -24,6 +24,7 @@ use crate::segments::bounds::{Bounds, Segments};
 /// # Errors
 ///
 /// If the axis does not exist.
+#[expect(clippy::disallowed_methods)]
 pub fn sort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
     Sort::along(axis).run(&Parallel::new(), x)
 }
@@ -38,6 +39,7 @@ pub fn sort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 /// # Errors
 ///
 /// If the axis does not exist.
+#[expect(clippy::disallowed_methods)]
 pub fn argsort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
     ArgSort::along(axis).run(&Parallel::new(), x)
 }

@@ -27,6 +27,7 @@ impl<T: Element> RaggedTensor<T> {
     /// If there is no part or no such axis, or the parts differ in rank, in ragged rank, on an axis
     /// before `axis`, or on another inner axis.
     #[doc(alias = "cat")]
+    #[expect(clippy::disallowed_methods)]
     pub fn concat(parts: &[impl AsRagged<T>], axis: isize) -> Result<Self> {
         RaggedConcat::along(axis).run(&Parallel::new(), parts)
     }
@@ -44,6 +45,7 @@ impl<T: Element> RaggedTensor<T> {
     /// # Errors
     ///
     /// As for [`concat`](Self::concat).
+    #[expect(clippy::disallowed_methods)]
     pub fn stack(parts: &[impl AsRagged<T>], axis: isize) -> Result<Self> {
         RaggedStack::along(axis).run(&Parallel::new(), parts)
     }

@@ -26,6 +26,7 @@ on_tensor_and_view!(
     ///
     /// If `indices` is a scalar, an index is not a row, or the result cannot be allocated.
     #[doc(alias = "gather", alias = "take")]
+    #[expect(clippy::disallowed_methods)]
     pub fn gather_rows<I: Index>(&self, indices: impl AsView<I>) -> Result<RaggedTensor<T>> {
         RaggedGather::new().run_rows(&Parallel::new(), self, indices)
     }
@@ -46,6 +47,7 @@ on_tensor_and_view!(
     /// If the axes before the last of `indices` differ from the tensor's, that axis is not ragged in
     /// both, or an index is outside its own row. (TensorFlow then reads the next row.)
     #[doc(alias = "batch_gather")]
+    #[expect(clippy::disallowed_methods)]
     pub fn gather_within<I: Index>(&self, indices: impl AsRagged<I>) -> Result<RaggedTensor<T>> {
         RaggedGather::new().run_within(&Parallel::new(), self, indices)
     }

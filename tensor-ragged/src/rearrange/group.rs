@@ -24,6 +24,7 @@ impl<T: Element> RaggedTensor<T> {
     ///
     /// Unless there is one id in `0..nrows` for each value, and the result can be allocated.
     #[doc(alias = "stack_dynamic_partitions")]
+    #[expect(clippy::disallowed_methods)]
     pub fn group_by_rowids<I: Index>(
         values: impl AsView<T>,
         rowids: impl AsView<I>,

@@ -24,6 +24,7 @@ on_tensor_and_view!(
     /// # Errors
     ///
     /// Unless `mask` is a list with an entry for each row.
+    #[expect(clippy::disallowed_methods)]
     pub fn mask_rows(&self, mask: impl AsView<bool>) -> Result<RaggedTensor<T>> {
         RaggedMask::new().run_rows(&Parallel::new(), self, mask)
     }
@@ -42,6 +43,7 @@ on_tensor_and_view!(
     /// # Errors
     ///
     /// Unless the mask's axes are ragged in both, and its rows have the tensor's lengths.
+    #[expect(clippy::disallowed_methods)]
     pub fn boolean_mask(&self, mask: impl AsRagged<bool>) -> Result<RaggedTensor<T>> {
         RaggedMask::new().run(&Parallel::new(), self, mask)
     }

@@ -23,6 +23,7 @@ on_tensor_and_view!(
     ///
     /// If an axis does not exist, or `outer` comes after `inner`.
     #[doc(alias = "flatten")]
+    #[expect(clippy::disallowed_methods)]
     pub fn merge_dims(&self, outer: isize, inner: isize) -> Result<DenseOrRagged<T>> {
         operation("merge_dims", || merge(&Parallel::new(), &self.as_ragged(), outer, inner))
     }

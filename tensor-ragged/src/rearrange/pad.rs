@@ -35,6 +35,7 @@ on_tensor_and_view!(
     ///
     /// If the result cannot be allocated.
     #[doc(alias = "to_tensor", alias = "to_dense", alias = "pad_sequence")]
+    #[expect(clippy::disallowed_methods)]
     pub fn to_padded(&self, value: T) -> Result<Tensor<T>> {
         Pad::new(value).run(&Parallel::new(), self)
     }

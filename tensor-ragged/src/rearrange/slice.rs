@@ -30,6 +30,7 @@ on_tensor_and_view!(
     ///
     /// If there are more selectors than axes, a position is outside its row, a step is 0, or a
     /// position on a ragged axis follows a range, as in `s![.., 2]`.
+    #[expect(clippy::disallowed_methods)]
     pub fn slice(&self, selectors: impl AsRef<[Selector]>) -> Result<DenseOrRagged<T>> {
         RaggedSlice::new(selectors).run(&Parallel::new(), self)
     }
@@ -47,6 +48,7 @@ on_tensor_and_view!(
     ///
     /// If there is no such axis.
     #[doc(alias = "flip")]
+    #[expect(clippy::disallowed_methods)]
     pub fn reverse(&self, axis: isize) -> Result<RaggedTensor<T>> {
         RaggedReverse::along(axis).run(&Parallel::new(), self)
     }

@@ -33,6 +33,7 @@ on_tensor_and_view!(
     /// # Errors
     ///
     /// If the coordinates cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn to_sparse(&self) -> Result<SparseCoordinates<T>> {
         operation("to_sparse", || {
             let (view, count) = (self.as_ragged(), self.as_slice().len());
@@ -87,6 +88,7 @@ impl<T: Element> RaggedTensor<T> {
     ///
     /// Unless `indices` has a row of at least 2 coordinates for each value, in row-major order, within
     /// `nrows`, and with no gap on the last axis.
+    #[expect(clippy::disallowed_methods)]
     pub fn from_sparse<I: Index>(
         indices: impl AsView<I>,
         values: impl Into<Tensor<T>>,

@@ -22,6 +22,7 @@ on_tensor_and_view!(
     /// # Errors
     ///
     /// Unless there is one multiple for each axis, and the result can be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn tile(&self, multiples: impl AsRef<[usize]>) -> Result<RaggedTensor<T>> {
         RaggedTile::new(multiples).run(&Parallel::new(), self)
     }

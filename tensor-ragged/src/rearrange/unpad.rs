@@ -25,6 +25,7 @@ impl<T: Element> RaggedTensor<T> {
     /// If the rank is below 2, there is not one length a row, or a length is outside the padded
     /// row. (TensorFlow clamps it.)
     #[doc(alias = "from_tensor", alias = "unpad_sequence")]
+    #[expect(clippy::disallowed_methods)]
     pub fn from_padded<I: Index>(padded: impl AsView<T>, lengths: impl AsView<I>) -> Result<Self> {
         Unpad::new().run(&Parallel::new(), padded, lengths)
     }
@@ -41,6 +42,7 @@ impl<T: Element> RaggedTensor<T> {
     /// # Errors
     ///
     /// If the rank is below 2.
+    #[expect(clippy::disallowed_methods)]
     pub fn from_padded_by_value(padded: impl AsView<T>, value: T) -> Result<Self> {
         Unpad::new().run_by_value(&Parallel::new(), padded, value)
     }

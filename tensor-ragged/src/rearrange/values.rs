@@ -25,6 +25,7 @@ on_tensor_and_view!(
     ///
     /// If the result cannot be allocated.
     #[doc(alias = "map_flat_values")]
+    #[expect(clippy::disallowed_methods)]
     pub fn map_values<U: Element>(
         &self,
         function: impl Fn(T) -> U + Sync,
@@ -37,6 +38,7 @@ on_tensor_and_view!(
     /// # Errors
     ///
     /// If the result cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn cast<U: Element>(&self) -> Result<RaggedTensor<U>> {
         operation("cast", || self.map_values(tensor_core::kernel::cast))
     }
@@ -108,6 +110,7 @@ impl<T: Number> RaggedTensor<T> {
     /// # Errors
     ///
     /// Unless the arguments broadcast to one list, or as for [`Tensor::arange`].
+    #[expect(clippy::disallowed_methods)]
     pub fn range(
         starts: impl AsView<T>,
         stops: impl AsView<T>,

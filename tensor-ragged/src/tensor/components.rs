@@ -24,6 +24,7 @@ on_tensor_and_view!(
     /// # Errors
     ///
     /// If a view's copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn values(&self) -> Result<DenseOrRagged<T>> {
         operation("values", || self.as_ragged().owned_from(&Parallel::new(), 1))
     }
@@ -62,6 +63,7 @@ on_tensor_and_view!(
     /// # Errors
     ///
     /// If the ids cannot be allocated: they can be far larger than the values.
+    #[expect(clippy::disallowed_methods)]
     pub fn value_rowids(&self) -> Result<Tensor<i64>> {
         operation("value_rowids", || rowids(&Parallel::new(), self.as_ragged().levels()[0]))
     }
@@ -133,6 +135,7 @@ impl<'a, T: Element> RaggedView<'a, T> {
     /// # Errors
     ///
     /// If the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn to_ragged(&self) -> Result<RaggedTensor<T>> {
         operation("to_ragged", || self.with_flat_values(self.flat_values().to_tensor()?))
     }

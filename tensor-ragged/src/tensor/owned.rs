@@ -125,6 +125,7 @@ impl<T: Element> RaggedTensor<T> {
     /// # Errors
     ///
     /// If the copy cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn make_unique(&mut self) -> Result<()> {
         self.flat_values.make_unique()
     }

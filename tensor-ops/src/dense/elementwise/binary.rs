@@ -91,6 +91,7 @@ impl Binary {
 /// # Errors
 ///
 /// If the shapes do not broadcast.
+#[expect(clippy::disallowed_methods)]
 pub fn add<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
     Binary::Add.run(&Parallel::new(), a, b)
 }
@@ -107,6 +108,7 @@ pub fn add<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>>
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("sub"))]
+#[expect(clippy::disallowed_methods)]
 pub fn subtract<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
     Binary::Subtract.run(&Parallel::new(), a, b)
 }
@@ -123,6 +125,7 @@ pub fn subtract<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tenso
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("mul"))]
+#[expect(clippy::disallowed_methods)]
 pub fn multiply<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
     Binary::Multiply.run(&Parallel::new(), a, b)
 }
@@ -139,6 +142,7 @@ pub fn multiply<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tenso
 ///
 /// If the shapes do not broadcast, or an integer is divided by zero.
 #[doc(alias("div", "floor_divide", "floordiv"))]
+#[expect(clippy::disallowed_methods)]
 pub fn divide<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
     Binary::Divide.run(&Parallel::new(), a, b)
 }
@@ -154,6 +158,7 @@ pub fn divide<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<
 /// # Errors
 ///
 /// If the shapes do not broadcast.
+#[expect(clippy::disallowed_methods)]
 pub fn minimum<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
     Binary::Minimum.run(&Parallel::new(), a, b)
 }
@@ -169,6 +174,7 @@ pub fn minimum<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor
 /// # Errors
 ///
 /// If the shapes do not broadcast.
+#[expect(clippy::disallowed_methods)]
 pub fn maximum<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
     Binary::Maximum.run(&Parallel::new(), a, b)
 }

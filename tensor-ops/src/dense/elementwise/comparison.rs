@@ -90,6 +90,7 @@ impl Comparison {
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("eq"))]
+#[expect(clippy::disallowed_methods)]
 pub fn equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
     Comparison::Equal.run(&Parallel::new(), a, b)
 }
@@ -106,6 +107,7 @@ pub fn equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("ne"))]
+#[expect(clippy::disallowed_methods)]
 pub fn not_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
     Comparison::NotEqual.run(&Parallel::new(), a, b)
 }
@@ -122,6 +124,7 @@ pub fn not_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Ten
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("lt"))]
+#[expect(clippy::disallowed_methods)]
 pub fn less<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
     Comparison::Less.run(&Parallel::new(), a, b)
 }
@@ -138,6 +141,7 @@ pub fn less<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<b
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("le"))]
+#[expect(clippy::disallowed_methods)]
 pub fn less_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
     Comparison::LessEqual.run(&Parallel::new(), a, b)
 }
@@ -154,6 +158,7 @@ pub fn less_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Te
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("gt"))]
+#[expect(clippy::disallowed_methods)]
 pub fn greater<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
     Comparison::Greater.run(&Parallel::new(), a, b)
 }
@@ -170,6 +175,7 @@ pub fn greater<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tenso
 ///
 /// If the shapes do not broadcast.
 #[doc(alias("ge"))]
+#[expect(clippy::disallowed_methods)]
 pub fn greater_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
     Comparison::GreaterEqual.run(&Parallel::new(), a, b)
 }

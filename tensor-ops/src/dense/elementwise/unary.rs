@@ -81,6 +81,7 @@ impl<F> Map<F> {
 ///
 /// If the result cannot be allocated.
 #[doc(alias("apply", "mapv"))]
+#[expect(clippy::disallowed_methods)]
 pub fn map<T: Element, U: Element>(
     x: impl AsView<T>,
     function: impl Fn(T) -> U + Sync,
@@ -155,6 +156,7 @@ impl<U: Element> Cast<U> {
 ///
 /// If the result cannot be allocated.
 #[doc(alias = "astype")]
+#[expect(clippy::disallowed_methods)]
 pub fn cast<U: Element, T: Element>(x: impl AsView<T>) -> Result<Tensor<U>> {
     Cast::new().run(&Parallel::new(), x)
 }

@@ -127,6 +127,7 @@ impl Stack {
 ///
 /// If there are no parts, the axis does not exist, or the shapes differ on another axis.
 #[doc(alias("cat", "concatenate"))]
+#[expect(clippy::disallowed_methods)]
 pub fn concat<T: Element>(parts: &[impl AsView<T>], axis: isize) -> Result<Tensor<T>> {
     Concat::along(axis).run(&Parallel::new(), parts)
 }
@@ -142,6 +143,7 @@ pub fn concat<T: Element>(parts: &[impl AsView<T>], axis: isize) -> Result<Tenso
 /// # Errors
 ///
 /// If there are no parts, the result has no such axis, or the shapes differ.
+#[expect(clippy::disallowed_methods)]
 pub fn stack<T: Element>(parts: &[impl AsView<T>], axis: isize) -> Result<Tensor<T>> {
     Stack::along(axis).run(&Parallel::new(), parts)
 }

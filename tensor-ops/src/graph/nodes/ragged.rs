@@ -81,6 +81,7 @@ impl<T: Element> RaggedNode<T> {
     /// # Ok::<(), Error>(())
     /// ```
     #[doc(alias = "values")]
+    #[expect(clippy::disallowed_methods, reason = "an owned tensor shares its values")]
     pub fn ragged_values(&self) -> Self {
         let (axes, ragged_rank) = (self.dims().axes(), self.dims().ragged_rank() - 1);
         let dims = axes.map(|axes| Dims::from(&axes[1..])).unwrap_or_default().ragged(ragged_rank);
