@@ -25,7 +25,7 @@
 //! extension. The crate's own `.tsr` is always built in. The others are the features `numpy`,
 //! `safetensors`, `arrow`, `parquet` and `json`. `arrow-60` adds conversions of arrays in memory,
 //! and `cli` builds the `tensorfile` command.
-
+#![warn(clippy::disallowed_methods)]
 // The formats share plumbing that a build with only some of them leaves unused. `cli` switches them
 // all on, so what no format uses is still reported.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]

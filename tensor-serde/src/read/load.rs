@@ -37,6 +37,7 @@ use crate::io::Input;
 /// If the file cannot be read, is damaged, needs a later release or a feature that is off, holds
 /// several tensors, or holds another kind or element type. The error gives the path and the cause.
 #[doc(alias = "torch.load", alias = "read")]
+#[expect(clippy::disallowed_methods)]
 pub fn load<L: Loadable>(path: impl AsRef<Path>) -> Result<L> {
     Load::new().run(&Parallel::new(), path)
 }
@@ -65,6 +66,7 @@ pub fn load<L: Loadable>(path: impl AsRef<Path>) -> Result<L> {
 /// As for [`load`].
 #[doc(alias = "mmap")]
 #[expect(unsafe_code, reason = "only the caller can promise that the file stays as it is")]
+#[expect(clippy::disallowed_methods)]
 pub unsafe fn map<L: Loadable>(path: impl AsRef<Path>) -> Result<L> {
     // SAFETY: the caller's promise is the same.
     operation("map", || Load::new().read(&Parallel::new(), &unsafe { Reader::map(path) }?))
@@ -86,6 +88,7 @@ pub unsafe fn map<L: Loadable>(path: impl AsRef<Path>) -> Result<L> {
 /// # Errors
 ///
 /// As for [`load`].
+#[expect(clippy::disallowed_methods)]
 pub fn from_bytes<L: Loadable>(bytes: &[u8]) -> Result<L> {
     operation("from_bytes", || L::from_stored(decode(&Parallel::new(), bytes, Wanted::of::<L>())?))
 }

@@ -163,6 +163,7 @@ impl Reader {
     /// # Errors
     ///
     /// As for [`Load::run`].
+    #[expect(clippy::disallowed_methods)]
     pub fn get<L: Loadable>(&self, name: &str) -> Result<L> {
         Load::new().name(name).read(&Parallel::new(), self)
     }

@@ -32,6 +32,7 @@ use crate::formats::tsr::TsrSink;
 ///
 /// If the file cannot be written, or its format cannot hold the tensor or is not built in.
 #[doc(alias = "torch.save", alias = "write")]
+#[expect(clippy::disallowed_methods)]
 pub fn save(path: impl AsRef<Path>, tensor: impl Saveable) -> Result<()> {
     Save::new().run(&Parallel::new(), path, tensor)
 }
@@ -49,6 +50,7 @@ pub fn save(path: impl AsRef<Path>, tensor: impl Saveable) -> Result<()> {
 /// # Errors
 ///
 /// If the bytes cannot be allocated.
+#[expect(clippy::disallowed_methods)]
 pub fn to_bytes(tensor: impl Saveable) -> Result<Vec<u8>> {
     operation("to_bytes", || encode(&Parallel::new(), &tensor))
 }

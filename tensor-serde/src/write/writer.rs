@@ -74,6 +74,7 @@ impl Writer<'static> {
     /// # Errors
     ///
     /// If no file can be created in the folder, or the format is not built in.
+    #[expect(clippy::disallowed_methods)]
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         static PARALLEL: LazyLock<Parallel> = LazyLock::new(Parallel::new);
         Save::new().create(&*PARALLEL, path)

@@ -12,6 +12,9 @@ use crate::data::Slab;
 const ELEMENT_BYTES: usize = 32;
 /// How many elements room is made for at a time.
 const BLOCK: usize = 256;
+/// How many floats are formatted before they are copied. A copy that follows at once has to wait for
+/// the formatter's stores, and keeps the next float from starting meanwhile.
+const FLOATS_AT_ONCE: usize = 16;
 
 /// Appends `bytes`, or fails for lack of memory.
 #[inline(always)]
@@ -62,36 +65,55 @@ impl<'a> Printer<'a> {
 }
 
 fn elements<T: Element>(out: &mut Vec<u8>, bytes: &[u8]) {
-    for element in bytes.chunks_exact(size_of::<T>()) {
+    let bits = |element: &[u8]| {
         let mut word = [0; 8];
         word[..element.len()].copy_from_slice(element);
-        let bits = u64::from_le_bytes(word);
-        match T::DTYPE {
-            DType::F64 => float(out, f64::from_bits(bits), false),
-            DType::F32 => float(out, f32::from_bits(bits as u32).into(), true),
-            DType::F16 => float(out, cast(f16::from_bits(bits as u16)), true),
-            DType::BF16 => float(out, cast(bf16::from_bits(bits as u16)), true),
-            DType::Bool => out.extend_from_slice(if bits == 0 { b"false" } else { b"true" }),
-            dtype if dtype.is_signed() => out.extend_from_slice(
-                itoa::Buffer::new().format(cast::<T, i64>(cast(bits))).as_bytes(),
-            ),
-            _ => out.extend_from_slice(itoa::Buffer::new().format(bits).as_bytes()),
-        }
-        out.push(b',');
+        u64::from_le_bytes(word)
+    };
+    let all = bytes.chunks_exact(size_of::<T>()).map(bits);
+    match T::DTYPE {
+        DType::F64 => floats(out, all.map(f64::from_bits), false),
+        DType::F32 => floats(out, all.map(|bits| f32::from_bits(bits as u32).into()), true),
+        DType::F16 => floats(out, all.map(|bits| cast(f16::from_bits(bits as u16))), true),
+        DType::BF16 => floats(out, all.map(|bits| cast(bf16::from_bits(bits as u16))), true),
+        dtype => all.for_each(|bits| {
+            let mut buffer = itoa::Buffer::new();
+            let text = match dtype {
+                DType::Bool if bits == 0 => "false",
+                DType::Bool => "true",
+                _ if dtype.is_signed() => buffer.format(cast::<T, i64>(cast(bits))),
+                _ => buffer.format(bits),
+            };
+            out.extend_from_slice(text.as_bytes());
+            out.push(b',');
+        }),
     }
 }
 
-/// As `{:?}` prints it, as an `f32` if it is `single`.
-fn float(out: &mut Vec<u8>, value: f64, single: bool) {
-    let mut buffer = zmij::Buffer::new();
-    // Outside this range the two start to use exponents, at different sizes.
-    if (2e-4..1e12).contains(&value.abs()) || value == 0.0 {
-        let text =
-            if single { buffer.format_finite(value as f32) } else { buffer.format_finite(value) };
-        if !may_be_a_tie(value, text.as_bytes()) {
-            return out.extend_from_slice(text.as_bytes());
+/// As `{:?}` prints them, as `f32` if they are `single`.
+#[inline(always)]
+fn floats(out: &mut Vec<u8>, mut values: impl ExactSizeIterator<Item = f64>, single: bool) {
+    let mut buffers: [_; FLOATS_AT_ONCE] = std::array::from_fn(|_| zmij::Buffer::new());
+    while values.len() > 0 {
+        let (mut texts, count) = ([(0.0, ""); FLOATS_AT_ONCE], values.len().min(FLOATS_AT_ONCE));
+        for ((slot, buffer), value) in texts.iter_mut().zip(&mut buffers).zip(&mut values) {
+            *slot =
+                (value, if single { buffer.format(value as f32) } else { buffer.format(value) });
+        }
+        for &(value, text) in &texts[..count] {
+            // Outside this range `zmij` and `{:?}` start to use exponents, at different sizes.
+            let is_moderate = (2e-4..1e12).contains(&value.abs()) || value == 0.0;
+            match is_moderate && !may_be_a_tie(value, text.as_bytes()) {
+                true => out.extend_from_slice(text.as_bytes()),
+                false => rare_float(out, value, single),
+            }
+            out.push(b',');
         }
     }
+}
+
+#[cold]
+fn rare_float(out: &mut Vec<u8>, value: f64, single: bool) {
     let printed = match value {
         _ if value.is_nan() => out.write_all(b"NaN"),
         f64::INFINITY => out.write_all(b"Infinity"),

@@ -10,7 +10,7 @@ use tensor_core::{Backend, ErrorKind, Parallel, Result};
 use super::print::{Printer, key, put};
 use crate::data::{Entry, Saveable, Slab};
 use crate::formats::sink::{Output, Sink, Written, nothing_written, only_one};
-use crate::io::IoResult;
+use crate::io::{IoResult, Outlet};
 
 /// About how many values and lists a task prints. Their text stays in the cache until it is written.
 const TASK_ITEMS: usize = 8 << 10;
@@ -32,6 +32,7 @@ const TASKS_PER_THREAD: usize = 8;
 /// # Errors
 ///
 /// If `out` fails, or `rows` is an int8 table.
+#[expect(clippy::disallowed_methods)]
 pub fn write_json_lines(mut out: impl Write, rows: impl Saveable) -> Result<()> {
     operation("write_json_lines", || {
         let (backend, mut copy) = (Parallel::new(), None);
@@ -44,14 +45,42 @@ pub fn write_json_lines(mut out: impl Write, rows: impl Saveable) -> Result<()> 
     })
 }
 
+/// Where the text goes.
+trait Target: Write {
+    /// Itself, if a task may write to it.
+    fn for_a_task(&mut self) -> Option<&mut (dyn Write + Send)>;
+}
+
+impl Target for Outlet {
+    fn for_a_task(&mut self) -> Option<&mut (dyn Write + Send)> {
+        Some(self)
+    }
+}
+
+impl Target for BufWriter<&mut dyn Write> {
+    fn for_a_task(&mut self) -> Option<&mut (dyn Write + Send)> {
+        None
+    }
+}
+
+enum Job<'a> {
+    Write(&'a mut (dyn Write + Send), &'a [Vec<u8>]),
+    Print(Range<usize>, &'a mut Vec<u8>),
+}
+
+fn write_texts(out: &mut dyn Write, texts: &[Vec<u8>]) -> Result<()> {
+    texts.iter().try_for_each(|text| out.write_all(text)).cannot("write")
+}
+
 struct JsonSink<W> {
     out: W,
     lines: bool,
     shape: RowShape,
     /// `None` until the columns begin.
     rows: Option<usize>,
-    /// What each task of a wave has printed. They keep their memory.
-    texts: Vec<Vec<u8>>,
+    /// What each task has printed, in this wave and in the one that is written meanwhile. They keep
+    /// their memory.
+    texts: [Vec<Vec<u8>>; 2],
 }
 
 /// What surrounds a row's values.
@@ -93,7 +122,7 @@ pub fn create(output: Output, lines: bool) -> impl Sink {
 
 impl<W> JsonSink<W> {
     fn new(out: W, lines: bool) -> Self {
-        Self { out, lines, shape: RowShape::default(), rows: None, texts: Vec::new() }
+        Self { out, lines, shape: RowShape::default(), rows: None, texts: Default::default() }
     }
 }
 
@@ -110,7 +139,7 @@ fn tasks<'a>(columns: &'a [Slab<'a>]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-impl<W: Write> Sink for JsonSink<W> {
+impl<W: Target> Sink for JsonSink<W> {
     fn accept(&self, _: &[Entry], earlier: usize) -> Result<()> {
         only_one(earlier)
     }
@@ -125,22 +154,36 @@ impl<W: Write> Sink for JsonSink<W> {
     }
 
     fn append(&mut self, backend: &dyn Backend, columns: &[Slab<'_>]) -> Result<()> {
-        let Self { out, shape, texts, .. } = self;
+        let Self { out, shape, texts: [texts, ready], .. } = self;
         let (earlier, printers) =
             (self.rows.unwrap_or(0), Vec::from_iter(columns.iter().map(Printer::new)));
-        let mut tasks = tasks(columns).peekable();
+        let (mut tasks, mut waiting) = (tasks(columns).peekable(), 0);
         while let Some(first) = tasks.next() {
             let more = tasks.peek().map_or(0, |_| TASKS_PER_THREAD * backend.threads().get() - 1);
             let wave = Vec::from_iter([first].into_iter().chain(tasks.by_ref().take(more)));
-            texts.resize(wave.len(), Vec::new());
-            work::try_for_each(backend, wave.into_iter().zip(&mut *texts), |(rows, place)| {
-                // Taken out, since its length shares a cache line with those of other tasks.
-                let mut text = std::mem::take(place);
-                text.clear();
-                shape.print(&mut text, &printers, rows, earlier).map(|()| *place = text)
+            let due = &ready[..waiting];
+            if out.for_a_task().is_none() {
+                write_texts(out, due)?;
+            }
+            let write = out.for_a_task().filter(|_| waiting > 0).map(|out| Job::Write(out, due));
+            let mut jobs = Vec::from_iter(write);
+            waiting = wave.len();
+            texts.resize(waiting.max(texts.len()), Vec::new());
+            jobs.extend(
+                wave.into_iter().zip(&mut *texts).map(|(rows, text)| Job::Print(rows, text)),
+            );
+            work::try_for_each(backend, jobs.into_iter(), |job| match job {
+                Job::Write(out, ready) => write_texts(out, ready),
+                Job::Print(rows, place) => {
+                    // Taken out, since its length shares a cache line with those of other tasks.
+                    let mut text = std::mem::take(place);
+                    text.clear();
+                    shape.print(&mut text, &printers, rows, earlier).map(|()| *place = text)
+                }
             })?;
-            texts.iter().try_for_each(|text| out.write_all(text)).cannot("write")?;
+            std::mem::swap(texts, ready);
         }
+        write_texts(out, &ready[..waiting])?;
         self.rows = Some(earlier + columns[0].rows());
         Ok(())
     }
