@@ -134,7 +134,13 @@ macro_rules! floats {
                 cast(<$wide>::from_bits(first.to_bits() | second.to_bits()))
             }
             #[inline(always)]
-            fn greatest(self, other: Self) -> Self { -(-self).least(-other) }
+            fn greatest(self, other: Self) -> Self {
+                // Of two zeros, the bits that both picks have are 0.0. All bits set are a NaN.
+                let (a, b) = (self.to_wide(), other.to_wide());
+                let (first, second) = (if a > b { a } else { b }, if b > a { b } else { a });
+                let unordered = if a.is_nan() | b.is_nan() { !0 } else { 0 };
+                cast(<$wide>::from_bits(first.to_bits() & second.to_bits() | unordered))
+            }
         }
     )*};
 }

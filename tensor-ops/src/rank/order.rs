@@ -5,6 +5,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Shl, Shr};
 
+use fearless_simd::{i32x8, i64x8, prelude::*};
 use tensor_core::kernel::{as_bytes, as_bytes_mut, as_words, cast};
 use tensor_core::{DType, Element, Number};
 
@@ -42,6 +43,21 @@ impl Key for i16 {}
 impl Key for i32 {}
 impl Key for i64 {}
 
+/// A bit for each of `keys` that is at most `bound`. Compilers do not find this instruction themselves.
+#[inline(always)]
+pub(crate) fn at_most<S: Simd, K: Key>(simd: S, keys: &[K; 8], bound: K) -> u8 {
+    let above = if const { K::BITS == 32 } {
+        i32x8::from_slice(simd, bytemuck::cast_slice(keys))
+            .simd_gt(cast::<K, i32>(bound))
+            .to_bitmask()
+    } else {
+        i64x8::from_slice(simd, bytemuck::cast_slice(keys))
+            .simd_gt(cast::<K, i64>(bound))
+            .to_bitmask()
+    };
+    !above as u8
+}
+
 /// An [`Order`] as the bits to flip in an ascending key.
 #[derive(Clone, Copy)]
 pub(crate) struct Ranking<K>(K);
@@ -75,11 +91,16 @@ impl<K: Key> Ranking<K> {
             return cast(ascending.plus(cast(Bits::<T>::BIAS)));
         }
         let negated = K::default().minus(ascending) | cast(Bits::<T>::SIGN);
-        let bits: T::Word = cast(if ascending < K::default() { negated } else { ascending });
-        let mut value = [T::default()];
-        as_bytes_mut(&mut value).expect("any bits are a float").copy_from_slice(as_bytes(&[bits]));
-        value[0]
+        from_word(cast(if ascending < K::default() { negated } else { ascending }))
     }
+}
+
+/// The float that has these bits.
+#[inline]
+pub(crate) fn from_word<T: Element>(bits: T::Word) -> T {
+    let mut value = [T::default()];
+    as_bytes_mut(&mut value).expect("any bits are a float").copy_from_slice(as_bytes(&[bits]));
+    value[0]
 }
 
 /// Whether `value` is a NaN or -0.0, whose keys stand for other bits too.

@@ -5,18 +5,16 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use tensor_core::kernel::{cast, work};
+use tensor_core::kernel::cast;
 use tensor_core::{Result, vectorize};
 
-use super::order::Key;
+use super::order::{Key, at_most};
 use super::quicksort::sort;
 use crate::crew::Crew;
 use crate::room::Room;
 
 /// Up to this many keys, counting those that come before each is quicker than sorting.
 const COUNTED: usize = 32;
-/// Neighbours that are checked for a tie at once.
-const TIE_STEP: usize = 32;
 
 /// Fills `out` with the positions of the lowest of `keys`, in order. `rooms` are scratch.
 pub(crate) fn best_positions<K: Key>(
@@ -133,11 +131,13 @@ impl<'a, K: Key> Packing<'a, K> {
         }
         let bits = self.position_bits;
         // Whatever ties with the last that is wanted may yet take its place.
-        let (last, mut end) = (words[wanted - 1] >> bits, wanted);
-        for next in wanted..words.len() {
-            if words[next] >> bits == last {
-                words.swap(end, next);
-                end += 1;
+        let (last, mut end) = (words[wanted - 1] | cast((1u64 << bits) - 1), wanted);
+        if wanted < words.len() && extremes(&words[wanted..]).0 <= cast(last) {
+            for next in wanted..words.len() {
+                if words[next] <= last {
+                    words.swap(end, next);
+                    end += 1;
+                }
             }
         }
         let mut done = 0;
@@ -166,23 +166,21 @@ fn extremes<K: Key>(keys: &[K]) -> (i64, i64) {
     })
 }
 
-/// The first word that agrees with the next on all but its last `bits`.
+/// The first of sorted words that agrees with the next on all but its last `bits`.
 fn first_tie<W: Key>(words: &[W], bits: u32) -> Option<usize> {
-    let leading: W = cast(-1i64 << bits);
-    vectorize!(@256 _simd => {
-        for step in work::blocks(0..words.len().saturating_sub(1), TIE_STEP) {
-            let mut ties = 0u32;
-            let mut mark = |lane: usize, a: W, b: W| {
-                ties |= u32::from((a ^ b) & leading == W::default()) << lane;
-            };
-            match words[step.start..].first_chunk::<{ TIE_STEP + 1 }>() {
-                Some(all) => (0..TIE_STEP).for_each(|lane| mark(lane, all[lane], all[lane + 1])),
-                None => step.clone().for_each(|at| mark(at - step.start, words[at], words[at + 1])),
+    let trailing: W = cast((1u64 << bits) - 1);
+    vectorize!(@256 simd => {
+        let (trailing, mut at) = (trailing, 0);
+        while let Some(step) = words[at..].first_chunk::<9>() {
+            let mut differences = [W::FIRST; 8];
+            for lane in 0..8 {
+                differences[lane] = step[lane] ^ step[lane + 1] ^ W::FIRST;
             }
-            if ties != 0 {
-                return Some(step.start + ties.trailing_zeros() as usize);
+            match at_most(simd, &differences, trailing ^ W::FIRST) {
+                0 => at += 8,
+                ties => return Some(at + ties.trailing_zeros() as usize),
             }
         }
-        None
+        (at..words.len().saturating_sub(1)).find(|&at| words[at] | trailing == words[at + 1] | trailing)
     })
 }

@@ -3,7 +3,7 @@
 //! Up to `LANES` items are their own lanes, and are folded straight from the input, eight at a
 //! time. More are first chained into lanes in memory.
 
-use tensor_core::kernel::{Arithmetic, work};
+use tensor_core::kernel::{Arithmetic, copy::copy_row, work};
 use tensor_core::{Number, Result, vectorize};
 
 use super::fold::{Fold, Loops};
@@ -17,6 +17,12 @@ pub(super) const STRIP: usize = 1024;
 const CHAINED: usize = 4;
 /// Items that one pass folds in halves.
 const LEAVES: usize = 8;
+/// Up to this width a pass is over so soon that, where order is free, one takes all lanes.
+const NARROW: usize = 128;
+
+pub(super) const fn any_order<M: Monoid, T: Number>() -> bool {
+    !(M::ROUNDS && T::DTYPE.is_float())
+}
 
 /// `count` items that start `stride` apart in `values`. They are as wide as the output.
 #[derive(Clone, Copy)]
@@ -57,6 +63,8 @@ impl<'a, T: Number> Strips<'a, T> {
         width: usize,
         rooms: &'a mut (Room<T>, Room<T::Wide>),
     ) -> Result<Self> {
+        // A strip that is narrower than a vector is still read a vector at a time.
+        let width = width.max(VECTOR);
         let blank = rooms.0.take(width)?;
         let (wide_blank, partial) =
             rooms.1.take(width + LANES / LEAVES * width)?.split_at_mut(width);
@@ -120,7 +128,7 @@ fn fold_lanes<T: Number>(
     divisor: Option<T::Wide>,
     out: &mut [T::Wide],
 ) {
-    if lanes.count <= LEAVES {
+    if lanes.count <= LEAVES || loops.any_order && out.len() <= NARROW {
         return (loops.halve)(lanes, blank, divisor, out);
     }
     let (count, stride) = (if lanes.count <= 2 * LEAVES { 2 } else { 4 }, out.len());
@@ -135,7 +143,7 @@ fn fold_lanes<T: Number>(
     (wide.loops.halve)(Items { values: partial, stride, count }, wide.blank, divisor, out);
 }
 
-/// Folds up to [`LEAVES`] items in halves.
+/// Folds up to [`LEAVES`] items in halves, or any number where the order is free.
 pub(super) fn halve<M: Monoid, T: Number>(
     items: Items<'_, T>,
     blank: &[T],
@@ -145,7 +153,15 @@ pub(super) fn halve<M: Monoid, T: Number>(
     let width = out.len();
     let divisor = divisor.filter(|_| T::DTYPE.is_float());
     if width < VECTOR {
-        return halve_narrow::<M, T>(items, divisor, out);
+        if items.values.len() < items.count.saturating_sub(1) * items.stride + VECTOR {
+            return halve_last::<M, T>(items, divisor, out);
+        }
+        let mut whole = [M::identity(); VECTOR];
+        halve::<M, T>(items, blank, divisor, &mut whole);
+        return copy_row(out, &whole[..width]);
+    }
+    if const { any_order::<M, T>() } {
+        return fold_in_any_order::<M, T>(items, out);
     }
     vectorize!(@256 simd => {
         let (Items { values, stride, count }, divisor, out) = (items, divisor, &mut *out);
@@ -185,7 +201,29 @@ pub(super) fn halve<M: Monoid, T: Number>(
     });
 }
 
-fn halve_narrow<M: Monoid, T: Number>(
+fn fold_in_any_order<M: Monoid, T: Number>(items: Items<'_, T>, out: &mut [T::Wide]) {
+    vectorize!(@256 simd => {
+        let (Items { values, stride, count }, last) = (items, out.len() - VECTOR);
+        for next in (0..out.len().div_ceil(2 * VECTOR)).map(|step| step * 2 * VECTOR) {
+            // The last vectors may overlap those before them.
+            let places = [next.min(last), (next + VECTOR).min(last)];
+            let mut totals = [[M::identity(); VECTOR]; 2];
+            for item in 0..count {
+                let pair = &values[item * stride + places[0]..][..places[1] - places[0] + VECTOR];
+                for (total, values) in totals.iter_mut().zip([pair.first_chunk(), pair.last_chunk()]) {
+                    *total = each::<M::Totals, _>(*total, terms::<M, T>(simd, values.expect("a vector fits")));
+                }
+            }
+            for (at, total) in places.into_iter().zip(totals) {
+                out[at..at + VECTOR].copy_from_slice(&total);
+            }
+        }
+    });
+}
+
+/// [`halve`] for narrow items that are too near the end of the input to be read as vectors.
+#[cold]
+fn halve_last<M: Monoid, T: Number>(
     items: Items<'_, T>,
     divisor: Option<T::Wide>,
     out: &mut [T::Wide],
@@ -197,7 +235,8 @@ fn halve_narrow<M: Monoid, T: Number>(
         };
         let half =
             |n| M::combine(M::combine(leaf(n), leaf(n + 4)), M::combine(leaf(n + 2), leaf(n + 6)));
-        let total = M::combine(M::combine(half(0), half(1)), M::identity());
+        let first = M::combine(M::combine(half(0), half(1)), M::identity());
+        let total = (LEAVES..items.count).map(leaf).fold(first, M::combine);
         *out = divisor.map_or(total, |divisor| total.over(divisor));
     }
 }

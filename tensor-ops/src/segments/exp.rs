@@ -6,8 +6,8 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use tensor_core::kernel::simd::{LINE, prefetch_far};
-use tensor_core::kernel::{Real, cast};
-use tensor_core::{DType, vectorize};
+use tensor_core::kernel::{Real, cast, work};
+use tensor_core::vectorize;
 
 /// `ln 2` to so few bits that multiplying it by any `n` is exact in `f32`.
 const LN_2_HIGH: f64 = 355.0 / 512.0;
@@ -28,6 +28,7 @@ const TAYLOR: [f64; 14] = {
 
 /// Values that are computed together, since each is a long chain of dependent steps.
 const STEP: usize = 32;
+const STEPS_TOGETHER: usize = 4;
 
 /// Sets `out` to `e^(value - shift)`. Arithmetic leaves memory idle, so meanwhile it asks for as many
 /// values from `upcoming` on.
@@ -38,53 +39,102 @@ pub(super) fn exponentials<W: Real>(values: &[W], shift: W, out: &mut [W], upcom
         exponentials(&padded, shift, &mut results, upcoming);
         return out.copy_from_slice(&results[..out.len()]);
     };
-    vectorize!({
+    // The last step may overlap the one before it.
+    let (steps, start) = (out.len().div_ceil(STEP), move |step: usize| last.min(step * STEP));
+    let normal = vectorize!({
         let (values, shift, out, upcoming) = (values, shift, &mut *out, upcoming);
-        // The last step may overlap the one before it.
-        for at in (0..out.len().div_ceil(STEP)).map(|step| last.min(step * STEP)) {
-            for line in 0..STEP * size_of::<W>() / LINE {
-                prefetch_far(upcoming.wrapping_add(at).wrapping_byte_add(line * LINE));
+        let mut reduced = [[[W::ADD_IDENTITY; STEP]; 2]; STEPS_TOGETHER];
+        // Two short chains of dependent instructions overlap better than one long one.
+        for together in work::blocks(0..steps, STEPS_TOGETHER) {
+            let mut all_normal = true;
+            for ([rests, powers], at) in reduced.iter_mut().zip(together.clone().map(start)) {
+                for line in 0..STEP * size_of::<W>() / LINE {
+                    prefetch_far(upcoming.wrapping_add(at).wrapping_byte_add(line * LINE));
+                }
+                let step = *values[at..].first_chunk::<STEP>().expect("a step fits");
+                for lane in 0..STEP {
+                    let x = step[lane] - shift;
+                    all_normal &= x >= cast(Format::<W>::LEAST_NORMAL);
+                    (rests[lane], powers[lane]) = reduce(x);
+                }
             }
-            let mut step = *values[at..].first_chunk::<STEP>().expect("a step fits");
-            for value in &mut step {
-                *value = exp(*value - shift);
+            if !all_normal {
+                return together.start;
             }
-            out[at..at + STEP].copy_from_slice(&step);
+            for (&[mut step, powers], at) in reduced.iter().zip(together.map(start)) {
+                for lane in 0..STEP {
+                    step[lane] = doubled(series(step[lane]), powers[lane]);
+                }
+                out[at..at + STEP].copy_from_slice(&step);
+            }
         }
+        steps
     });
+    // From the first masked-out value or NaN on, the rest takes the form that handles those.
+    vectorize!(@256 _simd => for at in (normal..steps).map(start) {
+        let mut step = *values[at..].first_chunk::<STEP>().expect("a step fits");
+        for value in &mut step {
+            *value = exp(*value - shift);
+        }
+        out[at..at + STEP].copy_from_slice(&step);
+    });
+}
+
+/// What differs between `f32` and `f64`.
+struct Format<W>(W);
+
+impl<W: Real> Format<W> {
+    const DOUBLE: bool = size_of::<W>() == size_of::<f64>();
+    const DEGREE: usize = if Self::DOUBLE { 13 } else { 7 };
+    const FRACTION_BITS: u32 = if Self::DOUBLE { 52 } else { 23 };
+    /// The exponential of this is still a normal number.
+    const LEAST_NORMAL: f64 = if Self::DOUBLE { -700.0 } else { -86.0 };
+    /// That of anything below this rounds to zero.
+    const UNDERFLOW: f64 = if Self::DOUBLE { -746.0 } else { -104.0 };
 }
 
 /// `e^x` for `x <= 0`, within two units in the last place. NaN gives NaN.
 #[inline(always)]
 fn exp<W: Real>(x: W) -> W {
-    let double = W::DTYPE == DType::F64;
-    let (underflow, degree, fraction_bits) =
-        if double { (-746.0, 13, 52) } else { (-104.0, 7, 23) };
     // Computing with 0 instead keeps masked-out elements clear of slow subnormal arithmetic.
-    let vanishes = x < cast(underflow);
-    let x = if vanishes { W::ADD_IDENTITY } else { x };
+    let vanishes = x < cast(Format::<W>::UNDERFLOW);
+    let (r, n) = reduce(if vanishes { W::ADD_IDENTITY } else { x });
+    let headroom = (1u128 << HEADROOM) as f64;
+    let result = series(r) * doubled(cast(headroom), n) * cast(1.0 / headroom);
+    if vanishes { W::ADD_IDENTITY } else { result }
+}
 
+/// `r`, and a number whose low bits are `n`.
+#[inline(always)]
+fn reduce<W: Real>(x: W) -> (W, W) {
     // Adding this rounds to an integer, and leaves that in the low bits of the sum.
-    let rounder: W = cast(3u64 << (fraction_bits - 1));
+    let rounder: W = cast(3u64 << (Format::<W>::FRACTION_BITS - 1));
     let shifted = x * cast(LOG2_E) + rounder;
     let n = shifted - rounder;
-    let r = x - n * cast(LN_2_HIGH) - n * cast(LN_2_LOW);
-    // The odd and the even terms are two chains that the CPU overlaps. The largest go in last.
-    let square = r * r;
+    (x - n * cast(LN_2_HIGH) - n * cast(LN_2_LOW), shifted)
+}
+
+/// `e^r`. The odd and the even terms are two chains that the CPU overlaps. The largest go in last.
+#[inline(always)]
+fn series<W: Real>(r: W) -> W {
+    let (square, degree) = (r * r, Format::<W>::DEGREE);
     let (mut even, mut odd): (W, W) = (cast(TAYLOR[degree - 1]), cast(TAYLOR[degree]));
     for k in (1..degree / 2).rev() {
         even = even * square + cast(TAYLOR[2 * k]);
         odd = odd * square + cast(TAYLOR[2 * k + 1]);
     }
-    let series = (odd * r + even) * square + r + W::MUL_IDENTITY;
+    (odd * r + even) * square + r + W::MUL_IDENTITY
+}
 
-    let power: W = if double {
-        let exponent = cast::<W, f64>(shifted).to_bits().wrapping_add(u64::from(1023 + HEADROOM));
-        cast(f64::from_bits(exponent << fraction_bits))
+/// `value * 2^n` for the `n` of [`reduce`], if that is a normal number.
+#[inline(always)]
+fn doubled<W: Real>(value: W, n: W) -> W {
+    let bits = Format::<W>::FRACTION_BITS;
+    if const { Format::<W>::DOUBLE } {
+        let (value, n): (f64, f64) = (cast(value), cast(n));
+        cast(f64::from_bits(value.to_bits().wrapping_add(n.to_bits() << bits)))
     } else {
-        let exponent = cast::<W, f32>(shifted).to_bits().wrapping_add(127 + HEADROOM);
-        cast(f32::from_bits(exponent << 23))
-    };
-    let result = series * power * cast(1.0 / (1u128 << HEADROOM) as f64);
-    if vanishes { W::ADD_IDENTITY } else { result }
+        let (value, n): (f32, f32) = (cast(value), cast(n));
+        cast(f32::from_bits(value.to_bits().wrapping_add(n.to_bits() << bits)))
+    }
 }

@@ -7,7 +7,7 @@ use tensor_core::kernel::{Buffer, Grid, RowsMut, cast, copy, same_type_mut};
 use tensor_core::{Backend, Number, Result};
 
 use super::bounds::{Segments, Share};
-use super::columns::{Items, STRIP, Strips, chain, halve};
+use super::columns::{Items, STRIP, Strips, any_order, chain, halve};
 use super::lanes::BLOCK;
 use super::monoid::{Max, Min, Monoid, Prod, Sum};
 use super::rows::fold_rows;
@@ -31,6 +31,8 @@ pub(crate) struct Fold<T: Number> {
 #[expect(clippy::type_complexity, reason = "each is the signature of the function of its name")]
 pub(super) struct Loops<T: Number> {
     pub(super) identity: T,
+    /// Whether the order shows in no result.
+    pub(super) any_order: bool,
     fold_rows: fn(Segments<'_, T>, &mut [T::Wide]) -> bool,
     pub(super) halve: fn(Items<'_, T>, &[T], Option<T::Wide>, &mut [T::Wide]),
     pub(super) chain: fn(Items<'_, T>, bool, &mut [T::Wide]),
@@ -39,7 +41,13 @@ pub(super) struct Loops<T: Number> {
 impl<T: Number> Loops<T> {
     fn of<M: Monoid>() -> Self {
         let identity = M::identity();
-        Self { identity, fold_rows: fold_rows::<M, T>, halve: halve::<M, T>, chain: chain::<M, T> }
+        Self {
+            identity,
+            any_order: any_order::<M, T>(),
+            fold_rows: fold_rows::<M, T>,
+            halve: halve::<M, T>,
+            chain: chain::<M, T>,
+        }
     }
 }
 

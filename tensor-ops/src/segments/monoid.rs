@@ -6,6 +6,8 @@ use tensor_core::Number;
 pub(super) trait Monoid {
     /// What combines this one's partial totals.
     type Totals: Monoid;
+    /// Whether floats are rounded, so that the order of combining them shows.
+    const ROUNDS: bool = true;
 
     fn identity<W: Number>() -> W;
     fn combine<W: Number>(a: W, b: W) -> W;
@@ -18,12 +20,13 @@ pub(super) trait Monoid {
 }
 
 macro_rules! monoids {
-    ($($(#[$doc:meta])* $name:ident: $identity:ident, |$a:ident, $b:ident| $combine:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $identity:ident, $rounds:literal, |$a:ident, $b:ident| $combine:expr;)*) => {$(
         $(#[$doc])*
         pub(super) struct $name;
 
         impl Monoid for $name {
             type Totals = Self;
+            const ROUNDS: bool = $rounds;
 
             #[inline(always)]
             fn identity<W: Number>() -> W {
@@ -39,12 +42,12 @@ macro_rules! monoids {
 }
 
 monoids! {
-    Sum: ADD_IDENTITY, |a, b| a.plus(b);
-    Prod: MUL_IDENTITY, |a, b| a.times(b);
-    Min: MIN_IDENTITY, |a, b| a.least(b);
-    Max: MAX_IDENTITY, |a, b| a.greatest(b);
+    Sum: ADD_IDENTITY, true, |a, b| a.plus(b);
+    Prod: MUL_IDENTITY, true, |a, b| a.times(b);
+    Min: MIN_IDENTITY, false, |a, b| a.least(b);
+    Max: MAX_IDENTITY, false, |a, b| a.greatest(b);
     /// The maximum in one instruction, which may miss a NaN and take either zero.
-    Peak: MAX_IDENTITY, |a, b| if a > b { a } else { b };
+    Peak: MAX_IDENTITY, false, |a, b| if a > b { a } else { b };
 }
 
 pub(super) struct SumOfSquares;

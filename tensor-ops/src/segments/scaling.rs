@@ -5,8 +5,12 @@
 
 use std::ops::{Div, Mul, Sub};
 
-use tensor_core::kernel::{Real, cast, copy, same_type, same_type_mut, work};
-use tensor_core::{Backend, DType, Float, Result};
+use tensor_core::kernel::copy::cast_values;
+use tensor_core::kernel::simd::prefetch_elements;
+use tensor_core::kernel::{
+    Arithmetic, Grid, Real, Rows, RowsMut, cache_sizes, cast, same_type, same_type_mut, work,
+};
+use tensor_core::{Backend, DType, Element, Float, Result, vectorize};
 
 use super::bounds::Segments;
 use super::exp::exponentials;
@@ -15,12 +19,12 @@ use super::monoid::{Peak, SumOfSquares};
 use super::spread::Spread;
 use crate::crew::Crew;
 use crate::room::Room;
-use crate::stream::BLOCK;
+use crate::stream::{BLOCK, LONG_RUN};
 
 /// The elements in a batch. Its input and output about fill the L1 cache.
 const BATCH: usize = 4 * BLOCK;
-/// From this mean length on, rows repay a call of the exponential each, which spares them a pass.
-const LONG_ROW: usize = 256;
+/// Strips of fewer columns would be read in pieces that are too short.
+const LEAST_STRIP: usize = 64;
 /// The least that [`Scaling::l2_normalize`] divides by.
 const LEAST_NORM: f64 = 1e-12;
 
@@ -31,6 +35,9 @@ pub(crate) struct Scaling<T: Float> {
     cost: usize,
     passes: fn(Batch<'_, T::Wide>) -> Result<()>,
 }
+
+/// For two statistics, and for copies of a batch's input and output.
+type Rooms<T> = [Room<<T as Arithmetic>::Wide>; 4];
 
 /// Segments with their output, and two statistics for each column of each.
 struct Batch<'a, W> {
@@ -64,7 +71,14 @@ impl<T: Float> Scaling<T> {
             let mut rooms = Default::default();
             for x in x.batches(BATCH).filter(|x| !x.values.is_empty()) {
                 let out = rest.split_off_mut(..x.values.len()).expect("the output is as long");
-                self.run_batch(crew, x, &mut rooms, out)?;
+                if x.width < 2 * LEAST_STRIP || size_of_val(x.values) <= cache_sizes().own / 8 {
+                    self.run_batch(crew, x, &mut rooms, out)?;
+                    continue;
+                }
+                for segment in (0..x.count()).filter(|&segment| x.bounds.len(segment) > 0) {
+                    let out = &mut out[x.offset(segment)..x.offset(segment + 1)];
+                    self.run_wide(crew, x.range(segment..segment + 1), &mut rooms, out)?;
+                }
             }
             Ok(())
         })
@@ -74,9 +88,10 @@ impl<T: Float> Scaling<T> {
         &self,
         crew: Crew<'_>,
         x: Segments<'_, T>,
-        [first, second, input, output]: &mut [Room<T::Wide>; 4],
+        rooms: &mut Rooms<T>,
         out: &mut [T],
     ) -> Result<()> {
+        let [first, second, input, output] = rooms;
         let statistics = [first.take(x.count() * x.width)?, second.take(x.count() * x.width)?];
         if const { size_of::<T>() == size_of::<T::Wide>() } {
             let (values, out) =
@@ -84,11 +99,69 @@ impl<T: Float> Scaling<T> {
             return (self.passes)(Batch { crew, x: x.with_values(values), statistics, out });
         }
         let (values, wide) = (input.take(out.len())?, output.take(out.len())?);
-        copy::cast_slice(crew.backend(), x.values, values);
+        convert(crew, x.values, values);
         (self.passes)(Batch { crew, x: x.with_values(values), statistics, out: wide })?;
-        copy::cast_slice(crew.backend(), wide, out);
+        convert(crew, wide, out);
         Ok(())
     }
+
+    /// One large segment of wide items. If a strip of its columns fits the cache, it is copied there.
+    fn run_wide(
+        &self,
+        crew: Crew<'_>,
+        x: Segments<'_, T>,
+        rooms: &mut Rooms<T>,
+        out: &mut [T],
+    ) -> Result<()> {
+        let len = x.bounds.len(0);
+        let strip = (2 * BATCH / len).next_multiple_of(LEAST_STRIP).max(LEAST_STRIP);
+        if 2 * strip > x.width || len * strip * size_of::<T::Wide>() > cache_sizes().own / 2 {
+            return self.run_batch(crew, x, rooms, out);
+        }
+        let (rows, out) = (Rows::new(x.values, len, x.width), RowsMut::new(out, len, x.width));
+        let Crew::Shared(backend) = crew else { return self.run_strips(rows, strip, rooms, out) };
+        let tasks = work::task_count(backend, size_of_val(x.values).saturating_mul(self.cost));
+        let grid = Grid::new(&mut [(0..len, tasks)].into_iter(), x.width, strip);
+        work::try_for_each(backend, grid.cut(out), |(cell, out)| {
+            self.run_strips(rows.columns(cell.columns.clone()), strip, &mut Default::default(), out)
+        })
+    }
+
+    fn run_strips(
+        &self,
+        rows: Rows<'_, T>,
+        strip: usize,
+        rooms: &mut Rooms<T>,
+        mut out: RowsMut<'_, T>,
+    ) -> Result<()> {
+        let [first, second, input, output] = rooms;
+        for columns in work::blocks(0..rows.width(), strip) {
+            let (width, len) = (columns.len(), rows.count() * columns.len());
+            let (values, wide) = (input.take(len)?, output.take(len)?);
+            for (row, values) in rows.columns(columns.clone()).iter().zip(values.chunks_mut(width))
+            {
+                prefetch_row_after(row);
+                cast_values(row, values);
+            }
+            let (x, statistics) =
+                (Segments::single(values, width), [first.take(width)?, second.take(width)?]);
+            (self.passes)(Batch { crew: Crew::Alone, x, statistics, out: wide })?;
+            for (row, wide) in out.columns(columns).iter_mut().zip(wide.chunks(width)) {
+                prefetch_row_after(row);
+                cast_values(wide, row);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Asks for the start of the next strip's part of a row.
+fn prefetch_row_after<T>(row: &[T]) {
+    prefetch_elements(row.as_ptr_range().end, row.len());
+}
+
+fn convert<T: Element, U: Element>(crew: Crew<'_>, values: &[T], out: &mut [U]) {
+    crew.fill(out, size_of::<(T, U)>(), &|start, out| cast_values(&values[start..], out));
 }
 
 fn softmax<W: Real>(mut batch: Batch<'_, W>) -> Result<()> {
@@ -119,12 +192,13 @@ fn l2_normalize<W: Real>(
         Ok(())
     };
     find_norms(x, norms)?;
-    let overflowed = norms.contains(&cast(f64::INFINITY));
+    let infinity: W = cast(f64::INFINITY);
+    let overflowed = norms.iter().fold(false, |any, &norm| any | (norm == infinity));
     if overflowed {
         // Times this power of two, no sum of squares overflows, and none that did is below the floor.
         let shrink = cast(0.5f64.powi(if W::DTYPE == DType::F64 { 545 } else { 96 }));
         for (scale, &norm) in scales.iter_mut().zip(&*norms) {
-            *scale = if norm == cast(f64::INFINITY) { shrink } else { W::MUL_IDENTITY };
+            *scale = if norm == infinity { shrink } else { W::MUL_IDENTITY };
         }
         combine(crew, x, scales, out, Mul::mul);
         find_norms(x.with_values(out), norms)?;
@@ -145,19 +219,14 @@ impl<W: Real> Batch<'_, W> {
         let maxima = spread(x, maxima);
         let upcoming =
             |at: usize| x.values.as_ptr().wrapping_add(at + x.values.len().min(2 * BATCH));
-        crew.fill(out, 3 * size_of::<W>(), &|mut start, mut rest| {
-            if x.width == 1 && x.values.len() >= LONG_ROW * x.count() {
-                let mut row = x.bounds.segment_of(start);
-                while !rest.is_empty() {
-                    let out;
-                    (out, rest) = rest.split_at_mut(rest.len().min(x.offset(row + 1) - start));
-                    exponentials(&x.values[start..], maxima.values[row], out, upcoming(start));
-                    (row, start) = (row + 1, start + out.len());
-                }
-                return;
+        crew.fill(out, 3 * size_of::<W>(), &|mut start, out| {
+            if x.width == 1 && x.values.len() >= LONG_RUN * x.count() {
+                return maxima.for_runs(start, out, |start, maximum, out| {
+                    exponentials(&x.values[start..], maximum, out, upcoming(start));
+                });
             }
             let mut shifted = [W::ADD_IDENTITY; BLOCK];
-            for out in rest.chunks_mut(BLOCK) {
+            for out in out.chunks_mut(BLOCK) {
                 maxima.combine(start, &x.values[start..], &mut shifted[..out.len()], Sub::sub);
                 exponentials(&shifted, W::ADD_IDENTITY, out, upcoming(start));
                 start += BLOCK;
@@ -174,7 +243,9 @@ fn spread<'a, W>(x: Segments<'a, W>, statistics: &'a [W]) -> Spread<'a, W> {
 /// Replaces each statistic by a function of it. A short axis has nearly as many as it has elements.
 fn adjust<W: Real>(crew: Crew<'_>, statistics: &mut [W], function: impl Fn(W) -> W + Sync) {
     crew.fill(statistics, work::SCALAR_STEP, &|_, statistics| {
-        statistics.iter_mut().for_each(|statistic| *statistic = function(*statistic));
+        vectorize!(@256 _simd => for statistic in &mut *statistics {
+            *statistic = function(*statistic);
+        });
     });
 }
 

@@ -1,13 +1,11 @@
 //! An operand with one item for each segment of the result.
 
-use std::ops::Range;
-
 use tensor_core::kernel::copy::copy_row;
 use tensor_core::{Element, vectorize};
 
 use super::bounds::Bounds;
 use crate::crew::Crew;
-use crate::stream::{BLOCK, Source, fill_from};
+use crate::stream::{BLOCK, LONG_RUN, Source, fill_from};
 
 /// Item `i` of `values`, repeated for each item of segment `i`.
 #[derive(Clone, Copy)]
@@ -53,25 +51,53 @@ impl<T: Element> Spread<'_, T> {
                         out[at] = function(values[at], scalar);
                     }
                 } else {
-                    let item = &operand[segment * width..];
-                    while at < end {
-                        let mut count = 1;
-                        if let Some(&(mut step)) = values[at..].first_chunk::<{ STEP / 2 }>()
-                            && let Some(others) = item[column..].first_chunk::<{ STEP / 2 }>()
-                        {
-                            step.iter_mut().zip(others).for_each(|(value, &other)| *value = function(*value, other));
-                            out[at..at + STEP / 2].copy_from_slice(&step);
-                            count = step.len().min(width - column);
-                        } else {
-                            out[at] = function(values[at], item[column]);
+                    let (mut item, mut width) = (&operand[segment * width..], width);
+                    let mut repeated;
+                    if width < 2 * STEP && end - at >= LONG_RUN {
+                        // Eight narrow items make one of whole steps.
+                        repeated = [T::default(); STEP * STEP];
+                        for copy in repeated.chunks_exact_mut(width).take(STEP / 2) {
+                            copy.copy_from_slice(&item[..width]);
                         }
-                        at += count;
-                        column = if column + count == width { 0 } else { column + count };
+                        (item, width) = (&repeated, width * STEP / 2);
+                    }
+                    while at < end {
+                        let len = (width - column).min(end - at);
+                        let pairs = values[at..].as_chunks::<{ STEP / 2 }>().0.iter().zip(item[column..].as_chunks::<{ STEP / 2 }>().0);
+                        let steps = out[at..].as_chunks_mut().0.iter_mut().zip(pairs).take(len.div_ceil(STEP / 2));
+                        let done = steps.len() * (STEP / 2);
+                        for (out, (&(mut step), others)) in steps {
+                            for lane in 0..STEP / 2 {
+                                step[lane] = function(step[lane], others[lane]);
+                            }
+                            *out = step;
+                        }
+                        for n in done..len {
+                            out[at + n] = function(values[at + n], item[column + n]);
+                        }
+                        (at, column) = (at + len, 0);
                     }
                 }
                 (segment, at) = (segment + 1, end);
             }
         });
+    }
+
+    /// Cuts `out`, which begins at position `start`, between segments of scalars. `visit` gets each
+    /// run's position and this operand's element for it.
+    pub(super) fn for_runs(
+        &self,
+        mut start: usize,
+        mut out: &mut [T],
+        visit: impl Fn(usize, T, &mut [T]),
+    ) {
+        let mut segment = self.bounds.segment_of(start);
+        while !out.is_empty() {
+            let run;
+            (run, out) = out.split_at_mut(out.len().min(self.bounds.start(segment + 1) - start));
+            visit(start, self.values[segment], run);
+            (segment, start) = (segment + 1, start + run.len());
+        }
     }
 
     /// [`combine`](Self::combine) of `out` itself, from position 0.
@@ -82,6 +108,16 @@ impl<T: Element> Spread<'_, T> {
         function: impl Fn(T, T) -> T + Copy + Sync,
     ) {
         crew.fill(out, 2 * size_of::<T>(), &|start, out| {
+            if self.width == 1 && self.bounds.items() >= LONG_RUN * self.bounds.count() {
+                return self.for_runs(start, out, |_, scalar, run| {
+                    vectorize!(@256 _simd => {
+                        let (run, scalar) = (&mut *run, scalar);
+                        for value in run {
+                            *value = function(*value, scalar);
+                        }
+                    });
+                });
+            }
             let mut old = [T::default(); BLOCK];
             for (out, start) in out.chunks_mut(BLOCK).zip((start..).step_by(BLOCK)) {
                 old[..out.len()].copy_from_slice(out);
@@ -115,11 +151,10 @@ impl<T: Element> Source<T> for Spread<'_, T> {
         }
     }
 
-    fn borrow(&self, range: Range<usize>) -> Option<&[T]> {
-        let skip = range.start % self.width;
-        (skip + range.len() <= self.width).then(|| {
-            let segment = self.bounds.segment_of(range.start / self.width);
-            &self.values[segment * self.width + skip..][..range.len()]
+    fn adjacent(&self, start: usize) -> Option<&[T]> {
+        (self.width >= LONG_RUN).then(|| {
+            let segment = self.bounds.segment_of(start / self.width);
+            &self.values[segment * self.width..][start % self.width..self.width]
         })
     }
 

@@ -7,7 +7,7 @@ use tensor_core::kernel::copy::copy_row;
 use tensor_core::kernel::{Packed, Rows, Shape};
 use tensor_core::{Backend, Element, Result, TensorView, vectorize};
 
-use super::{Source, fill_from};
+use super::{LONG_RUN, Source, fill_from};
 
 /// An axis of the result: one of the operand's own, or one along which it is repeated.
 #[derive(Clone, Copy)]
@@ -144,13 +144,13 @@ impl<T: Element> Source<T> for Broadcast<'_, T> {
         }
     }
 
-    fn borrow(&self, range: Range<usize>) -> Option<&[T]> {
+    fn adjacent(&self, start: usize) -> Option<&[T]> {
         let rows = self.operand.rows();
-        if self.outer.is_empty() {
-            return rows.row(0).get(range);
+        if rows.width() == self.line && self.outer.is_empty() {
+            return Some(&rows.row(0)[start..]);
         }
-        let (row, _) = self.locate(range.start / self.line);
-        rows.row(row).get(range.start % self.line..)?.get(..range.len())
+        (rows.width() >= LONG_RUN)
+            .then(|| &rows.row(self.locate(start / self.line).0)[start % self.line..])
     }
 
     fn period(&self) -> Option<usize> {

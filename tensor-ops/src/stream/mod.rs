@@ -9,22 +9,25 @@ pub(crate) mod zip;
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
 use tensor_core::{Backend, Element, Result, TensorViewMut};
 
+use crate::room::Room;
 pub(crate) use broadcast::{Axis, Broadcast};
 pub(crate) use sink::write;
 
-/// The most elements in a block. A few blocks fit the L1 cache, and each repays finding its start.
+/// The most elements that are staged at once. A few blocks fit the L1 cache, and each repays finding
+/// its start.
 pub(crate) const BLOCK: usize = 1024;
+/// From this many adjacent elements on, a kernel call for each run costs less than staging them.
+pub(crate) const LONG_RUN: usize = 256;
 
 /// An operand with an element for each position of the result.
 pub(crate) trait Source<T>: Sync {
     /// Fills `out` with the elements from position `start` on.
     fn copy_to(&self, start: usize, out: &mut [T]);
 
-    /// The elements of `range`, if they are adjacent in memory.
-    fn borrow(&self, _range: Range<usize>) -> Option<&[T]> {
+    /// The elements from `start` on that are adjacent in memory, unless such runs are short.
+    fn adjacent(&self, _start: usize) -> Option<&[T]> {
         None
     }
 
@@ -39,32 +42,39 @@ pub(crate) struct Reader<'a, T> {
     source: &'a dyn Source<T>,
     /// Set if it is short enough to lay the elements out once, for all blocks.
     period: Option<usize>,
-    staged: SmallVec<[T; 8]>,
+    staged: Room<T>,
+    /// How many of the elements from position 0 on are staged, if they have a period.
+    laid_out: usize,
 }
 
 impl<'a, T: Element> Reader<'a, T> {
     #[inline]
     pub(crate) fn new(source: &'a dyn Source<T>) -> Self {
         let period = source.period().filter(|&period| period <= BLOCK);
-        Self { source, period, staged: SmallVec::new() }
+        Self { source, period, staged: Room::default(), laid_out: 0 }
     }
 
-    /// The `len` elements from position `start`.
-    pub(crate) fn read(&mut self, start: usize, len: usize) -> &[T] {
-        if let Some(elements) = self.source.borrow(start..start + len) {
-            return elements;
+    /// Up to `most` elements from position `start`, and at least one.
+    pub(crate) fn read(&mut self, start: usize, most: usize) -> Result<&[T]> {
+        if let Some(elements) = self.source.adjacent(start) {
+            return Ok(&elements[..most.min(elements.len())]);
         }
-        let phase = self.period.map_or(0, |period| start % period);
-        let grows = self.staged.len() < phase + len;
-        if grows {
-            self.staged = SmallVec::from_elem(T::default(), phase + len);
+        let len = most.min(BLOCK);
+        let Some(period) = self.period else {
+            let staged = self.staged.take(len)?;
+            self.source.copy_to(start, staged);
+            return Ok(staged);
+        };
+        let (phase, wanted) = (start % period, period - 1 + len);
+        let staged = self.staged.take(wanted.max(self.laid_out))?;
+        if self.laid_out < wanted {
+            self.source.copy_to(0, &mut staged[..period]);
+            for filled in (0..).map(|doublings| period << doublings).take_while(|&n| n < wanted) {
+                staged.copy_within(..filled.min(wanted - filled), filled);
+            }
+            self.laid_out = wanted;
         }
-        if self.period.is_none() {
-            self.source.copy_to(start, &mut self.staged[..len]);
-        } else if grows {
-            self.source.copy_to(0, &mut self.staged);
-        }
-        &self.staged[phase..][..len]
+        Ok(&staged[phase..][..len])
     }
 }
 
@@ -77,11 +87,14 @@ pub(crate) fn copy<T: Element>(
     write(backend, out, 2 * size_of::<T>(), &|sink| {
         let mut reader = Reader::new(source);
         sink.fill(&mut |start, out| {
-            match reader.period {
-                Some(_) => out.copy_from_slice(reader.read(start, out.len())),
-                None => source.copy_to(start, out),
+            if reader.period.is_none() {
+                let len = out.len().min(BLOCK);
+                source.copy_to(start, &mut out[..len]);
+                return Ok(len);
             }
-            Ok(())
+            let elements = reader.read(start, out.len())?;
+            out[..elements.len()].copy_from_slice(elements);
+            Ok(elements.len())
         })
     })
 }

@@ -1,9 +1,10 @@
 //! Handing out an output of any layout as blocks of adjacent positions.
 
 use tensor_core::kernel::copy::copy_row;
+use tensor_core::kernel::simd::{LINE, streaming};
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, RowsMut};
-use tensor_core::{Backend, Element, Result, TensorViewMut};
+use tensor_core::kernel::{Buffer, RowsMut, cache_sizes};
+use tensor_core::{Backend, Element, Result, TensorViewMut, vectorize};
 
 use super::BLOCK;
 
@@ -16,10 +17,12 @@ pub(crate) struct Sink<'a, T> {
     /// The position of the first element in the whole output.
     start: usize,
     rows: RowsMut<'a, T>,
+    /// Whether the whole output is too large to stay in the cache, and so is written past it.
+    streams: bool,
 }
 
-/// Writes the block whose first element has the given position.
-type Kernel<'a, T> = dyn FnMut(usize, &mut [T]) -> Result<()> + 'a;
+/// Writes some of a block, from its first element, which has the given position. Returns how many.
+type Kernel<'a, T> = dyn FnMut(usize, &mut [T]) -> Result<usize> + 'a;
 
 /// Cuts `out` into tasks, for elements that each cost `cost_each`.
 pub(crate) fn write<T: Element>(
@@ -30,9 +33,10 @@ pub(crate) fn write<T: Element>(
 ) -> Result<()> {
     let share = |rows: RowsMut<'_, T>| {
         let width = rows.width();
+        let streams = rows.count() * width * size_of::<T>() >= cache_sizes().shared / 2;
         let parts = Parts::even(backend, rows.count(), width.saturating_mul(cost_each));
         work::try_run(backend, &parts, rows, |range, rows| {
-            task(Sink { start: range.start * width, rows })
+            task(Sink { start: range.start * width, rows, streams })
         })
     };
     match out.as_mut_slice() {
@@ -46,20 +50,19 @@ impl<T: Element> Sink<'_, T> {
     /// Has `kernel` write every block, in order.
     pub(crate) fn fill(mut self, kernel: &mut Kernel<'_, T>) -> Result<()> {
         let mut start = self.start;
-        let mut advance = |block: &mut [T]| {
-            start += block.len();
-            kernel(start - block.len(), block)
+        let mut advance = |mut block: &mut [T]| {
+            while !block.is_empty() {
+                let len = kernel(start, block)?;
+                (start, block) = (start + len, &mut block[len..]);
+            }
+            Ok(())
         };
         if let Some(all) = self.rows.as_mut_slice() {
-            return all.chunks_mut(BLOCK).try_for_each(advance);
+            return if self.streams { stream(all, &mut advance) } else { advance(all) };
         }
         let (count, width) = (self.rows.count(), self.rows.width());
         if width >= DIRECT_FROM {
-            return self
-                .rows
-                .iter_mut()
-                .flat_map(|row| row.chunks_mut(BLOCK))
-                .try_for_each(advance);
+            return self.rows.iter_mut().try_for_each(advance);
         }
         let together = count.min(BLOCK / width);
         let mut staged = Buffer::scratch(together * width)?;
@@ -72,4 +75,22 @@ impl<T: Element> Sink<'_, T> {
         }
         Ok(())
     }
+}
+
+/// Has `advance` write a block at a time to the L1 cache, from where it goes straight to memory.
+fn stream<T: Element>(
+    out: &mut [T],
+    advance: &mut dyn FnMut(&mut [T]) -> Result<()>,
+) -> Result<()> {
+    let (head, lines) = out.split_at_mut(out.as_ptr().align_offset(LINE).min(out.len()));
+    advance(head)?;
+    let mut staged = Buffer::scratch(BLOCK)?;
+    streaming(|writer| {
+        for block in lines.chunks_mut(BLOCK) {
+            let staged = &mut staged[..block.len()];
+            advance(staged)?;
+            vectorize!(@256 simd => writer.copy(simd, block, staged));
+        }
+        Ok(())
+    })
 }

@@ -102,7 +102,9 @@ impl<T: Element, U: Element> Zip<T, U> {
         super::write(backend, out, cost, &|sink| {
             let (mut a, mut b) = (Reader::new(a), Reader::new(b));
             sink.fill(&mut |start, out| {
-                let (a, b) = (a.read(start, out.len()), b.read(start, out.len()));
+                let b = b.read(start, out.len())?;
+                let a = a.read(start, b.len())?;
+                let (b, out) = (&b[..a.len()], &mut out[..a.len()]);
                 if self.divides_integers && b.contains(&T::default()) {
                     let zero = b.iter().take_while(|&&divisor| divisor != T::default()).count();
                     let place = coordinates(start + zero);
@@ -110,7 +112,7 @@ impl<T: Element, U: Element> Zip<T, U> {
                     return Err(Error::new(ErrorKind::DivisionByZero, message));
                 }
                 (self.kernel)(a, b, out);
-                Ok(())
+                Ok(a.len())
             })
         })
     }

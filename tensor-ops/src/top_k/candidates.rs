@@ -13,7 +13,7 @@ use crate::rank::positions::best_positions;
 use crate::rank::quicksort::{self, spread_positions};
 
 /// Shorter lines cost less to partition whole than to sample.
-const SAMPLED_FROM: usize = 2048;
+pub(super) const SAMPLED_FROM: usize = 2048;
 /// Neighbours that are sampled together, for the price of one.
 const RUN: usize = 8;
 

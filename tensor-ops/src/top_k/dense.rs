@@ -75,7 +75,10 @@ fn row_parts(
     size: usize,
 ) -> (Parts, Crew<'_>) {
     let (count, cost) = (around.outer * around.inner, row_cost(around.len, k, size));
-    (Parts::even(backend, count, cost), Crew::for_line(backend, cost, cost.saturating_mul(count)))
+    let total = cost.saturating_mul(count);
+    let divides_evenly = count.is_multiple_of(work::useful_threads(backend, total));
+    let crew = if divides_evenly { Crew::Alone } else { Crew::for_line(backend, cost, total) };
+    (Parts::even(backend, count, cost), crew)
 }
 
 fn from_rows<T: Element>(

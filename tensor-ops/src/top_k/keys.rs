@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::{f32x8, f64x4, prelude::*};
 use tensor_core::kernel::simd::{LINE, STREAM_AHEAD, prefetch_after, prefetch_far};
-use tensor_core::kernel::{Rows, cast, same_type};
+use tensor_core::kernel::{Rows, as_words, cast, same_type};
 use tensor_core::{DType, Element, vectorize};
 
-use crate::rank::order::{Key, Order, Ranking};
+use crate::rank::order::{Key, Order, Ranking, from_word, shares_key};
 
 /// A matrix of keys that are computed on demand.
 pub(super) trait Keys<K>: Sync {
@@ -111,6 +111,11 @@ fn best_key<S: Simd, T: Element, K: Key>(simd: S, order: Order, values: &[T]) ->
         return Ranking::new(order).key(value);
     }
     prefetch_after(values, STREAM_AHEAD);
+    if const { matches!(T::DTYPE, DType::F16 | DType::BF16) }
+        && let Some(key) = best_half(order, values)
+    {
+        return key;
+    }
     // Keys no wider than the values fill a vector with the most lanes.
     if const { size_of::<T>() == 1 } {
         cast(lowest_key::<T, i8>(order, values))
@@ -128,6 +133,23 @@ fn lowest_key<T: Element, K: Key>(order: Order, values: &[T]) -> K {
         best = best.min(ranking.key(value));
     }
     best
+}
+
+/// The largest and the smallest float are among three extremes of their bits as integers, which take
+/// a third of the instructions that keys do. `None` if a NaN may hide the smallest.
+#[inline(always)]
+fn best_half<T: Element, K: Key>(order: Order, values: &[T]) -> Option<K> {
+    let (mut least, mut most, mut most_signed) = (u16::MAX, u16::MIN, i16::MIN);
+    for &word in as_words(values) {
+        let bits: u16 = cast(word);
+        (least, most, most_signed) =
+            (least.min(bits), most.max(bits), most_signed.max(bits as i16));
+    }
+    let ranking = Ranking::<K>::new(order);
+    let [least, most, most_signed] =
+        [least, most, most_signed as u16].map(|bits| from_word::<T>(cast(bits)));
+    let best = ranking.key(least).min(ranking.key(most)).min(ranking.key(most_signed));
+    (!shares_key::<T, K>(most)).then_some(best)
 }
 
 /// The best of `values` by the CPU's own comparison, which takes half the instructions that keys do.

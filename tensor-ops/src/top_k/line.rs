@@ -1,21 +1,25 @@
 //! The best k of one line: picks a way by how large a share of the line they are.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{STREAM_AHEAD, compress8};
+use tensor_core::kernel::simd::{SET_BITS, STREAM_AHEAD};
 use tensor_core::kernel::work;
 use tensor_core::{Result, vectorize};
 
+use super::candidates::SAMPLED_FROM;
 use super::keys::{AnyKeys, Keys};
 use crate::crew::Crew;
-use crate::rank::order::Key;
+use crate::rank::order::{Key, at_most};
 use crate::rank::quicksort;
 use crate::room::Room;
 
-/// Values turned into keys at once.
+/// Values turned into keys at once. A byte numbers them.
 pub(super) const BLOCK: usize = 256;
 /// With fewer values than this for each winner, ranking groups of them spares too little.
 const GROUPED_FROM: usize = 48;
+/// The same for a line that is long enough to sample, which makes the other way cheaper.
+const GROUPED_FROM_IF_SAMPLED: usize = 192;
 
 /// Values to select from.
 #[derive(Clone, Copy)]
@@ -68,13 +72,15 @@ impl Selector {
         line: Line<'_, K>,
         out: &mut [i64],
     ) -> Result<()> {
+        let sampled = line.len >= 2 * SAMPLED_FROM && line.allowed.is_none();
+        let grouped_from = if sampled { GROUPED_FROM_IF_SAMPLED } else { GROUPED_FROM };
         match out {
             [] => Ok(()),
             [best] if matches!(crew, Crew::Alone) && line.allowed.is_none() => {
                 *best = line.best_position() as i64;
                 Ok(())
             }
-            _ if line.len / GROUPED_FROM < out.len() => self.rank_candidates(crew, line, out),
+            _ if line.len / grouped_from < out.len() => self.rank_candidates(crew, line, out),
             _ if K::BITS == 32 && u32::try_from(line.len).is_ok() => {
                 self.rank_groups::<K, i64>(crew, line, out)
             }
@@ -86,7 +92,7 @@ impl Selector {
 /// The keys of up to [`BLOCK`] neighbours, and which of them were picked.
 pub(super) struct Sieve<K> {
     keys: [K; BLOCK],
-    picked: [u32; BLOCK + 8],
+    picked: [u8; BLOCK + 8],
 }
 
 impl<K: Key> Sieve<K> {
@@ -103,7 +109,7 @@ impl<K: Key> Sieve<K> {
         bound: K,
     ) -> impl ExactSizeIterator<Item = (K, usize)> {
         let (count, keys) = (self.pick(line, block.clone(), bound), &self.keys);
-        let entry = move |&at: &u32| (keys[at as usize % BLOCK], block.start + at as usize);
+        let entry = move |&at: &u8| (keys[at as usize], block.start + at as usize);
         self.picked[..count].iter().map(entry)
     }
 
@@ -114,12 +120,9 @@ impl<K: Key> Sieve<K> {
         let mut count = vectorize!(@256 simd => {
             let (mut count, bound) = (0, bound);
             for (n, keys) in steps.iter().enumerate() {
-                let (mut mask, mut places) = (0u32, [0; 8]);
-                for lane in 0..8 {
-                    mask |= u32::from(keys[lane] <= bound) << lane;
-                    places[lane] = (8 * n + lane) as u32;
-                }
-                picked[count..count + 8].copy_from_slice(&compress8(simd, &places, mask as u8));
+                let mask = at_most(simd, keys, bound);
+                let places = u64::from_ne_bytes(SET_BITS[usize::from(mask)]) + n as u64 * u64::from_ne_bytes([8; 8]);
+                picked[count..count + 8].copy_from_slice(&places.to_ne_bytes());
                 count += mask.count_ones() as usize;
             }
             count
@@ -149,47 +152,41 @@ impl<K: Key> Line<'_, K> {
         self.keys.prefetch(self.row..self.row + 1, positions.start + ahead..positions.end + ahead);
     }
 
-    /// The first position of the best key: finds its block, and then looks inside that.
+    /// The first position of the best key: narrows the line down to its best group, and again.
     fn best_position(self) -> usize {
-        /// Smaller blocks are quicker to look inside, and each costs a fold across lanes.
-        const GROUP: usize = 128;
-        let mut keys = [K::LAST; GROUP];
-        let (mut best, mut start) = (K::LAST, 0);
-        if self.len > GROUP {
-            for stretch in work::blocks(0..self.len, GROUP * GROUP) {
-                let groups = &mut keys[..stretch.len().div_ceil(GROUP)];
-                self.keys.write_best(self.row, stretch.start, GROUP, groups);
+        /// A range this short is looked through. Smaller groups would each cost a fold across lanes.
+        const SHORT: usize = 128;
+        let (mut keys, mut range) = ([K::LAST; SHORT], 0..self.len);
+        while range.len() > SHORT {
+            let size = (range.len() / 16).next_multiple_of(SHORT).min(32 * SHORT);
+            let (mut best, mut start) = (K::LAST, range.start);
+            for stretch in work::blocks(range.clone(), SHORT * size) {
+                let groups = &mut keys[..stretch.len().div_ceil(size)];
+                self.keys.write_best(self.row, stretch.start, size, groups);
                 for (n, &key) in groups.iter().enumerate() {
-                    let better = (key, stretch.start + n * GROUP);
-                    (best, start) =
-                        std::hint::select_unpredictable(key < best, better, (best, start));
+                    let better = (key, stretch.start + n * size);
+                    (best, start) = select_unpredictable(key < best, better, (best, start));
                 }
             }
+            range = start..range.end.min(start + size);
         }
-        let len = GROUP.min(self.len - start);
-        keys[len..len.next_multiple_of(16)].fill(K::LAST);
-        self.write(start..start + len, &mut keys);
-        start + first_lowest(&keys.as_chunks().0[..len.div_ceil(16)])
+        let steps = range.len().div_ceil(8);
+        keys[8 * (steps - 1)..][..8].fill(K::LAST);
+        self.write(range.clone(), &mut keys);
+        range.start + first_lowest(&keys.as_chunks().0[..steps])
     }
 }
 
 /// It has no branch on the keys, since where the lowest lies cannot be predicted.
-fn first_lowest<K: Key>(steps: &[[K; 16]]) -> usize {
-    vectorize!(@256 _simd => {
-        let mut lanes = steps[0];
-        for step in &steps[1..] {
-            for lane in 0..16 {
-                lanes[lane] = lanes[lane].min(step[lane]);
-            }
+fn first_lowest<K: Key>(steps: &[[K; 8]]) -> usize {
+    vectorize!(@256 simd => {
+        let (mut lowest, mut first) = (K::LAST, 0);
+        for &key in steps.as_flattened() {
+            lowest = lowest.min(key);
         }
-        let (lowest, mut first) = (lanes.into_iter().fold(K::LAST, K::min), 0);
         for (n, step) in steps.iter().enumerate().rev() {
-            let mut equal = 0u32;
-            for (lane, &key) in step.iter().enumerate() {
-                equal |= u32::from(key == lowest) << lane;
-            }
-            let here = 16 * n + equal.trailing_zeros() as usize;
-            first = std::hint::select_unpredictable(equal != 0, here, first);
+            let equal = at_most(simd, step, lowest);
+            first = select_unpredictable(equal != 0, 8 * n + equal.trailing_zeros() as usize, first);
         }
         first
     })

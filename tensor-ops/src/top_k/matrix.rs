@@ -17,7 +17,7 @@ pub(super) const PANEL: usize = 4 * LANES;
 
 /// About what a row of `len` values of `size` bytes costs in lanes.
 fn lanes_cost(len: usize, k: usize, size: usize) -> usize {
-    len.next_multiple_of(LANES).saturating_mul((k + 2) * size.max(4) / 2)
+    len.next_multiple_of(LANES).saturating_mul((k + 3) * size.max(4) * 3 / 8)
 }
 
 /// Lanes take rows where that costs less than a row at a time.

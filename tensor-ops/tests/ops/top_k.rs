@@ -210,6 +210,10 @@ fn the_first_of_the_best_is_found_in_a_line_of_any_length() {
     for len in [100, 128, 129, 1000, 17_000] {
         let x = values(&mut draw, &[1, len, 1]);
         check_middle_axis(&mut draw, &x, 1);
+        for shift in [-5.0, 0.0, 5.0] {
+            let x = draw.tensor(&[1, len.min(1000), 1], |draw| f16::from_f32(draw.float() + shift));
+            check_middle_axis(&mut draw, &x, 1);
+        }
         let x = draw.tensor(&[1, len, 1], |draw| draw.awkward_float().clamp(-3.0, 3.0) as u32);
         check_middle_axis(&mut draw, &x, 1);
     }

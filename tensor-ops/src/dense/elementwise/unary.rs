@@ -182,8 +182,9 @@ fn apply<T: Element, U: Element>(
     stream::write(backend, out, cost_each, &|sink| {
         let mut reader = Reader::new(&source);
         sink.fill(&mut |start, out| {
-            kernel(reader.read(start, out.len()), out);
-            Ok(())
+            let values = reader.read(start, out.len())?;
+            kernel(values, &mut out[..values.len()]);
+            Ok(values.len())
         })
     })
 }

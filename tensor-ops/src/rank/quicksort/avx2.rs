@@ -157,19 +157,19 @@ pub(super) fn partition<K: Key>(avx2: Avx2, keys: &mut [K], spare: &mut [K], mos
         #[inline(always)]
         move || {
             let (most, len, lanes) = (Vector::splat(avx2, most), keys.len(), lanes::<K>());
-            let mut high = 0;
+            let (mut low, mut high) = (0, len);
             for read in (0..len / lanes).map(|vector| vector * lanes) {
                 // Each side takes the whole vector, and what it should not have is overwritten next.
-                // SAFETY: `high <= read <= len - lanes`, so a vector fits at all three places.
+                // SAFETY: `low <= read <= len - lanes` and `high = len - (read - low)`, so a vector fits at all three places.
                 unsafe {
                     let (moved, above) =
                         Vector::load(avx2, keys.get_unchecked(read..read + lanes)).split(most);
-                    moved.store(keys.get_unchecked_mut(read - high..read - high + lanes));
-                    moved.store(spare.get_unchecked_mut(len - high - lanes..len - high));
-                    high += above;
+                    moved.store(keys.get_unchecked_mut(low..low + lanes));
+                    moved.store(spare.get_unchecked_mut(high - lanes..high));
+                    (low, high) = (low + lanes - above, high - above);
                 }
             }
-            len - len % lanes - high
+            low
         },
     )
 }

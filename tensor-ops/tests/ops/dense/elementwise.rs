@@ -126,3 +126,13 @@ fn only_large_calls_use_threads() {
     assert_uses_threads(|backend| drop(Binary::Subtract.run(backend, &x, 1.0)));
     assert_eq!(most_tasks(|backend| drop(Binary::Subtract.run(backend, [1.0f32, 2.0], 1.0))), 0);
 }
+
+#[test]
+fn long_rows_are_read_in_place_and_a_huge_result_is_written_past_the_cache() {
+    let rows = tensor_core::kernel::cache_sizes().shared / (2 * 8 * 1001) + 1;
+    let row = Vec::from_iter(0..1001i64);
+    let column = Tensor::from_fn([rows, 1], |n| n as i64 * 1001).unwrap();
+    let mut out = vec![-1; rows * row.len() + 1];
+    Binary::Add.run_into(&Parallel::new(), &column, &row, &mut out[1..]).unwrap();
+    assert!(out.into_iter().eq(-1..(rows * row.len()) as i64));
+}

@@ -70,6 +70,28 @@ fn the_exponential_is_accurate_down_to_underflow() {
 }
 
 #[test]
+fn a_masked_value_changes_no_other_row() {
+    let mut x = Tensor::from_fn([600, 2], |n| (n % 2 * n) as f32 * -0.07).unwrap();
+    let expected = softmax(&x, 1).unwrap();
+    x.slice_mut(s![0, 1]).unwrap().assign(f32::NEG_INFINITY).unwrap();
+    on_every_backend(|backend| {
+        let masked = Softmax::along(1).run(backend, &x).unwrap();
+        assert_same_bits(&masked.as_slice()[2..], &expected.as_slice()[2..]);
+    });
+}
+
+#[test]
+fn a_large_plane_taken_in_strips_gives_the_bits_of_its_columns() {
+    let width = tensor_core::kernel::cache_sizes().own / (8 * 2 * 40) + 500;
+    let x = Draw::new(18).tensor(&[40, width], |draw| bf16::from_f32(draw.float()));
+    let columns = L2Normalize::along(1).run(&Sequential, x.transpose([1, 0]).unwrap()).unwrap();
+    let expected = columns.transpose([1, 0]).unwrap().to_vec().unwrap();
+    on_every_backend(|backend| {
+        assert_same_bits(L2Normalize::along(0).run(backend, &x).unwrap().as_slice(), &expected);
+    });
+}
+
+#[test]
 fn infinities_and_nan_follow_the_rules() {
     let (inf, nan) = (f32::INFINITY, f32::NAN);
     let x = [[-inf, 3.0], [-inf, -inf], [inf, 0.0], [nan, 0.0], [f32::MAX, f32::MIN]];

@@ -81,8 +81,13 @@ fn long_and_wide_sums_keep_the_order() {
 fn columns_of_any_length_and_width_keep_the_order() {
     let mut draw = Draw::new(16);
     for len in [1, 2, 4, 5, 8, 9, 16, 17, 31, 32, 33, 64, 165] {
-        let width = draw.pick(&[8, 13, 32, 75]);
+        let width = draw.pick(&[8, 13, 32, 75, 130]);
         check_sum(&mut draw, &[2, len, width], 1);
+        let x = draw.tensor(&[2, len, width], Draw::float);
+        let maxima = along(&x, 1, |line| line.iter().copied().fold(f32::MIN, f32::max));
+        on_every_backend(|backend| {
+            assert_eq!(ReduceMax::along(1).run(backend, &x).unwrap(), maxima)
+        });
     }
     assert_same_bits(sum([[-0.0f32; 9]; 8], 0).unwrap().as_slice(), &[0.0; 9]);
 }
