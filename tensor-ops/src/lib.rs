@@ -29,7 +29,6 @@
 //! [`TensorView::from_slice`] gives your own slice a shape, and `run_into` writes to your own memory.
 //! Bad input is an [`Error`] that says what and where, and a failed scatter changes nothing.
 #![warn(clippy::disallowed_methods)]
-
 // The table above names what the default features add.
 #![cfg_attr(
     not(all(feature = "matmul", feature = "graph")),

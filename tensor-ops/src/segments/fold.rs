@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::simd::{STREAM_AHEAD, prefetch_after};
 use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{Buffer, Grid, RowsMut, cast, copy, same_type_mut};
 use tensor_core::{Backend, Number, Result};
 
 use super::bounds::{Segments, Share};
-use super::columns::{Items, STRIP, Strips, any_order, chain, halve};
+use super::columns::{STRIP, Strips};
 use super::lanes::BLOCK;
 use super::monoid::{Max, Min, Monoid, Prod, Sum};
 use super::rows::fold_rows;
+use super::vectors::{Items, NARROW, chain, fold_short, halve, most_in_one_pass};
 use crate::crew::Crew;
 
 /// Columns are dealt out to tasks in groups of this many, so that tasks read whole cache lines.
@@ -31,8 +33,8 @@ pub(crate) struct Fold<T: Number> {
 #[expect(clippy::type_complexity, reason = "each is the signature of the function of its name")]
 pub(super) struct Loops<T: Number> {
     pub(super) identity: T,
-    /// Whether the order shows in no result.
-    pub(super) any_order: bool,
+    pub(super) most_in_one_pass: usize,
+    pub(super) fold_short: fn(Segments<'_, T>, usize, &[T], bool, &mut [T::Wide]) -> usize,
     fold_rows: fn(Segments<'_, T>, &mut [T::Wide]) -> bool,
     pub(super) halve: fn(Items<'_, T>, &[T], Option<T::Wide>, &mut [T::Wide]),
     pub(super) chain: fn(Items<'_, T>, bool, &mut [T::Wide]),
@@ -43,7 +45,8 @@ impl<T: Number> Loops<T> {
         let identity = M::identity();
         Self {
             identity,
-            any_order: any_order::<M, T>(),
+            most_in_one_pass: most_in_one_pass::<M, T>(),
+            fold_short: fold_short::<M, T>,
             fold_rows: fold_rows::<M, T>,
             halve: halve::<M, T>,
             chain: chain::<M, T>,
@@ -226,19 +229,29 @@ impl<T: Number> Fold<T> {
     ) -> Result<bool> {
         let (mut rooms, mut skipped) = (Default::default(), false);
         let mut strips = Strips::new(self, columns.len().min(STRIP), &mut rooms)?;
-        for (segment, out) in out.iter_mut().enumerate() {
-            let count = segments.bounds.len(segment);
-            if count > BLOCK {
-                skipped = true;
-                continue;
+        let (width, mut segment) = (segments.width, 0);
+        while segment < segments.count() {
+            if width <= NARROW
+                && columns.len() == width
+                && let Some(out) = out.as_mut_slice()
+            {
+                segment = strips.fold_short(*segments, segment, *divides, out);
+                if segment == segments.count() {
+                    break;
+                }
+                prefetch_after(segments.range(segment..segment + 1).values, STREAM_AHEAD);
             }
-            let (mut start, divisor) =
-                (segments.offset(segment) + columns.start, divides.then(|| cast(count as i64)));
-            for out in out.chunks_mut(STRIP) {
-                let values = segments.values.get(start..).unwrap_or_default();
-                strips.fold(Items { values, stride: segments.width, count }, divisor, out)?;
-                start += STRIP;
+            let (count, start) =
+                (segments.bounds.len(segment), segments.offset(segment) + columns.start);
+            let divisor = divides.then(|| cast(count as i64));
+            skipped |= count > BLOCK;
+            for (strip, out) in
+                out.row(segment).chunks_mut(STRIP).enumerate().filter(|_| count <= BLOCK)
+            {
+                let values = segments.values.get(start + strip * STRIP..).unwrap_or_default();
+                strips.fold(Items { values, stride: width, count }, divisor, out)?;
             }
+            segment += 1;
         }
         Ok(skipped)
     }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `bounds` | Sees an axis as segments, whose lengths may or may not be equal |
 //! | `fold`, `monoid` | Reduce each segment, and share that among tasks |
-//! | `lanes` | Fixes the order, which `rows` follows for scalars and `columns` for vectors |
+//! | `lanes` | Fixes the order, which `rows` follows for scalars and `columns` and `vectors` for the rest |
 //! | `scaling`, `exp` | Rescale each segment by a statistic of it |
 //! | `spread` | Repeats an item over each segment |
 
@@ -17,3 +17,4 @@ mod monoid;
 mod rows;
 pub(crate) mod scaling;
 pub(crate) mod spread;
+mod vectors;

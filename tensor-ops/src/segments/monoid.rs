@@ -70,3 +70,8 @@ impl Monoid for SumOfSquares {
         value.times(value)
     }
 }
+
+/// Whether the order in which `M` combines values of `T` shows in no result.
+pub(super) const fn any_order<M: Monoid, T: Number>() -> bool {
+    !(M::ROUNDS && T::DTYPE.is_float())
+}

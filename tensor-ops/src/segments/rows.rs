@@ -5,7 +5,7 @@ use tensor_core::{Number, vectorize};
 
 use super::bounds::Segments;
 use super::lanes::{BLOCK, LANES, VECTOR, Vector, each, terms};
-use super::monoid::Monoid;
+use super::monoid::{Monoid, any_order};
 
 /// How many rows have their last vector folded together, which takes fewer shuffles than singly.
 const BATCH: usize = 32;
@@ -60,7 +60,10 @@ fn fold_to_vectors<M: Monoid, T: Number>(
             let (onward, len) = (&values[start..], end - start);
             if len < narrow && let Some(window) = onward.first_chunk() {
                 let keep = KEEP[LANES - len..].first_chunk().expect("a mask follows");
-                *vector = masked::<M, T>(simd, [M::identity(); VECTOR], window, keep);
+                *vector = masked::<M, T>(simd, window, keep);
+                if const { !any_order::<M, T>() } {
+                    *vector = each::<M::Totals, _>([M::identity(); VECTOR], *vector);
+                }
             } else if len <= BLOCK {
                 *vector = fold_row::<M, T>(simd, onward, len);
             } else {
@@ -73,18 +76,20 @@ fn fold_to_vectors<M: Monoid, T: Number>(
 }
 
 fn fold_vectors<M: Monoid, W: Number>(vectors: &[Vector<W>; BATCH], out: &mut [W]) {
-    let mut halves = [[M::identity(); VECTOR / 2]; BATCH];
-    for (half, vector) in halves[..out.len()].iter_mut().zip(vectors) {
-        for lane in 0..VECTOR / 2 {
-            half[lane] = M::combine(vector[lane], vector[lane + VECTOR / 2]);
+    vectorize!(@256 _simd => {
+        let mut halves = [[M::identity(); VECTOR / 2]; BATCH];
+        for (half, vector) in halves[..out.len()].iter_mut().zip(vectors) {
+            for lane in 0..VECTOR / 2 {
+                half[lane] = M::combine(vector[lane], vector[lane + VECTOR / 2]);
+            }
+            // Each step is one vector instruction as it is. Vectorising across rows as well would
+            // transpose them, which takes twice as long as all the rest.
+            std::hint::black_box(());
         }
-        // Each step is one vector instruction as it is. Vectorising across rows as well would
-        // transpose them, which takes twice as long as all the rest.
-        std::hint::black_box(());
-    }
-    for (slot, &[a, b, c, d]) in out.iter_mut().zip(&halves) {
-        *slot = M::combine(M::combine(a, c), M::combine(b, d));
-    }
+        for (slot, &[a, b, c, d]) in out.iter_mut().zip(&halves) {
+            *slot = M::combine(M::combine(a, c), M::combine(b, d));
+        }
+    });
 }
 
 /// The first `len` of `onward`, folded down to one vector. The last step reads on into the next
@@ -95,7 +100,7 @@ fn fold_row<M: Monoid, T: Number>(
     mut onward: &[T],
     mut len: usize,
 ) -> Vector<T::Wide> {
-    let mut lanes = [[M::identity(); VECTOR]; LANES / VECTOR];
+    let (mut lanes, is_short) = ([[M::identity(); VECTOR]; LANES / VECTOR], len <= LANES);
     while len > LANES {
         let (step, rest) = onward.split_at(LANES);
         prefetch_after(step, STREAM_AHEAD);
@@ -115,7 +120,12 @@ fn fold_row<M: Monoid, T: Number>(
     prefetch_after(window, STREAM_AHEAD);
     let (window, keep) = (window.as_chunks().0, KEEP[LANES - len..][..LANES].as_chunks().0);
     for vector in 0..LANES / VECTOR {
-        lanes[vector] = masked::<M, T>(simd, lanes[vector], &window[vector], &keep[vector]);
+        let last = masked::<M, T>(simd, &window[vector], &keep[vector]);
+        lanes[vector] = if any_order::<M, T>() && is_short {
+            last
+        } else {
+            each::<M::Totals, _>(lanes[vector], last)
+        };
     }
     let each = each::<M::Totals, _>;
     each(each(lanes[0], lanes[2]), each(lanes[1], lanes[3]))
@@ -124,7 +134,6 @@ fn fold_row<M: Monoid, T: Number>(
 #[inline(always)]
 fn masked<M: Monoid, T: Number>(
     simd: impl Simd,
-    lanes: Vector<T::Wide>,
     values: &Vector<T>,
     keep: &Vector<i32>,
 ) -> Vector<T::Wide> {
@@ -132,7 +141,7 @@ fn masked<M: Monoid, T: Number>(
     for lane in 0..VECTOR {
         terms[lane] = std::hint::select_unpredictable(keep[lane] < 0, terms[lane], M::identity());
     }
-    each::<M::Totals, _>(lanes, terms)
+    terms
 }
 
 /// The last few values of the input, made long enough for a masked step.

@@ -93,6 +93,28 @@ fn columns_of_any_length_and_width_keep_the_order() {
 }
 
 #[test]
+fn ragged_rows_of_vectors_keep_the_order_at_every_width() {
+    let mut draw = Draw::new(19);
+    for width in [2, 5, 8, 19] {
+        let lengths = [3, 0, 8, 9, 1, 70, 6, 33, 0, 2, 40, 1];
+        let x = crate::ragged::with_lengths(&mut draw, &lengths, &[width], Draw::float);
+        let by_row = |reduce: fn(&[f32]) -> f32| {
+            Vec::from_iter(
+                crate::ragged::dense_rows(&x).flat_map(|row| along(&row, 0, reduce).to_vec()),
+            )
+        };
+        let means = by_row(|line| ordered_sum(line) / line.len() as f32);
+        let maxima = by_row(|line| line.iter().copied().fold(f32::NEG_INFINITY, f32::max));
+        on_every_backend(|backend| {
+            let result = ReduceMean::along(1).run_ragged(backend, &x).unwrap();
+            assert_same_bits(result.flat_values().as_slice(), &means);
+            let result = ReduceMax::along(1).run_ragged(backend, &x).unwrap();
+            assert_same_bits(result.flat_values().as_slice(), &maxima);
+        });
+    }
+}
+
+#[test]
 fn small_integers_wrap_in_rows_of_any_length() {
     for shape in [[40, 0], [40, 5], [3, 70], [2, 5000]] {
         let x = Draw::new(14).tensor(&shape, |draw| draw.bits() as i8);
