@@ -7,6 +7,10 @@ use tensor_core::kernel::simd::{LINE, prefetch_far};
 use tensor_core::kernel::{Arithmetic, RowCodec, RowFormat, RowList, RowsMut};
 use tensor_core::{Number, vectorize};
 
+/// A tile that takes every register. Rows are read faster in longer pieces.
+const LONG: usize = 128;
+const LONG_AND_MORE: usize = LONG + 8;
+
 /// What the rows of a table are summed in.
 pub(super) type Wide<C> = <<C as RowCodec>::Value as Arithmetic>::Wide;
 
@@ -85,6 +89,7 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
         while done < width {
             let len = match width - done {
                 ..4 => 1,
+                LONG | LONG_AND_MORE.. if const { is_bare::<S, C, F>() } => LONG,
                 left if left <= most => left,
                 // What is left must fill a vector.
                 left if left < most + 8 => most - 16,
@@ -97,6 +102,9 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
                 8..=16 => self.tile::<S, F, 8, 2>(simd, column, out),
                 17..=32 => self.tile::<S, F, 16, 2>(simd, column, out),
                 _ if const { !is_roomy::<S, Wide<C>>() } => unreachable!("tiles are narrower"),
+                LONG if const { is_bare::<S, C, F>() } => {
+                    self.tile::<S, F, 16, { LONG / 16 }>(simd, column, out);
+                }
                 33..=48 => self.tile::<S, F, 16, 3>(simd, column, out),
                 _ => self.tile::<S, F, 16, 4>(simd, column, out),
             }
@@ -168,6 +176,11 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
 /// Whether eight totals fit in one register.
 const fn is_roomy<S: Simd, W>() -> bool {
     S::u8s::LEN >= 8 * size_of::<W>()
+}
+
+/// Whether values go from memory straight into the totals, and so need no register of their own.
+const fn is_bare<S: Simd, C: RowCodec<Value: Number>, F: Step>() -> bool {
+    is_roomy::<S, Wide<C>>() && size_of::<C::Stored>() == size_of::<Wide<C>>() && !F::HAS_FACTORS
 }
 
 #[inline(always)]

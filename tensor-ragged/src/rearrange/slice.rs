@@ -142,7 +142,7 @@ impl Stride {
     }
 
     /// The first position that it picks from `row`, and how many it picks.
-    #[inline]
+    #[inline(always)]
     fn of(self, row: Range<usize>) -> (usize, usize) {
         let steps = Steps::new(self.0, self.1, self.2, row.len()).expect("the step is not 0");
         (row.start + steps.first, steps.count)
