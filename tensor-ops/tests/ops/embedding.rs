@@ -304,8 +304,10 @@ fn bags_written_past_the_cache_get_the_same_sums() {
 #[test]
 fn every_width_is_looked_up_and_pooled() {
     let mut draw = Draw::new(12);
-    for width in (1..=82).chain([129, 600]) {
-        let (table, combiner) = (draw.tensor(&[40, width], Draw::float), draw.pick(&COMBINERS));
+    let any = (1..=82).chain([129, 600]).map(|width| (width, &COMBINERS[..]));
+    for (width, combiners) in any.chain([128, 135, 136].map(|width| (width, &[Combiner::Sum][..])))
+    {
+        let (table, combiner) = (draw.tensor(&[40, width], Draw::float), draw.pick(combiners));
         let ids =
             draw.ragged(if width % 16 == 0 { 140 } else { 9 }, 9, |draw| draw.below(41) as i64 - 1);
         let (bytes, pooled) =
