@@ -49,8 +49,8 @@ pub use read::{Batches, Load, Reader, from_bytes, load, map};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
     Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, Sharded, Tensor, TensorView, TensorViewMut, ViewIter, bf16, f16,
-    release_cached_memory, s, tensor,
+    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, ViewIter,
+    bf16, f16, release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
     AnyRagged, AsRagged, DenseOrRagged, GroupByRowids, MapValues, NestedList, Pad, RaggedBuilder,

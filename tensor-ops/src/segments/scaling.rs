@@ -33,14 +33,14 @@ pub(crate) struct Scaling<T: Float> {
     pub(crate) name: &'static str,
     /// The cost of an element in all passes together, for each of its bytes.
     cost: usize,
-    passes: fn(Batch<'_, T::Wide>) -> Result<()>,
+    passes: fn(Portion<'_, T::Wide>) -> Result<()>,
 }
 
 /// For two statistics, and for copies of a batch's input and output.
 type Rooms<T> = [Room<<T as Arithmetic>::Wide>; 4];
 
 /// Segments with their output, and two statistics for each column of each.
-struct Batch<'a, W> {
+struct Portion<'a, W> {
     crew: Crew<'a>,
     x: Segments<'a, W>,
     statistics: [&'a mut [W]; 2],
@@ -96,11 +96,11 @@ impl<T: Float> Scaling<T> {
         if const { size_of::<T>() == size_of::<T::Wide>() } {
             let (values, out) =
                 same_type(x.values).zip(same_type_mut(out)).expect("only halves are widened");
-            return (self.passes)(Batch { crew, x: x.with_values(values), statistics, out });
+            return (self.passes)(Portion { crew, x: x.with_values(values), statistics, out });
         }
         let (values, wide) = (input.take(out.len())?, output.take(out.len())?);
         convert(crew, x.values, values);
-        (self.passes)(Batch { crew, x: x.with_values(values), statistics, out: wide })?;
+        (self.passes)(Portion { crew, x: x.with_values(values), statistics, out: wide })?;
         convert(crew, wide, out);
         Ok(())
     }
@@ -145,7 +145,7 @@ impl<T: Float> Scaling<T> {
             }
             let (x, statistics) =
                 (Segments::single(values, width), [first.take(width)?, second.take(width)?]);
-            (self.passes)(Batch { crew: Crew::Alone, x, statistics, out: wide })?;
+            (self.passes)(Portion { crew: Crew::Alone, x, statistics, out: wide })?;
             for (row, wide) in out.columns(columns).iter_mut().zip(wide.chunks(width)) {
                 prefetch_row_after(row);
                 cast_values(wide, row);
@@ -164,17 +164,17 @@ fn convert<T: Element, U: Element>(crew: Crew<'_>, values: &[T], out: &mut [U]) 
     crew.fill(out, size_of::<(T, U)>(), &|start, out| cast_values(&values[start..], out));
 }
 
-fn softmax<W: Real>(mut batch: Batch<'_, W>) -> Result<()> {
+fn softmax<W: Real>(mut batch: Portion<'_, W>) -> Result<()> {
     batch.sum_exponentials()?;
-    let Batch { crew, x, statistics: [_, sums], out } = batch;
+    let Portion { crew, x, statistics: [_, sums], out } = batch;
     adjust(crew, sums, |sum| W::MUL_IDENTITY / sum);
     spread(x, sums).update(crew, out, Mul::mul);
     Ok(())
 }
 
-fn log_softmax<W: Real>(mut batch: Batch<'_, W>) -> Result<()> {
+fn log_softmax<W: Real>(mut batch: Portion<'_, W>) -> Result<()> {
     batch.sum_exponentials()?;
-    let Batch { crew, x, statistics: [maxima, sums], out } = batch;
+    let Portion { crew, x, statistics: [maxima, sums], out } = batch;
     adjust(crew, sums, |sum| cast(cast::<W, f64>(sum).ln()));
     // Subtracting the two at once would lose the logarithm next to a large maximum.
     combine(crew, x, maxima, out, Sub::sub);
@@ -183,7 +183,7 @@ fn log_softmax<W: Real>(mut batch: Batch<'_, W>) -> Result<()> {
 }
 
 fn l2_normalize<W: Real>(
-    Batch { crew, x, statistics: [norms, scales], out }: Batch<'_, W>,
+    Portion { crew, x, statistics: [norms, scales], out }: Portion<'_, W>,
 ) -> Result<()> {
     // Squares that underflow are too small to show in a norm that is above the floor.
     let find_norms = |x: Segments<'_, W>, norms: &mut [W]| {
@@ -210,7 +210,7 @@ fn l2_normalize<W: Real>(
     Ok(())
 }
 
-impl<W: Real> Batch<'_, W> {
+impl<W: Real> Portion<'_, W> {
     /// Sets the output to `e^(x - maximum)`, and the statistics to the maxima and its sums. A NaN
     /// that the maximum misses still reaches the sum.
     fn sum_exponentials(&mut self) -> Result<()> {

@@ -15,7 +15,7 @@ pub(crate) use entry::DEFAULT_NAME;
 pub use entry::{Entry, Kind};
 pub(crate) use flat::{Flat, fill_in_order, worth};
 pub use loadable::Loadable;
-pub(crate) use saveable::Parts;
+pub(crate) use saveable::Lent;
 pub use saveable::Saveable;
 pub(crate) use slab::{Slab, with_splits_from_zero};
 pub use stored::Stored;

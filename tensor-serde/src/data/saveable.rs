@@ -20,12 +20,12 @@ pub trait Saveable: Lend {}
 impl<S: Lend + ?Sized> Saveable for S {}
 
 /// A borrowed tensor of any kind: its description, without a name, and the rows of each shard.
-pub struct Parts<'a> {
+pub struct Lent<'a> {
     pub entry: Entry,
     pub shards: Vec<Slab<'a>>,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> Lent<'a> {
     fn dense(slab: Slab<'a>, shape: &[usize]) -> Self {
         Self { entry: Entry::new("", slab.dtype, shape, 0), shards: vec![slab] }
     }
@@ -57,7 +57,7 @@ impl<'a> Parts<'a> {
 pub trait Lend {
     /// A strided view is packed into `copy`, and lent from there.
     #[doc(hidden)]
-    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>>;
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>>;
 }
 
 type Spare<'a> = &'a mut Option<AnyTensor>;
@@ -70,79 +70,79 @@ fn untyped(tensor: &AnyTensor) -> Slab<'_> {
     Slab::dense(tensor.dtype(), tensor.shape(), tensor.as_bytes())
 }
 
-fn ragged<'a>(values: Slab<'a>, levels: &'a [Tensor<i64>]) -> Parts<'a> {
+fn ragged<'a>(values: Slab<'a>, levels: &'a [Tensor<i64>]) -> Lent<'a> {
     let levels = levels.iter().map(|level| Splits::trusted(level.as_slice())).collect();
-    Parts::ragged(Slab { levels, ..values })
+    Lent::ragged(Slab { levels, ..values })
 }
 
-fn table<T: Element>(kind: Kind, table: &Sharded<T>) -> Result<Parts<'_>> {
+fn table<T: Element>(kind: Kind, table: &Sharded<T>) -> Result<Lent<'_>> {
     let shards = table.shards().iter().map(|shard| typed(shard.as_slice(), shard.shape()));
-    Parts::table(kind, shards, table.shape(), table.partition())
+    Lent::table(kind, shards, table.shape(), table.partition())
 }
 
 impl<S: Lend + ?Sized> Lend for &S {
-    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         (**self).lend(backend, copy)
     }
 }
 
 impl<T: Element> Lend for TensorView<'_, T> {
-    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         // A borrowed array can have more axes than a reader accepts.
         check_rank(self.rank())?;
         let rows = match self.as_slice() {
             Some(values) => typed(values, self.shape()),
             None => untyped(copy.insert(Tensor::copy_of(backend, self)?.into())),
         };
-        Ok(Parts::dense(rows, self.shape()))
+        Ok(Lent::dense(rows, self.shape()))
     }
 }
 
 impl<T: Element> Lend for Tensor<T> {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
-        Ok(Parts::dense(typed(self.as_slice(), self.shape()), self.shape()))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
+        Ok(Lent::dense(typed(self.as_slice(), self.shape()), self.shape()))
     }
 }
 
 impl<T: Element> Lend for [T] {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
-        Ok(Parts::dense(typed(self, &[self.len()]), &[self.len()]))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
+        Ok(Lent::dense(typed(self, &[self.len()]), &[self.len()]))
     }
 }
 
 impl<T: Element> Lend for Vec<T> {
-    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         self.as_slice().lend(backend, copy)
     }
 }
 
 impl<T: Element, const N: usize> Lend for [T; N] {
-    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         self.as_slice().lend(backend, copy)
     }
 }
 
 impl Lend for AnyTensor {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
-        Ok(Parts::dense(untyped(self), self.shape()))
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
+        Ok(Lent::dense(untyped(self), self.shape()))
     }
 }
 
 impl<T: Element> Lend for RaggedView<'_, T> {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
         let values = typed(self.as_slice(), self.flat_values().shape());
-        Ok(Parts::ragged(Slab { levels: self.levels().to_vec(), ..values }))
+        Ok(Lent::ragged(Slab { levels: self.levels().to_vec(), ..values }))
     }
 }
 
 impl<T: Element> Lend for RaggedTensor<T> {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
         Ok(ragged(typed(self.as_slice(), self.flat_values().shape()), self.nested_row_splits()))
     }
 }
 
 impl<T: Element> Lend for DenseOrRagged<T> {
-    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         match self.as_ragged() {
             Some(ragged) => ragged.lend(backend, copy),
             None => self.flat_values().lend(backend, copy),
@@ -151,32 +151,32 @@ impl<T: Element> Lend for DenseOrRagged<T> {
 }
 
 impl Lend for AnyRagged {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
         Ok(ragged(untyped(self.flat_values()), self.nested_row_splits()))
     }
 }
 
 impl<T: Element> Lend for Sharded<T> {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
         table(Kind::Sharded, self)
     }
 }
 
 impl Lend for AnySharded {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
         let shards = self.shards().iter().map(untyped);
-        Parts::table(Kind::Sharded, shards, self.shape(), self.partition())
+        Lent::table(Kind::Sharded, shards, self.shape(), self.partition())
     }
 }
 
 impl Lend for Int8Table {
-    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
         table(Kind::Int8, self.packed())
     }
 }
 
 impl Lend for Stored {
-    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Parts<'a>> {
+    fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         match self {
             Self::Dense(tensor) => tensor.lend(backend, copy),
             Self::Ragged(tensor) => tensor.lend(backend, copy),

@@ -7,7 +7,7 @@ use tensor_core::kernel::ensure;
 use tensor_core::{Backend, Error, ErrorKind, Result};
 
 use super::source::CHUNK_BYTES;
-use crate::data::{Array, Entry, Parts, Slab};
+use crate::data::{Array, Entry, Lent, Slab};
 use crate::io::Outlet;
 
 /// The new file, and what is known about it before its first tensor.
@@ -42,20 +42,20 @@ pub(crate) trait Sink {
     fn finish(self: Box<Self>) -> Result<()>;
 
     /// Writes a tensor that is all there.
-    fn whole(&mut self, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+    fn whole(&mut self, backend: &dyn Backend, tensor: &Lent<'_>) -> Result<()> {
         self.append_whole(backend, tensor)
     }
 
     /// Writes the file's only tensor, and finishes. A format that would have to put the tensor
     /// aside, in case more follow, can write it from where it is.
-    fn sole(mut self: Box<Self>, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+    fn sole(mut self: Box<Self>, backend: &dyn Backend, tensor: &Lent<'_>) -> Result<()> {
         self.whole(backend, tensor)?;
         self.finish()
     }
 
     /// [`whole`](Self::whole) as a stream of rows. A table's go in the order of their ids.
-    fn append_whole(&mut self, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
-        let Parts { entry, shards } = tensor;
+    fn append_whole(&mut self, backend: &dyn Backend, tensor: &Lent<'_>) -> Result<()> {
+        let Lent { entry, shards } = tensor;
         self.begin(std::slice::from_ref(entry))?;
         if let [only] = shards.as_slice() {
             self.append(backend, shards)?;

@@ -3,7 +3,7 @@
 use tensor_core::kernel::{element_count, ensure};
 use tensor_core::{ErrorKind, Result};
 
-use crate::data::{Entry, Parts};
+use crate::data::{Entry, Lent};
 use crate::formats::Written;
 
 pub(super) fn check_appendable(entry: &Entry) -> Result<()> {
@@ -12,10 +12,10 @@ pub(super) fn check_appendable(entry: &Entry) -> Result<()> {
     })
 }
 
-pub(super) fn check_batch(columns: &[Parts<'_>]) -> Result<()> {
+pub(super) fn check_batch(columns: &[Lent<'_>]) -> Result<()> {
     ensure(!columns.is_empty(), ErrorKind::InvalidArgument, || "a batch needs a column".into())?;
     let first = &columns[0].entry;
-    columns.iter().try_for_each(|Parts { entry, .. }| {
+    columns.iter().try_for_each(|Lent { entry, .. }| {
         check_appendable(entry)?;
         ensure(entry.rows == first.rows, ErrorKind::Shape, || {
             format!(
@@ -27,7 +27,7 @@ pub(super) fn check_batch(columns: &[Parts<'_>]) -> Result<()> {
 }
 
 /// The column after `new` is added to what it has so far.
-pub(super) fn grown(so_far: Option<&Written>, new: &Parts<'_>) -> Result<Written> {
+pub(super) fn grown(so_far: Option<&Written>, new: &Lent<'_>) -> Result<Written> {
     let (mut entry, mut items) = (new.entry.clone(), new.shards[0].shape[0]);
     if let Some(Written { entry: open, items: earlier }) = so_far {
         let same = (open.dtype, open.ragged_rank) == (entry.dtype, entry.ragged_rank);

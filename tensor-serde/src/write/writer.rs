@@ -11,7 +11,7 @@ use tensor_ragged::kernel::Splits;
 
 use super::batch::{check_appendable, check_batch, grown};
 use super::options::Save;
-use crate::data::{Entry, Kind, Parts, Saveable, Slab};
+use crate::data::{Entry, Kind, Lent, Saveable, Slab};
 use crate::formats::{self, Format, Output, Sink, Written};
 use crate::io::{Replacement, outlet};
 
@@ -155,7 +155,7 @@ impl<'a> Writer<'a> {
     /// As for [`append`](Self::append).
     pub fn append_row(&mut self, name: &str, row: impl Saveable) -> Result<()> {
         self.with_parts("append_row", &[(name, &row)], |writer, mut row| {
-            let Parts { entry, mut shards } = row.remove(0);
+            let Lent { entry, mut shards } = row.remove(0);
             check_appendable(&entry)?;
             let splits = [0, entry.rows as i64];
             let mut row: Slab<'_> = shards.remove(0);
@@ -163,7 +163,7 @@ impl<'a> Writer<'a> {
             check_rank(row.levels.len() + row.shape.len())?;
             let entry =
                 Entry { kind: Kind::Ragged, rows: 1, ragged_rank: row.levels.len(), ..entry };
-            writer.append_parts(vec![Parts { entry, shards: vec![row] }])
+            writer.append_parts(vec![Lent { entry, shards: vec![row] }])
         })
     }
 
@@ -198,7 +198,7 @@ impl<'a> Writer<'a> {
         &mut self,
         operation: &'static str,
         tensors: &[(&str, &dyn Saveable)],
-        write: fn(&mut Self, Vec<Parts<'_>>) -> Result<()>,
+        write: fn(&mut Self, Vec<Lent<'_>>) -> Result<()>,
     ) -> Result<()> {
         let mut copies = vec![None; tensors.len()];
         let lent = tensors.iter().zip(&mut copies);
@@ -208,7 +208,7 @@ impl<'a> Writer<'a> {
         written.map_err(|error| error.during(operation).context(self.path.display()))
     }
 
-    fn append_parts(&mut self, batch: Vec<Parts<'_>>) -> Result<()> {
+    fn append_parts(&mut self, batch: Vec<Lent<'_>>) -> Result<()> {
         check_batch(&batch)?;
         let is_open = self
             .open

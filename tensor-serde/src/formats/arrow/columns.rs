@@ -17,7 +17,7 @@ use crate::io::{corrupt, unsupported};
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// IPC or Parquet. A *group* is a record batch of the one, and a row group of the other.
-pub trait Table: Send + Sync + 'static {
+pub trait Columnar: Send + Sync + 'static {
     /// The rows of `groups` as Arrow's own decoder gives them. The `columns` ascend.
     fn batches(&self, columns: &[usize], groups: Range<usize>) -> Result<Batches>;
 
@@ -38,7 +38,7 @@ pub struct Piece {
     pub rows: Range<usize>,
 }
 
-/// Ends [`Table::direct`] unless `condition` holds: at a null, a rare encoding, or damage. Nobody
+/// Ends [`Columnar::direct`] unless `condition` holds: at a null, a rare encoding, or damage. Nobody
 /// sees the error, since Arrow's decoder then reads the column or says what is wrong with it.
 pub fn ordinary(condition: bool) -> Result<()> {
     some(condition.then_some(()))
@@ -50,7 +50,7 @@ pub fn some<T>(value: Option<T>) -> Result<T> {
 }
 
 pub struct Columns {
-    table: Box<dyn Table>,
+    table: Box<dyn Columnar>,
     /// The first row of each group, and the number of rows.
     starts: Vec<usize>,
     catalog: Catalog,
@@ -60,7 +60,7 @@ pub struct Columns {
 
 impl Columns {
     pub fn new(
-        table: impl Table,
+        table: impl Columnar,
         schema: &Schema,
         group_rows: impl IntoIterator<Item = i64>,
     ) -> Result<Self> {

@@ -8,7 +8,7 @@ use tensor_core::kernel::{ensure, lists};
 use tensor_core::{Backend, ErrorKind, Result};
 
 use super::export;
-use crate::data::{Array, Entry, Parts, Slab};
+use crate::data::{Array, Entry, Lent, Slab};
 use crate::formats::sink::{Output, Sink, Written, nothing_written, only_one};
 use crate::io::Outlet;
 
@@ -123,7 +123,7 @@ impl<E: Encoder> Sink for ColumnSink<E> {
         self.flush(backend)
     }
 
-    fn whole(&mut self, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+    fn whole(&mut self, backend: &dyn Backend, tensor: &Lent<'_>) -> Result<()> {
         if tensor.shards.len() > 1 {
             return self.append_whole(backend, tensor);
         }

@@ -8,7 +8,7 @@ use tensor_core::kernel::{Shape, ensure};
 use tensor_core::{Backend, DType, ErrorKind, Result};
 
 use super::{VALUES, prefix_of, splits_name};
-use crate::data::{Entry, Parts, Slab, with_splits_from_zero};
+use crate::data::{Entry, Lent, Slab, with_splits_from_zero};
 use crate::formats::deferred::Deferred;
 use crate::formats::sink::{Sink, Written};
 use crate::io::{IoResult, Spill};
@@ -124,7 +124,7 @@ impl<A: Archive> Sink for MemberSink<A> {
         })
     }
 
-    fn sole(mut self: Box<Self>, backend: &dyn Backend, tensor: &Parts<'_>) -> Result<()> {
+    fn sole(mut self: Box<Self>, backend: &dyn Backend, tensor: &Lent<'_>) -> Result<()> {
         let [rows] = tensor.shards.as_slice() else {
             return self.whole(backend, tensor).and_then(|()| self.finish());
         };

@@ -9,7 +9,7 @@ use tensor_core::{Backend, ErrorKind, Result};
 
 use super::catalog::record;
 use super::layout::{self, BLOCK, Footer, HEADER_BYTES, MAX_TENSORS, Section};
-use crate::data::{Entry, Parts, Slab, with_splits_from_zero, worth};
+use crate::data::{Entry, Lent, Slab, with_splits_from_zero, worth};
 use crate::formats::deferred::Deferred;
 use crate::formats::sink::{Output, Sink, Written};
 use crate::io::{IoResult, Outlet};
@@ -161,7 +161,7 @@ impl<M: Medium> Sink for TsrSink<M> {
         Ok(())
     }
 
-    fn whole(&mut self, backend: &dyn Backend, Parts { entry, shards }: &Parts<'_>) -> Result<()> {
+    fn whole(&mut self, backend: &dyn Backend, Lent { entry, shards }: &Lent<'_>) -> Result<()> {
         shards.iter().try_for_each(|shard| self.write_section(backend, shard.bytes))?;
         for &level in &shards[0].levels {
             with_splits_from_zero(level, |splits| self.write_section(backend, splits))?;

@@ -12,7 +12,7 @@ use tensor_core::{Backend, Result};
 use super::direct;
 use super::messages::{self, Block};
 use crate::data::{Array, Entry};
-use crate::formats::arrow::columns::{Batches, Columns, Piece, Table};
+use crate::formats::arrow::columns::{Batches, Columnar, Columns, Piece};
 use crate::formats::arrow::export::share;
 use crate::formats::arrow::guard::decode;
 use crate::io::Input;
@@ -44,7 +44,7 @@ impl Ipc {
     }
 }
 
-impl Table for Ipc {
+impl Columnar for Ipc {
     fn batches(&self, columns: &[usize], groups: Range<usize>) -> Result<Batches> {
         let (ipc, columns) = (self.clone(), columns.to_vec());
         Ok(Box::new(groups.map(move |group| ipc.batch(&ipc.blocks[group], &columns))))

@@ -15,7 +15,7 @@ use tensor_core::{Backend, ErrorKind, Result};
 
 use super::direct;
 use crate::data::{Array, Entry};
-use crate::formats::arrow::columns::{Batches, Columns, Piece, Table};
+use crate::formats::arrow::columns::{Batches, Columnar, Columns, Piece};
 use crate::formats::arrow::guard::decode;
 use crate::formats::source::CHUNK_BYTES;
 use crate::io::{Input, Stream};
@@ -34,7 +34,7 @@ pub fn open(input: Input<'static>) -> Result<Columns> {
     Columns::new(Parquet { input, metadata: metadata.clone() }, metadata.schema(), rows)
 }
 
-impl Table for Parquet {
+impl Columnar for Parquet {
     fn batches(&self, columns: &[usize], wanted: Range<usize>) -> Result<Batches> {
         let groups = self.metadata.metadata().row_groups();
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
