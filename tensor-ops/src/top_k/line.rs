@@ -34,7 +34,7 @@ pub(super) struct Line<'a, K> {
 /// About what selecting `k` of `len` values of `size` bytes costs, as `work` counts.
 pub(super) fn selection_cost(len: usize, k: usize, size: usize) -> usize {
     let ranked = len.min(k.saturating_mul(GROUPED_FROM)).saturating_mul(work::SCALAR_STEP / 2);
-    let sorted = k.min(len).saturating_mul(quicksort::cost_each(k, size_of::<i64>()));
+    let sorted = k.min(len).saturating_mul(quicksort::cost_each(k, size_of::<i32>()));
     let read = len.saturating_mul(size).saturating_add(64 * work::SCALAR_STEP);
     read.saturating_add(ranked).saturating_add(sorted)
 }

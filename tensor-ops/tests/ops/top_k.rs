@@ -299,7 +299,7 @@ fn one_long_line_uses_threads() {
     let x = Draw::new(3).tensor(&[600_000], Draw::float);
     assert_uses_threads(|backend| drop(TopK::new(5).run(backend, &x).unwrap()));
     assert_uses_threads(|backend| {
-        drop(Sort::along(0).run(backend, &x.as_slice()[..100_000]).unwrap())
+        drop(Sort::along(0).run(backend, &x.as_slice()[..20_000]).unwrap())
     });
     let ragged = RaggedTensor::from_row_splits(x, vec![0, 600_000]).unwrap();
     assert_uses_threads(|backend| drop(TopK::new(5).run_ragged(backend, &ragged).unwrap()));

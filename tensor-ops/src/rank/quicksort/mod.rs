@@ -22,7 +22,7 @@ const SAMPLE: usize = 64;
 
 /// About what sorting costs for each of `len` keys of `size` bytes, as `work` counts.
 pub(crate) fn cost_each(len: usize, size: usize) -> usize {
-    size.max(4) * (len | 256).ilog2() as usize * 3 / 4
+    size.max(4) * (len | 256).ilog2() as usize * 2
 }
 
 /// Puts the lowest `wanted` of `keys` first, in order, and the others after them. `spare` is as
