@@ -94,6 +94,7 @@ impl Matmul {
 ///
 /// If an operand is a scalar, the inner dimensions differ, or the batches do not broadcast.
 #[doc(alias("dot", "mm", "bmm", "gemm"))]
+#[expect(clippy::disallowed_methods)]
 pub fn matmul<T: Float>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
     Matmul::new().run(&Parallel::new(), a, b)
 }
