@@ -67,8 +67,10 @@ impl Burst<'_> {
         }
         let row_bytes = dest.width() * size_of::<W>();
         let far_dest = dest.count() * row_bytes > cache_sizes().own;
-        // The hardware foresees consecutive source rows, and narrow ones share their lines.
-        let far_source = !matches!(self.origins, Origins::From(_)) && row_bytes > LINE / 2;
+        // The hardware foresees consecutive source rows, unless it is busy with far destinations.
+        // Narrow ones share their lines.
+        let far_source =
+            (far_dest || !matches!(self.origins, Origins::From(_))) && row_bytes > LINE / 2;
         let ahead = if far_dest || far_source { ROWS_AHEAD } else { 0 };
         vectorize!(@256 simd => for n in 0..self.len() + ahead {
             if ahead > 0 && n < self.len() {

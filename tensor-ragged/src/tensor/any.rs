@@ -97,6 +97,7 @@ impl AnyRagged {
     /// # Errors
     ///
     /// If the result cannot be allocated.
+    #[expect(clippy::disallowed_methods)]
     pub fn cast<T: Element>(&self) -> Result<RaggedTensor<T>> {
         RaggedTensor::from_trusted(self.flat_values.cast()?, self.levels.clone())
     }
