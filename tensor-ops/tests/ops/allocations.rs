@@ -3,7 +3,9 @@
 use tensor_core::testing::most_tasks;
 use tensor_ops::*;
 
-use crate::allocator::{HELD, bytes_allocated_by};
+#[cfg(feature = "graph")]
+use crate::allocator::HELD;
+use crate::allocator::bytes_allocated_by;
 use crate::strategies::Draw;
 
 /// The first call, which also warms the thread up, shows that no task reaches the backend.

@@ -78,7 +78,7 @@ fn selections_survive() {
     survives(|on| ArgBest::along(1).run(on, &short));
     survives(|on| Sort::along(1).run_ragged(on, &rows));
     survives(|on| TopK::new(LEN / 2).run_ragged(on, &rows));
-    let excluded = RaggedTensor::from_iter([0..LEN as i64]);
+    let excluded = RaggedTensor::from_iter(std::iter::once(0..LEN as i64));
     let (allowed, best) = (vec![true; long.len()], top_k(&long, LEN).unwrap());
     let filter = Filter::new().exclude(&excluded).allow(&allowed);
     survives(|on| TopK::new(5).run_filtered(on, &long, &filter));
@@ -165,8 +165,10 @@ fn tables_survive_wide_rows_and_many_shards() {
     survives(|on| EmbeddingBag::new(Combiner::Sum).run(on, &halves, [[0, 3]]));
     #[cfg(feature = "search")]
     {
-        let (everything, cosine) =
-            (RaggedTensor::from_iter([0..LEN as i64]), Search::new(LEN).metric(Metric::Cosine));
+        let (everything, cosine) = (
+            RaggedTensor::from_iter(std::iter::once(0..LEN as i64)),
+            Search::new(LEN).metric(Metric::Cosine),
+        );
         survives(|on| cosine.run(on, &wide, &wide));
         survives(|on| cosine.run(on, &wide, wide.row(0)?));
         survives(|on| cosine.run(on, &sharded, [1.0, 2.0]));
