@@ -15,6 +15,8 @@
 //! [`Parallel`]. Those that move values also have an options struct, such as [`Pad`] or
 //! [`RaggedGather`], that runs on any [`Backend`]. Arithmetic is in the crate `tensor-ops`.
 //!
+//! [`StringTensor`] and [`RaggedStrings`] hold text.
+//!
 //! The `serde` feature adds `Serialize` and `Deserialize`, and `ndarray-0_17` adds conversions.
 #![warn(clippy::disallowed_methods)]
 
@@ -22,15 +24,17 @@ mod build;
 mod interop;
 mod rearrange;
 mod splits;
+mod strings;
 mod tensor;
 
 /// What the sibling crates share. Not part of the API.
 #[doc(hidden)]
 pub mod kernel {
-    pub use crate::build::Literal;
+    pub use crate::build::{Literal, StringLiteral};
     pub use crate::splits::checks::check_same_rows;
     pub use crate::splits::scan::{Piece, fill_pieces, splits_from_lengths, splits_of};
     pub use crate::splits::valid::{Levels, RaggedRowsMut, Splits};
+    pub use crate::strings::Strings;
     pub use crate::tensor::components::rowids;
 }
 
@@ -39,6 +43,7 @@ pub use rearrange::{
     GroupByRowids, MapValues, Pad, RaggedConcat, RaggedGather, RaggedMask, RaggedRange,
     RaggedReverse, RaggedSlice, RaggedStack, RaggedTile, Side, SparseCoordinates, Unpad,
 };
+pub use strings::{AsStrings, DenseOrRaggedStrings, RaggedStrings, StringTensor};
 pub use tensor::any::AnyRagged;
 pub use tensor::dense_or_ragged::DenseOrRagged;
 pub use tensor::owned::RaggedTensor;

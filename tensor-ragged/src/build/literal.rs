@@ -1,16 +1,21 @@
 //! The `ragged!` literal.
 
-use tensor_core::Element;
+use tensor_core::{Element, Tensor};
 
+use crate::strings::RaggedStrings;
 use crate::tensor::owned::RaggedTensor;
 
-/// Builds a [`RaggedTensor`] from nested lists. Every dimension after the first is ragged.
+const WITHIN_RANK: &str = "a literal is within the rank limit";
+
+/// Builds a [`RaggedTensor`] from nested lists of numbers, or [`RaggedStrings`] from lists of
+/// strings. Every dimension after the first is ragged.
 ///
 /// ```
 /// use tensor_ragged::ragged;
 ///
 /// assert_eq!(ragged![[1, 2], [], [3]].row_lengths(), [2, 0, 1]);
 /// assert_eq!(ragged![[[0.5], []], [], [[1.5; 3]]].bounding_shape(), [3, 2, 3]);
+/// assert_eq!(&ragged![["a", "b"], []][[0, 1]], "b");
 /// ```
 ///
 /// # Panics
@@ -25,9 +30,10 @@ macro_rules! ragged {
     (@list $($values:tt)*) => {
         $crate::kernel::Literal::Values(::std::vec![$($values)*])
     };
-    ($([$($row:tt)*]),* $(,)?) => {
-        $crate::kernel::Literal::build(::std::vec![$($crate::ragged!(@list $($row)*)),*])
-    };
+    ($([$($row:tt)*]),* $(,)?) => {{
+        use $crate::kernel::StringLiteral as _;
+        $crate::kernel::Literal::Rows(::std::vec![$($crate::ragged!(@list $($row)*)),*]).build()
+    }};
 }
 
 /// One list of a [`ragged!`] literal. The depth is no part of the type, so that an empty list fits
@@ -39,10 +45,11 @@ pub enum Literal<T> {
     Rows(Vec<Self>),
 }
 
-#[doc(hidden)]
-impl<T: Element> Literal<T> {
+impl<T> Literal<T> {
+    /// The flat values, and the row splits of each depth below this list.
     #[track_caller]
-    pub fn build(mut lists: Vec<Self>) -> RaggedTensor<T> {
+    fn flatten(self) -> (Vec<T>, Vec<Tensor<i64>>) {
+        let Self::Rows(mut lists) = self else { unreachable!("a literal is a list of rows") };
         let mut levels = Vec::new();
         loop {
             let (mut splits, mut values, mut inner) = (vec![0], Vec::new(), Vec::new());
@@ -55,11 +62,34 @@ impl<T: Element> Literal<T> {
             }
             levels.push(splits.into());
             if inner.is_empty() {
-                return RaggedTensor::from_trusted(values.into(), levels)
-                    .expect("a literal is within the rank limit");
+                return (values, levels);
             }
             assert!(values.is_empty(), "the values of a ragged literal must lie at one depth");
             lists = inner;
         }
+    }
+}
+
+#[doc(hidden)]
+impl<T: Element> Literal<T> {
+    #[track_caller]
+    pub fn build(self) -> RaggedTensor<T> {
+        let (values, levels) = self.flatten();
+        RaggedTensor::from_trusted(values.into(), levels).expect(WITHIN_RANK)
+    }
+}
+
+/// `build` for strings. A method call prefers the inherent `build` until the values are known not
+/// to be elements, so the type of numbers is still inferred from any side.
+#[doc(hidden)]
+pub trait StringLiteral {
+    fn build(self) -> RaggedStrings;
+}
+
+impl<S: AsRef<str>> StringLiteral for Literal<S> {
+    #[track_caller]
+    fn build(self) -> RaggedStrings {
+        let (values, levels) = self.flatten();
+        RaggedStrings::from_trusted(values.iter().collect(), levels).expect(WITHIN_RANK)
     }
 }

@@ -71,21 +71,31 @@ impl<'a, T: Element> RaggedView<'a, T> {
 
     /// As [`RaggedTensor::get`].
     pub fn get(&self, coordinates: impl AsRef<[usize]>) -> Option<&'a T> {
-        let coordinates = coordinates.as_ref();
+        self.as_slice().get(self.offset(coordinates.as_ref())?)
+    }
+
+    /// Where the element at `coordinates` lies among all elements, if there is one.
+    pub(crate) fn offset(&self, coordinates: &[usize]) -> Option<usize> {
         let (last, outer) =
             coordinates.split_last().filter(|_| coordinates.len() == self.rank())?;
         let mut positions = 0..self.nrows();
         for (axis, &at) in outer.iter().enumerate() {
             positions = self.children(axis, positions.nth(at)?);
         }
-        self.as_slice().get(positions.nth(*last)?)
+        positions.nth(*last)
+    }
+
+    /// Where the elements of `row` lie among all elements.
+    #[inline]
+    pub(crate) fn offsets(&self, row: usize) -> Range<usize> {
+        let items = self.levels().iter().fold(row..row + 1, |rows, level| level.span(rows));
+        let width: usize = self.inner_shape().iter().product();
+        items.start * width..items.end * width
     }
 
     #[inline]
     fn elements(&self, row: usize) -> &'a [T] {
-        let items = self.levels().iter().fold(row..row + 1, |rows, level| level.span(rows));
-        let width: usize = self.inner_shape().iter().product();
-        &self.as_slice()[items.start * width..items.end * width]
+        &self.as_slice()[self.offsets(row)]
     }
 
     fn shaped_row(&self, row: usize) -> TensorView<'a, T> {

@@ -6,4 +6,5 @@ mod rearranging;
 mod refusals;
 #[cfg(feature = "serde")]
 mod serde;
+mod strings;
 mod threads;

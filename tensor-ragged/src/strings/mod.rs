@@ -1,0 +1,13 @@
+//! Tensors of strings, whose bytes lie end to end in one buffer.
+
+mod argument;
+mod dense;
+mod display;
+mod either;
+mod ragged;
+mod utf8;
+
+pub use argument::{AsStrings, Strings};
+pub use dense::StringTensor;
+pub use either::DenseOrRaggedStrings;
+pub use ragged::RaggedStrings;
