@@ -3,7 +3,9 @@
 use tensor_core::kernel::Nested;
 use tensor_core::{AsView, Element, Result, Tensor, TensorView, TensorViewMut};
 use tensor_ragged::kernel::{Levels, Splits};
-use tensor_ragged::{DenseOrRagged, RaggedTensor, RaggedView};
+use tensor_ragged::{
+    DenseOrRagged, DenseOrRaggedStrings, RaggedStrings, RaggedTensor, RaggedView, StringTensor,
+};
 
 /// Ids, weights or other data that may be dense or ragged: a tensor, view, slice, `Vec`, array,
 /// scalar id, ragged tensor, ragged view or [`DenseOrRagged`], or a reference to one. Sealed.
@@ -15,6 +17,8 @@ pub trait AsBatch: Sealed {
     /// A [`Tensor`] if this is dense, a [`RaggedTensor`] if it is ragged, and a [`DenseOrRagged`]
     /// if it may be either.
     type Like<U: Element>: 'static;
+    /// The same for strings: a [`StringTensor`], [`RaggedStrings`] or [`DenseOrRaggedStrings`].
+    type LikeStrings: 'static;
 
     #[doc(hidden)]
     fn as_batch(&self) -> Batch<'_, Self::Element>;
@@ -22,6 +26,9 @@ pub trait AsBatch: Sealed {
     /// Gives `flat` the ragged dimensions of `self`, if it has any.
     #[doc(hidden)]
     fn like<U: Element>(&self, flat: Tensor<U>) -> Result<Self::Like<U>>;
+
+    #[doc(hidden)]
+    fn like_strings(&self, flat: StringTensor) -> Result<Self::LikeStrings>;
 }
 
 pub trait Sealed {}
@@ -59,6 +66,7 @@ macro_rules! dense {
         impl<$($generics)*> AsBatch for $type {
             type Element = $element;
             type Like<U: Element> = Tensor<U>;
+            type LikeStrings = StringTensor;
 
             #[inline]
             fn as_batch(&self) -> Batch<'_, $element> {
@@ -66,6 +74,10 @@ macro_rules! dense {
             }
 
             fn like<U: Element>(&self, flat: Tensor<U>) -> Result<Tensor<U>> {
+                Ok(flat)
+            }
+
+            fn like_strings(&self, flat: StringTensor) -> Result<StringTensor> {
                 Ok(flat)
             }
         }
@@ -91,6 +103,7 @@ impl<T: Element> Sealed for RaggedTensor<T> {}
 impl<T: Element> AsBatch for RaggedTensor<T> {
     type Element = T;
     type Like<U: Element> = RaggedTensor<U>;
+    type LikeStrings = RaggedStrings;
 
     fn as_batch(&self) -> Batch<'_, T> {
         self.view().into()
@@ -99,6 +112,10 @@ impl<T: Element> AsBatch for RaggedTensor<T> {
     fn like<U: Element>(&self, flat: Tensor<U>) -> Result<RaggedTensor<U>> {
         RaggedTensor::from_trusted(flat, self.nested_row_splits().to_vec())
     }
+
+    fn like_strings(&self, flat: StringTensor) -> Result<RaggedStrings> {
+        RaggedStrings::from_trusted(flat, self.nested_row_splits().to_vec())
+    }
 }
 
 impl<T> Sealed for RaggedView<'_, T> {}
@@ -106,6 +123,7 @@ impl<T> Sealed for RaggedView<'_, T> {}
 impl<T: Element> AsBatch for RaggedView<'_, T> {
     type Element = T;
     type Like<U: Element> = RaggedTensor<U>;
+    type LikeStrings = RaggedStrings;
 
     fn as_batch(&self) -> Batch<'_, T> {
         self.clone().into()
@@ -114,6 +132,10 @@ impl<T: Element> AsBatch for RaggedView<'_, T> {
     fn like<U: Element>(&self, flat: Tensor<U>) -> Result<RaggedTensor<U>> {
         nest(flat, self.levels())
     }
+
+    fn like_strings(&self, flat: StringTensor) -> Result<RaggedStrings> {
+        RaggedStrings::from_trusted(flat, self.owned_levels(self.ragged_rank())?)
+    }
 }
 
 impl<T: Element> Sealed for DenseOrRagged<T> {}
@@ -121,6 +143,7 @@ impl<T: Element> Sealed for DenseOrRagged<T> {}
 impl<T: Element> AsBatch for DenseOrRagged<T> {
     type Element = T;
     type Like<U: Element> = DenseOrRagged<U>;
+    type LikeStrings = DenseOrRaggedStrings;
 
     fn as_batch(&self) -> Batch<'_, T> {
         self.as_ragged().map_or_else(|| self.flat_values().as_batch(), AsBatch::as_batch)
@@ -129,6 +152,10 @@ impl<T: Element> AsBatch for DenseOrRagged<T> {
     fn like<U: Element>(&self, flat: Tensor<U>) -> Result<DenseOrRagged<U>> {
         DenseOrRagged::from_trusted(flat, self.nested_row_splits().to_vec())
     }
+
+    fn like_strings(&self, flat: StringTensor) -> Result<DenseOrRaggedStrings> {
+        DenseOrRaggedStrings::from_trusted(flat, self.nested_row_splits().to_vec())
+    }
 }
 
 impl<B: Sealed + ?Sized> Sealed for &B {}
@@ -136,6 +163,7 @@ impl<B: Sealed + ?Sized> Sealed for &B {}
 impl<B: AsBatch + ?Sized> AsBatch for &B {
     type Element = B::Element;
     type Like<U: Element> = B::Like<U>;
+    type LikeStrings = B::LikeStrings;
 
     #[inline]
     fn as_batch(&self) -> Batch<'_, B::Element> {
@@ -144,5 +172,9 @@ impl<B: AsBatch + ?Sized> AsBatch for &B {
 
     fn like<U: Element>(&self, flat: Tensor<U>) -> Result<B::Like<U>> {
         (**self).like(flat)
+    }
+
+    fn like_strings(&self, flat: StringTensor) -> Result<B::LikeStrings> {
+        (**self).like_strings(flat)
     }
 }

@@ -17,6 +17,9 @@
 //! | To | Use |
 //! |---|---|
 //! | Look up or pool rows of a table | [`embedding_lookup`], [`embedding_bag`] |
+//! | Turn words, codes or hashes into ids | [`Vocabulary`], [`hash_bucket`], [`hashed_cross`], [`unique`] |
+//! | Turn numbers into ids, and count ids | [`bucketize`], [`searchsorted`], [`bincount`] |
+//! | Cut and join text | [`split_strings`], [`join_strings`], [`lowercase`], [`ngrams`] and their kin |
 //! | Read by index | [`gather()`], [`gather_nd`], [`gather_elements`], [`boolean_mask`] |
 //! | Write by index | [`scatter()`], [`scatter_rows`], [`scatter_nd`], [`ScatterPlan`] |
 //! | Select or sort | [`top_k()`], [`argmax`], [`sort`], [`TopKMerge`] |
@@ -43,6 +46,7 @@ mod embedding;
 mod gather;
 #[cfg(feature = "graph")]
 pub mod graph;
+mod keys;
 pub mod ragged;
 mod rank;
 mod room;
@@ -52,6 +56,7 @@ mod search;
 mod segments;
 mod stream;
 mod table;
+mod text;
 mod top_k;
 
 pub use batch::AsBatch;
@@ -70,6 +75,11 @@ pub use gather::{
     BooleanMask, Gather, GatherElements, GatherNd, Nonzero, boolean_mask, gather, gather_elements,
     gather_nd, nonzero,
 };
+pub use keys::{
+    AsKeys, Bincount, Bucketize, CrossFeature, Distinct, HashBucket, HashedCross, KeyType,
+    SearchSorted, Unique, Vocabulary, VocabularyBuilder, bincount, bucketize, hash_bucket,
+    hashed_cross, searchsorted, unique,
+};
 pub use ragged::{cumsum::Cumsum, operand::RaggedOperand};
 pub use rank::{Filter, Order};
 pub use scatter::{
@@ -86,10 +96,17 @@ pub use tensor_core::{
     bf16, f16, release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
-    AnyRagged, AsRagged, DenseOrRagged, GroupByRowids, MapValues, NestedList, Pad, RaggedBuilder,
-    RaggedConcat, RaggedGather, RaggedMask, RaggedRange, RaggedReverse, RaggedSlice, RaggedStack,
-    RaggedTensor, RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, Unpad,
+    AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,
+    MoveStrings, NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather, RaggedMask,
+    RaggedRange, RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor, RaggedTile,
+    RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, StringPositions, StringTensor, Unpad,
     ragged,
+};
+pub use text::{
+    FormatNumbers, JoinStrings, Lowercase, NGrams, ParseNumbers, SplitStrings, StringLengths,
+    Substring, TextUnit, concat_strings, format_numbers, gather_strings, join_strings, lowercase,
+    mask_strings, ngrams, parse_numbers, split_strings, split_whitespace, stack_strings,
+    string_lengths, substring, tile_strings,
 };
 pub use top_k::{
     ArgBest, ArgSort, RaggedSelection, Selection, Sort, TopK, TopKMerge, argmax, argmin, argsort,

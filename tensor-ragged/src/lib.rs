@@ -43,7 +43,9 @@ pub use rearrange::{
     GroupByRowids, MapValues, Pad, RaggedConcat, RaggedGather, RaggedMask, RaggedRange,
     RaggedReverse, RaggedSlice, RaggedStack, RaggedTile, Side, SparseCoordinates, Unpad,
 };
-pub use strings::{AsStrings, DenseOrRaggedStrings, RaggedStrings, StringTensor};
+pub use strings::{
+    AsStrings, DenseOrRaggedStrings, MoveStrings, RaggedStrings, StringPositions, StringTensor,
+};
 pub use tensor::any::AnyRagged;
 pub use tensor::dense_or_ragged::DenseOrRagged;
 pub use tensor::owned::RaggedTensor;

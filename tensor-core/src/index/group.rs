@@ -71,6 +71,14 @@ impl Buckets {
         self.entries.as_chunks().0
     }
 
+    /// The entries of each bucket, for a caller that leaves its results in them.
+    pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [[usize; 2]]> {
+        let mut rest = self.entries.as_chunks_mut().0;
+        self.splits.windows(2).map(move |ends| {
+            rest.split_off_mut(..ends[1] - ends[0]).expect("the buckets cover the entries")
+        })
+    }
+
     /// Where each bucket starts in [`entries`](Self::entries), and where the last one ends.
     pub fn splits(&self) -> &[usize] {
         &self.splits

@@ -9,6 +9,7 @@ mod gather;
 mod graph;
 #[cfg(feature = "ndarray-0_17")]
 mod high_rank;
+mod keys;
 mod limits;
 mod out_of_memory;
 mod ragged;
@@ -16,4 +17,5 @@ mod scatter;
 #[cfg(feature = "search")]
 mod search;
 mod strategies;
+mod text;
 mod top_k;

@@ -227,6 +227,57 @@ fn ragged_operations_survive() {
     survives(|_| window.to_ragged());
 }
 
+/// Distinct strings, as few as make a large allocation of eight bytes each.
+fn words() -> Vec<String> {
+    (0..LEN / 2).map(|n| format!("Key É {n}")).collect()
+}
+
+#[test]
+fn keys_survive_and_change_nothing() {
+    let (words, ids) = (StringTensor::new(words()).unwrap(), Vec::from_iter(0..LEN as i32 / 2));
+    let vocabulary = Vocabulary::new(&words).unwrap();
+    survives(|on| Unique::new().run(on, &words));
+    survives(|on| Unique::new().sorted(true).run(on, &ids));
+    survives(|on| HashBucket::new(9).run(on, &ids));
+    survives(|on| {
+        HashedCross::new(9).run(on, &[CrossFeature::new(&words)?, CrossFeature::new(&ids)?])
+    });
+    survives(|on| vocabulary.keys_of_on(on, vocabulary.lookup_on(on, &words)?));
+    survives(|on| Bucketize::new().run(on, &ids, [1, 2]));
+    survives(|on| Bincount::new().run(on, &ids));
+    assert_ne!(survives_on(&Sequential, &mut |_| Vocabulary::new(vocabulary.keys()?).map(drop)), 0);
+
+    let (mut grown, mut builder) = (Vocabulary::new(["a"]).unwrap(), VocabularyBuilder::new());
+    let refused = survives_on(&Sequential, &mut |on| {
+        grown.insert_on(on, &words).map(drop).inspect_err(|_| assert_eq!(grown.len(), 1))
+    });
+    assert!(refused > 0 && grown.keys().unwrap().slice_rows(1..).unwrap() == words);
+    assert_ne!(survives_on(&Sequential, &mut |on| builder.count_on(on, &words)), 0);
+    assert_ne!(survives_on(&Sequential, &mut |_| builder.build().map(drop)), 0);
+    assert_eq!(builder.build().unwrap().keys().unwrap(), words);
+    assert!(builder.min_count(2).build().unwrap().is_empty());
+}
+
+#[test]
+fn text_survives() {
+    let (list, numbers) = (words(), vec![0u8; LEN / 2]);
+    let words = StringTensor::new(&list).unwrap();
+    let digits = format_numbers(&numbers).unwrap();
+    let pairs = RaggedStrings::from_row_splits(words.clone(), vec![0, 1, LEN as i64 / 2]).unwrap();
+    survives(|_| StringTensor::new(&list));
+    survives(|_| RaggedStrings::from_rows(&[&list]));
+    survives(|on| SplitStrings::whitespace().run(on, &words));
+    survives(|on| JoinStrings::with(" ").run(on, &words));
+    survives(|on| NGrams::new(2..=2).run(on, &pairs));
+    survives(|on| Lowercase::new().run(on, &words));
+    survives(|on| StringLengths::new(TextUnit::Chars).run(on, &words));
+    survives(|on| Substring::new(0, 3).run(on, &words));
+    survives(|on| ParseNumbers::<f64>::new().run(on, &digits));
+    survives(|on| FormatNumbers::new().run(on, &numbers));
+    survives(|on| MoveStrings::new().fill("").run(on, &pairs, |at| Pad::new(-1).run(on, at)));
+    survives(|on| RaggedGather::new().run_strings(on, &pairs, [1]));
+}
+
 #[cfg(feature = "graph")]
 #[test]
 fn a_session_survives_and_keeps_its_variables() {

@@ -49,11 +49,16 @@ pub struct Strings<'a> {
     pub levels: &'a [Tensor<i64>],
 }
 
-impl Strings<'_> {
+impl<'a> Strings<'a> {
+    /// The splits of each ragged dimension, outermost first.
+    pub fn splits(&self) -> impl DoubleEndedIterator<Item = Splits<'a>> + use<'a> {
+        self.levels.iter().map(|level| Splits::trusted(level.as_slice()))
+    }
+
     /// The position on each axis of the string at a row-major offset in the flat ones.
     pub fn coordinates(&self, offset: usize) -> Shape {
         let mut place = unravel(offset, self.flat.shape());
-        for level in self.levels.iter().rev().map(|level| Splits::trusted(level.as_slice())) {
+        for level in self.splits().rev() {
             let row = level.row_of(place[0]);
             place[0] -= level.start(row);
             place.insert(0, row);

@@ -4,10 +4,13 @@ mod argument;
 mod dense;
 mod display;
 mod either;
+mod moves;
 mod ragged;
+mod rearrange;
 mod utf8;
 
 pub use argument::{AsStrings, Strings};
 pub use dense::StringTensor;
 pub use either::DenseOrRaggedStrings;
+pub use moves::{MoveStrings, StringPositions};
 pub use ragged::RaggedStrings;
