@@ -1,4 +1,4 @@
-//! Ragged and dense tensors on disk: a checksummed format, NumPy, safetensors, Arrow, Parquet and JSON.
+//! Ragged and dense tensors on disk: a checksummed format, NumPy, safetensors, Arrow, Parquet, JSON and CSV.
 //!
 //! ```
 //! use tensor_serde::{RaggedTensor, load, save};
@@ -19,12 +19,15 @@
 //! | Read one tensor, one shard or a range of rows | [`Load::name`], [`Load::shard`], [`Load::rows`] |
 //! | Write several tensors, or a stream of rows of one or more columns | [`Writer`] |
 //! | List or verify a file, or read it in batches | [`Reader`] |
+//! | Read several columns of a file or a folder as shuffled batches | [`LoadRecords`] |
+//! | Say what a CSV file does not, or read a pipe | [`Open`] |
 //! | Stay in memory | [`to_bytes`], [`from_bytes`] |
 //!
 //! The same calls serve every [`Format`]. A file is read by its content and written by its
 //! extension. The crate's own `.tsr` is always built in. The others are the features `numpy`,
-//! `safetensors`, `arrow`, `parquet` and `json`. `arrow-60` adds conversions of arrays in memory,
-//! and `cli` builds the `tensorfile` command.
+//! `safetensors`, `arrow`, `parquet`, `json`, `csv` and `vectors`. `gzip` and `zstd` read compressed
+//! files, and `brotli` such pages of Parquet. `arrow-60` adds conversions of arrays in memory, and
+//! `cli` builds the `tensorfile` command.
 #![warn(clippy::disallowed_methods)]
 // The formats share plumbing that a build with only some of them leaves unused. `cli` switches them
 // all on, so what no format uses is still reported.
@@ -39,13 +42,15 @@ mod data;
 mod formats;
 mod io;
 mod read;
+mod records;
 mod write;
 
 pub use data::{Entry, Kind, Loadable, Saveable, Stored};
 #[cfg(feature = "json")]
 pub use formats::write_json_lines;
-pub use formats::{Column, Format, Nulls, Unreadable};
-pub use read::{Batches, Load, Reader, from_bytes, load, map};
+pub use formats::{Column, Format, Unreadable};
+pub use read::{Batches, Fill, Load, Nulls, Open, Reader, from_bytes, load, map};
+pub use records::{Dataset, LoadRecords, RecordBatches, Records};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
     Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
@@ -53,10 +58,10 @@ pub use tensor_core::{
     bf16, f16, release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
-    AnyRagged, AsRagged, DenseOrRagged, GroupByRowids, MapValues, NestedList, Pad, RaggedBuilder,
-    RaggedConcat, RaggedGather, RaggedMask, RaggedRange, RaggedReverse, RaggedSlice, RaggedStack,
-    RaggedTensor, RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, Unpad,
-    ragged,
+    AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,
+    NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather, RaggedMask, RaggedRange,
+    RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor, RaggedTile, RaggedView,
+    RowIter, RowIterMut, Side, SparseCoordinates, StringTensor, Unpad, ragged,
 };
 pub use write::{Save, Writer, save, to_bytes};
 

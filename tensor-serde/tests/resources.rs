@@ -82,17 +82,36 @@ fn each_call_fails_or_succeeds(path: &Path, tensor: &Stored) {
     let (_, mapped) =
         starve(|| Load::new().read::<Stored>(&Sequential, &unsafe { Reader::map(path) }?));
     assert!(mapped == *tensor, "{name}");
-    // The parquet crate decodes a part of a row group or a stream of rows, and
-    // aborts when it has no memory.
-    if Format::from_path(path) != Some(Format::Parquet) {
-        starve(|| Load::new().rows(1..).run::<Stored>(&Sequential, path));
-        let (_, count) = starve(|| {
-            let reader = Reader::open(path)?;
-            reader.verify(&Sequential)?;
-            let batches = Load::new().batches::<Stored>(&Sequential, &reader, 39_000)?;
-            batches.map(|batch| Ok(batch?.nrows())).sum::<Result<usize>>()
+    starve(|| Load::new().rows(1..).run::<Stored>(&Sequential, path));
+    let (_, count) = starve(|| {
+        let reader = Reader::open(path)?;
+        reader.verify(&Sequential)?;
+        let batches = Load::new().batches::<Stored>(&Sequential, &reader, 39_000)?;
+        batches.map(|batch| Ok(batch?.nrows())).sum::<Result<usize>>()
+    });
+    assert_eq!(count, tensor.nrows(), "{name}");
+}
+
+/// From a table with nulls, lists and one long string, to each format that holds strings, and back.
+fn records_fail_or_succeed(folder: &Path) {
+    let rows = (0..40_000).map(|n| format!("{},s{n},[{n}]\n", if n % 3 == 0 { "" } else { "7" }));
+    let table = folder.join("a.csv");
+    std::fs::write(
+        &table,
+        format!("n,s,list\n{}1,{},[]", String::from_iter(rows), "x".repeat(LARGE)),
+    )
+    .unwrap();
+    let load = LoadRecords::all().fill(-1).shuffle(1, 1 << 20);
+    let read = |path: &Path| starve(|| load.read(&Sequential, &Dataset::open(path)?));
+    let (failures, records) = read(&table);
+    assert!(failures > 0 && records.nrows() == 40_001);
+    for extension in ["tsr", "arrow", "parquet", "jsonl"] {
+        let path = table.with_extension(extension);
+        starve(|| {
+            let mut writer = Save::new().sync(false).create(&Sequential, &path)?;
+            writer.append_records(&records).and_then(|()| writer.finish())
         });
-        assert_eq!(count, tensor.nrows(), "{name}");
+        assert_eq!(read(&path).1.nrows(), records.nrows());
     }
 }
 
@@ -104,6 +123,8 @@ fn a_lack_of_memory_is_an_error_and_no_other_thread_is_started() {
     }
     let dense = rows().into_flat_values().reshape([40_000, 2]).unwrap();
     each_call_fails_or_succeeds(&folder.path().join("a.npy"), &dense.clone().into());
+
+    records_fail_or_succeed(folder.path());
 
     let (save, path) = (Save::new().sync(false), folder.path().join("b.tsr"));
     assert!(starve(|| save.run(&Sequential, &path, dense.transpose([1, 0])?)).0 > 0);

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{copy::cast_slice, element_count, ensure, join_shapes, lists};
+use tensor_core::kernel::copy::{cast_slice, copy_row};
+use tensor_core::kernel::{element_count, ensure, join_shapes, lists};
 use tensor_core::{AnyTensor, Backend, DType, ErrorKind, Result, Tensor};
 use tensor_ragged::kernel::Splits;
-use tensor_ragged::{RaggedConcat, RaggedTensor};
+use tensor_ragged::{RaggedConcat, RaggedGather, RaggedTensor};
 
 use super::flat::Flat;
 use super::slab::Slab;
@@ -52,6 +53,12 @@ impl Array {
         self.levels.first().map_or(self.values.shape()[0], |level| level.len() - 1)
     }
 
+    /// The bytes of the values and the splits.
+    pub fn size(&self) -> usize {
+        let splits = self.levels.iter().map(|level| size_of_val(level.as_slice()));
+        self.values.as_bytes().len() + splits.sum::<usize>()
+    }
+
     /// A range of the rows. It shares the values.
     pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
         if rows.len() == self.rows() {
@@ -76,6 +83,39 @@ impl Array {
         let mut flat = Flat::with_room(element_count(&shape)?.saturating_mul(dtype.size()))?;
         flat.append(backend, parts.into_iter().map(|part| part.values))?;
         Ok(Self { values: flat.finish(dtype, &shape)?, levels })
+    }
+
+    /// The rows at `positions`, which exist.
+    pub fn gather(&self, backend: &dyn Backend, positions: &[usize]) -> Result<Self> {
+        let (dtype, shape) = (self.values.dtype(), self.values.shape());
+        let (bytes, width) = (self.values.as_bytes(), self.slab().item_bytes());
+        if self.levels.is_empty() {
+            return Self::build(dtype, &join_shapes(&[&[positions.len()], &shape[1..]]), |out| {
+                match width {
+                    4 => take::<4>(bytes, positions, out),
+                    8 => take::<8>(bytes, positions, out),
+                    _ => (out.chunks_exact_mut(width.max(1)).zip(positions))
+                        .for_each(|(out, row)| copy_row(out, &bytes[row * width..][..width])),
+                }
+                Ok(())
+            });
+        }
+        // As bytes, so that the kernel is compiled once.
+        let items = Tensor::from_owner(Bytes(self.values.clone()), [shape[0], width])?;
+        let rows = RaggedTensor::from_trusted(items, self.levels.clone())?;
+        let rows = RaggedGather::new().run_rows(backend, &rows, positions)?;
+        let (levels, items) = (rows.nested_row_splits().into(), rows.into_flat_values());
+        let shape = join_shapes(&[&items.shape()[..1], &shape[1..]]);
+        Ok(Self { values: AnyTensor::from_bytes(items, dtype, shape)?, levels })
+    }
+
+    /// The same rows with every dimension after the first ragged.
+    pub fn loosened(mut self) -> Result<Self> {
+        let shape = self.values.shape();
+        for axis in 1..shape.len() {
+            self.levels.push(uniform_splits(shape[..axis].iter().product(), shape[axis])?);
+        }
+        Ok(Self { values: self.values.reshape([element_count(shape)?])?, ..self })
     }
 
     /// Checks the splits that a file has for `rows`, of the `total` rows that divide `items` items.
@@ -120,6 +160,25 @@ impl Array {
         }
         self.values.reshape(join_shapes(&[&shape, &slab.shape[1..]])).map(Self::dense)
     }
+}
+
+/// A tensor as the owner of its bytes.
+pub(crate) struct Bytes(pub AnyTensor);
+
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+fn take<const N: usize>(rows: &[u8], positions: &[usize], out: &mut [u8]) {
+    let (rows, out) = (rows.as_chunks::<N>().0, out.as_chunks_mut::<N>().0);
+    out.iter_mut().zip(positions).for_each(|(slot, &row)| *slot = rows[row]);
+}
+
+/// The splits of `lists` lists of `size` items each.
+pub(crate) fn uniform_splits(lists: usize, size: usize) -> Result<Tensor<i64>> {
+    Tensor::from_fn([lists.saturating_add(1)], |list| (list * size) as i64)
 }
 
 /// The splits of the rows of `levels`, one after another. The values are joined apart from them, as

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tensor_core::kernel::{Locator, Shape, join_shapes};
-use tensor_core::{DType, Partition};
+use tensor_core::{DType, Error, Partition};
 
 /// The name of a tensor that was not given one.
 pub(crate) const DEFAULT_NAME: &str = "values";
@@ -20,18 +20,30 @@ pub enum Kind {
     Sharded,
     /// An [`Int8Table`](crate::Int8Table).
     Int8,
+    /// A [`StringTensor`](crate::StringTensor).
+    Strings,
+    /// [`RaggedStrings`](crate::RaggedStrings).
+    RaggedStrings,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 4] = [Self::Dense, Self::Ragged, Self::Sharded, Self::Int8];
+    /// Whether its elements are strings, and not numbers.
+    ///
+    /// ```
+    /// assert!(tensor_serde::Kind::RaggedStrings.is_text());
+    /// ```
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Strings | Self::RaggedStrings)
+    }
 
-    /// As `.tsr` files spell it.
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Dense => "dense",
             Self::Ragged => "ragged",
             Self::Sharded => "sharded",
             Self::Int8 => "int8",
+            Self::Strings => "strings",
+            Self::RaggedStrings => "ragged strings",
         }
     }
 }
@@ -42,7 +54,18 @@ impl fmt::Display for Kind {
     }
 }
 
-/// A tensor, column or field of a file, as [`Reader::entries`](crate::Reader::entries) lists it.
+/// What an entry is to a caller who gives no name. Programs count and loop over the listed ones, so
+/// whatever the first release could not read stays out of that list.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Standing {
+    Listed,
+    /// It may have been meant, so no listed entry is read in its place.
+    Rival,
+    /// It is meant only if there is nothing else.
+    Aside,
+}
+
+/// A tensor, column or field of a file that can be read.
 ///
 /// It prints as its kind, element type and shape: `ragged i32 [5, ?]`.
 #[derive(Clone, Debug)]
@@ -53,10 +76,19 @@ pub struct Entry {
     /// A scalar has one row, so that the formats need no second path for it.
     pub(crate) rows: usize,
     pub(crate) scalar: bool,
+    /// How many levels of splits its rows have. Strings have one for each dimension after the first,
+    /// uniform or not, and a last one that divides their bytes.
     pub(crate) ragged_rank: usize,
     /// The dimensions after the rows and the ragged ones. Of a quantized row, its bytes.
     pub(crate) inner: Shape,
+    /// Of strings, the dimensions after the rows and the ragged ones.
+    pub(crate) string_dims: Shape,
     pub(crate) sharding: Option<(usize, Partition)>,
+    pub(crate) standing: Standing,
+    /// Whether no value shows its type, since there are only nulls and empty lists.
+    pub(crate) is_blank: bool,
+    /// Why its type is no more than a guess, which the caller has to confirm.
+    pub(crate) doubt: Option<String>,
 }
 
 impl Entry {
@@ -71,7 +103,24 @@ impl Entry {
             scalar: uniform.is_empty(),
             ragged_rank,
             inner: Shape::from_slice(inner),
+            string_dims: Shape::new(),
             sharding: None,
+            standing: Standing::Listed,
+            is_blank: false,
+            doubt: None,
+        }
+    }
+
+    /// [`new`](Self::new) for strings.
+    pub(crate) fn strings(name: &str, uniform: &[usize], ragged_rank: usize) -> Self {
+        let numbers = Self::new(name, DType::U8, uniform, ragged_rank);
+        Self {
+            kind: if ragged_rank == 0 { Kind::Strings } else { Kind::RaggedStrings },
+            ragged_rank: ragged_rank + numbers.inner.len() + 1,
+            inner: Shape::new(),
+            string_dims: numbers.inner.clone(),
+            standing: Standing::Aside,
+            ..numbers
         }
     }
 
@@ -85,7 +134,7 @@ impl Entry {
         self.kind
     }
 
-    /// The type of the stored elements, which for an int8 table is `u8`.
+    /// The type of the stored elements, which for an int8 table and for strings is `u8`.
     pub fn dtype(&self) -> DType {
         self.dtype
     }
@@ -98,8 +147,8 @@ impl Entry {
     /// The dimensions, outermost first, with `None` for each ragged one.
     pub fn shape(&self) -> Vec<Option<usize>> {
         let rows = (!self.scalar).then_some(Some(self.rows));
-        let inner = self.inner.iter().map(|&dim| self.kind.row_format().width(dim));
-        rows.into_iter().chain(std::iter::repeat_n(None, self.ragged_rank)).chain(inner).collect()
+        let inner = self.uniform_dims().iter().map(|&dim| self.kind.row_format().width(dim));
+        rows.into_iter().chain(std::iter::repeat_n(None, self.ragged_dims())).chain(inner).collect()
     }
 
     /// The number of shards, if it is a sharded or an int8 table.
@@ -110,6 +159,60 @@ impl Entry {
     /// How ids are dealt to the shards, if it is a sharded or an int8 table.
     pub fn partition(&self) -> Option<Partition> {
         self.sharding.map(|(_, partition)| partition)
+    }
+
+    /// Why the type of a CSV column is no more than a guess, if it is. Reading it is then an error with
+    /// this message, until an option or the type that is loaded settles it.
+    ///
+    /// ```
+    /// # #[cfg(feature = "csv")] {
+    /// let reader = tensor_serde::Reader::from_vec("item;price\ntea;2,5".into())?;
+    /// assert!(reader.entry("price")?.doubt().is_some_and(|why| why.contains("`2,5`")));
+    /// # }
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    pub fn doubt(&self) -> Option<&str> {
+        self.doubt.as_deref()
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        self.kind.is_text()
+    }
+
+    /// How many lists deep the numbers or strings lie in a row.
+    pub(crate) fn depth(&self) -> usize {
+        self.ragged_rank + self.inner.len() - usize::from(self.is_text())
+    }
+
+    pub(crate) fn ragged_dims(&self) -> usize {
+        self.depth() - self.uniform_dims().len()
+    }
+
+    pub(crate) fn uniform_dims(&self) -> &[usize] {
+        if self.is_text() { &self.string_dims } else { &self.inner }
+    }
+
+    /// Whether rows of `other` could follow its own.
+    pub(crate) fn has_rows_like(&self, other: &Self) -> bool {
+        (self.dtype, self.is_text(), self.ragged_rank)
+            == (other.dtype, other.is_text(), other.ragged_rank)
+            && self.uniform_dims() == other.uniform_dims()
+    }
+
+    /// The same with every dimension after the first ragged.
+    pub(crate) fn loosened(&self) -> Self {
+        match self.is_text() {
+            true => Self::strings(&self.name, &[self.rows], self.depth()),
+            false => Self::new(&self.name, self.dtype, &[self.rows], self.depth()),
+        }
+    }
+
+    /// Puts its name on an error, if it has one of its own.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        match self.name.as_str() {
+            DEFAULT_NAME => error,
+            name => error.context(format_args!("`{}`", name.escape_debug())),
+        }
     }
 
     /// Where its rows lie. What is not a table is one shard.
@@ -134,7 +237,7 @@ impl fmt::Display for Entry {
         let dim = |dim: Option<usize>| dim.map_or("?".into(), |dim| dim.to_string());
         let shape = Vec::from_iter(self.shape().into_iter().map(dim)).join(", ");
         match self.kind {
-            kind if kind.is_quantized() => write!(f, "{kind} [{shape}]")?,
+            kind if kind.is_quantized() || kind.is_text() => write!(f, "{kind} [{shape}]")?,
             kind => write!(f, "{kind} {} [{shape}]", self.dtype)?,
         }
         match self.sharding {

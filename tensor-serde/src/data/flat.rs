@@ -14,6 +14,23 @@ pub(crate) fn worth(backend: &dyn Backend, bytes: usize) -> &dyn Backend {
     if threads > 1 { backend } else { &Sequential }
 }
 
+/// Does `job` for each of `columns`, which have about `bytes` in all. If there are enough of them,
+/// each is a task, and otherwise they take turns with all threads. The first to fail is reported.
+pub(crate) fn each_column<C: Send, R: Send>(
+    backend: &dyn Backend,
+    bytes: usize,
+    columns: impl ExactSizeIterator<Item = C>,
+    job: impl Fn(&dyn Backend, C) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    /// With fewer, one long column would leave the other threads idle.
+    const COLUMNS_PER_THREAD: usize = 4;
+    if columns.len() == 1 || columns.len() < COLUMNS_PER_THREAD * backend.threads().get() {
+        return columns.map(|column| job(backend, column)).collect();
+    }
+    let done = work::map(worth(backend, bytes), columns, |column| job(&Sequential, column));
+    done.into_iter().collect()
+}
+
 /// Gives each piece as many of `out`'s elements as it asks for, one after another, and has `fill`
 /// write them. Returns how many that was.
 pub(crate) fn fill_in_order<T: Send, P: Send>(

@@ -2,14 +2,14 @@
 
 use tensor_core::{AnySharded, AnyTensor, DType, Element, Error, ErrorKind, Int8Table, Result};
 use tensor_core::{Sharded, Tensor};
-use tensor_ragged::{AnyRagged, RaggedTensor};
+use tensor_ragged::{AnyRagged, RaggedStrings, RaggedTensor, StringTensor};
 
 use super::entry::Kind;
 use super::stored::Stored;
 
 /// What a file can be read as: a [`Tensor`], a [`RaggedTensor`], a [`Sharded`] table, their kin of
-/// any element type ([`AnyTensor`], [`AnyRagged`], [`AnySharded`]), an [`Int8Table`], or [`Stored`]
-/// for whatever is there. Sealed.
+/// any element type ([`AnyTensor`], [`AnyRagged`], [`AnySharded`]), an [`Int8Table`], a
+/// [`StringTensor`], [`RaggedStrings`], or [`Stored`] for whatever is there. Sealed.
 pub trait Loadable: FromStored {}
 
 impl<L: FromStored> Loadable for L {}
@@ -61,6 +61,8 @@ loadable! {
     Ragged: AnyRagged, RaggedTensor<T>;
     Sharded: AnySharded, Sharded<T>;
     Int8: Int8Table;
+    Strings: StringTensor;
+    RaggedStrings: RaggedStrings;
 }
 
 impl Kind {
@@ -70,6 +72,8 @@ impl Kind {
             Self::Ragged => "a `RaggedTensor`",
             Self::Sharded => "a `Sharded`",
             Self::Int8 => "an `Int8Table`",
+            Self::Strings => "a `StringTensor`",
+            Self::RaggedStrings => "`RaggedStrings`",
         };
         Error::new(ErrorKind::Type, format!("it is {self}, not {wanted}; read it as {fitting}"))
     }

@@ -15,8 +15,8 @@ impl Kind {
 
     pub(crate) fn row_format(self) -> RowFormat {
         match self {
-            Self::Dense | Self::Ragged | Self::Sharded => RowFormat::Plain,
             Self::Int8 => RowFormat::Int8,
+            _ => RowFormat::Plain,
         }
     }
 }

@@ -11,8 +11,8 @@ use super::slab::Slab;
 use super::stored::Stored;
 
 /// What can be written to a file: all that is [`Loadable`](crate::Loadable), a [`TensorView`], a
-/// [`RaggedView`], a [`DenseOrRagged`], a slice, a `Vec`, an array, or a reference to any of them.
-/// Sealed.
+/// [`RaggedView`], a [`DenseOrRagged`], [`DenseOrRaggedStrings`](crate::DenseOrRaggedStrings), a
+/// slice, a `Vec` or an array of numbers, or a reference to any of them. Sealed.
 ///
 /// Only a strided view is copied first.
 pub trait Saveable: Lend {}
@@ -60,7 +60,7 @@ pub trait Lend {
     fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>>;
 }
 
-type Spare<'a> = &'a mut Option<AnyTensor>;
+pub(super) type Spare<'a> = &'a mut Option<AnyTensor>;
 
 fn typed<'a, T: Element>(values: &'a [T], shape: &[usize]) -> Slab<'a> {
     Slab::dense(T::DTYPE, shape, as_bytes(values))
@@ -182,6 +182,8 @@ impl Lend for Stored {
             Self::Ragged(tensor) => tensor.lend(backend, copy),
             Self::Sharded(table) => table.lend(backend, copy),
             Self::Int8(table) => table.lend(backend, copy),
+            Self::Strings(strings) => strings.lend(backend, copy),
+            Self::RaggedStrings(strings) => strings.lend(backend, copy),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A tensor of any kind and element type.
 
 use tensor_core::{AnySharded, AnyTensor, Element, Int8Table, Result, Sharded, Tensor, with_dtype};
-use tensor_ragged::{AnyRagged, RaggedTensor};
+use tensor_ragged::{AnyRagged, RaggedStrings, RaggedTensor, StringTensor};
 
 use super::array::Array;
 use super::entry::Kind;
@@ -27,6 +27,10 @@ pub enum Stored {
     Sharded(AnySharded),
     /// A table quantized to 8 bits.
     Int8(Int8Table),
+    /// A dense tensor of strings.
+    Strings(StringTensor),
+    /// A ragged tensor of strings.
+    RaggedStrings(RaggedStrings),
 }
 
 impl Stored {
@@ -37,6 +41,8 @@ impl Stored {
             Self::Ragged(_) => Kind::Ragged,
             Self::Sharded(_) => Kind::Sharded,
             Self::Int8(_) => Kind::Int8,
+            Self::Strings(_) => Kind::Strings,
+            Self::RaggedStrings(_) => Kind::RaggedStrings,
         }
     }
 
@@ -47,6 +53,20 @@ impl Stored {
             Self::Ragged(tensor) => tensor.nrows(),
             Self::Sharded(table) => table.shape()[0],
             Self::Int8(table) => table.shape()[0],
+            Self::Strings(strings) => strings.shape().first().copied().unwrap_or(1),
+            Self::RaggedStrings(strings) => strings.nrows(),
+        }
+    }
+
+    /// The rows of a dense or ragged tensor of numbers.
+    pub(crate) fn to_array(&self) -> Option<Array> {
+        match self {
+            Self::Dense(values) => Some(Array::dense(values.clone())),
+            Self::Ragged(rows) => Some(Array {
+                values: rows.flat_values().clone(),
+                levels: rows.nested_row_splits().to_vec(),
+            }),
+            _ => None,
         }
     }
 
@@ -81,4 +101,6 @@ conversions! {
     Ragged: AnyRagged, RaggedTensor<T>;
     Sharded: AnySharded, Sharded<T>;
     Int8: Int8Table;
+    Strings: StringTensor;
+    RaggedStrings: RaggedStrings;
 }

@@ -1,10 +1,11 @@
 //! What a file holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use crate::data::Entry;
+use crate::data::{Entry, Standing};
 
-/// Something in a file that cannot be read as a tensor, such as a column of strings.
+/// Something in a file that is not among its [`entries`](crate::Reader::entries): what cannot be
+/// read, and what is read only by its name, such as strings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Unreadable {
@@ -33,7 +34,7 @@ impl Unreadable {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Column<'a> {
-    /// One of the [`entries`](crate::Reader::entries).
+    /// One that can be read, of numbers or of strings.
     Tensor(&'a Entry),
     /// One that this release cannot read.
     Unreadable(&'a Unreadable),
@@ -51,17 +52,20 @@ impl<'a> Column<'a> {
 
 #[derive(Default)]
 pub(crate) struct Catalog {
+    /// All that can be read.
     entries: Vec<Entry>,
-    others: Vec<Unreadable>,
+    /// The two public lists, between which everything is divided.
+    listed: Vec<Entry>,
+    unlisted: Vec<Unreadable>,
     order: Vec<Place>,
+    by_name: HashMap<String, Vec<Place>>,
     pub metadata: BTreeMap<String, String>,
 }
 
-/// A position in one of a catalog's lists.
 #[derive(Clone, Copy)]
 enum Place {
     Entry(usize),
-    Other(usize),
+    Unlisted(usize),
 }
 
 impl Catalog {
@@ -70,28 +74,59 @@ impl Catalog {
     }
 
     pub fn add(&mut self, entry: Entry) {
-        self.order.push(Place::Entry(self.entries.len()));
+        self.place(&entry.name, Place::Entry(self.entries.len()));
+        if entry.standing == Standing::Listed {
+            self.listed.push(entry.clone());
+        } else {
+            let reason = format!("it is {entry}, which is read by its name");
+            self.unlisted.push(Unreadable::aside(&entry.name, reason));
+        }
         self.entries.push(entry);
     }
 
     pub fn add_other(&mut self, other: Unreadable) {
-        self.order.push(Place::Other(self.others.len()));
-        self.others.push(other);
+        self.place(&other.name, Place::Unlisted(self.unlisted.len()));
+        self.unlisted.push(other);
+    }
+
+    fn place(&mut self, name: &str, place: Place) {
+        self.order.push(place);
+        self.by_name.entry(name.into()).or_default().push(place);
     }
 
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
 
-    pub fn others(&self) -> &[Unreadable] {
-        &self.others
+    pub fn listed(&self) -> &[Entry] {
+        &self.listed
+    }
+
+    pub fn unlisted(&self) -> &[Unreadable] {
+        &self.unlisted
     }
 
     /// Everything, in the order in which it was added.
     pub fn columns(&self) -> impl ExactSizeIterator<Item = Column<'_>> + Clone {
         self.order.iter().map(|&place| match place {
             Place::Entry(position) => Column::Tensor(&self.entries[position]),
-            Place::Other(position) => Column::Unreadable(&self.others[position]),
+            Place::Unlisted(position) => Column::Unreadable(&self.unlisted[position]),
+        })
+    }
+
+    /// What cannot be read at all.
+    pub fn unreadable(&self) -> impl Iterator<Item = &Unreadable> + Clone {
+        self.columns().filter_map(|column| match column {
+            Column::Unreadable(other) => Some(other),
+            Column::Tensor(_) => None,
+        })
+    }
+
+    /// All that is called `name`: the position of an entry, or what cannot be read.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = Result<usize, &Unreadable>> {
+        self.by_name.get(name).into_iter().flatten().map(|&place| match place {
+            Place::Entry(position) => Ok(position),
+            Place::Unlisted(position) => Err(&self.unlisted[position]),
         })
     }
 }

@@ -1,74 +1,49 @@
-//! The formats. Each is a [`Source`] and a [`Sink`], and is listed in [`open`] and [`create`].
+//! The formats. Each is a [`Source`], which [`open()`] lists, and most a [`Sink`], which [`create`] does.
 
+mod abreast;
 #[cfg(feature = "arrow")]
 pub(crate) mod arrow;
 mod catalog;
+#[cfg(feature = "csv")]
+mod csv;
 mod deferred;
+pub(crate) mod folder;
 mod format;
+mod hints;
 #[cfg(feature = "json")]
 mod json;
 #[cfg(any(feature = "numpy", feature = "safetensors"))]
 mod members;
 #[cfg(feature = "numpy")]
 mod numpy;
+mod open;
 #[cfg(any(feature = "numpy", feature = "safetensors"))]
 mod raw;
 #[cfg(feature = "safetensors")]
 mod safetensors;
 mod sink;
 mod source;
+#[cfg(any(feature = "json", feature = "csv", feature = "vectors"))]
+mod text;
 pub(crate) mod tsr;
+#[cfg(feature = "vectors")]
+mod vectors;
 
-use std::sync::Arc;
-
-use tensor_core::{Backend, Error, Result};
+use tensor_core::{Error, Result};
 
 pub(crate) use catalog::Catalog;
 pub use catalog::{Column, Unreadable};
 pub use format::Format;
+pub(crate) use hints::{Hints, Name};
 #[cfg(feature = "json")]
 pub use json::write_json_lines;
+#[cfg(feature = "json")]
+pub(crate) use json::write_json_objects;
+pub(crate) use open::{Opened, Opener, open};
 pub(crate) use sink::{Output, Sink, Written};
-pub use source::Nulls;
-pub(crate) use source::{Cursor, Pick, Request, Source, Span};
+pub(crate) use source::{Cursor, OnNull, Pick, Request, Source, Span};
 
-use crate::io::{Input, unsupported};
-
-/// Opens `input` by its content. `named` is what its extension says, which settles only what the
-/// content cannot: whether a lone JSON value is a document or a line.
-pub(crate) fn open(
-    #[cfg_attr(not(feature = "json"), expect(unused_variables))] backend: &dyn Backend,
-    input: Input<'static>,
-    named: Option<Format>,
-) -> Result<(Format, Arc<dyn Source>)> {
-    let format = match (input.len(), named) {
-        (0, Some(Format::JsonLines)) => Format::Json,
-        _ => Format::detect(&input)?,
-    };
-    let source: Arc<dyn Source> = match format {
-        Format::Tsr => Arc::new(tsr::TsrSource::open(input)?),
-        #[cfg(feature = "numpy")]
-        Format::Npy => Arc::new(numpy::npy::open(input)?),
-        #[cfg(feature = "numpy")]
-        Format::Npz => Arc::new(numpy::npz::open(input)?),
-        #[cfg(feature = "safetensors")]
-        Format::Safetensors => Arc::new(safetensors::open(input)?),
-        #[cfg(feature = "arrow")]
-        Format::Arrow | Format::ArrowStream => {
-            Arc::new(arrow::ipc::open(input, format == Format::ArrowStream)?)
-        }
-        #[cfg(feature = "parquet")]
-        Format::Parquet => Arc::new(arrow::parquet::open(input)?),
-        #[cfg(feature = "json")]
-        Format::Json => {
-            let (format, source) = json::open(backend, input, named == Some(Format::JsonLines))?;
-            return Ok((format, Arc::new(source)));
-        }
-        #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
-        _ => return Err(not_built(format)),
-    };
-    Ok((format, source))
-}
+use crate::io::unsupported;
 
 pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink + Send>> {
     Ok(match format {
@@ -81,7 +56,7 @@ pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink + Se
         Format::Safetensors => Box::new(safetensors::create(output)),
         #[cfg(feature = "arrow")]
         Format::Arrow | Format::ArrowStream => {
-            arrow::ipc::create(output, format == Format::ArrowStream)
+            Box::new(arrow::ipc::create(output, format == Format::ArrowStream))
         }
         #[cfg(feature = "parquet")]
         Format::Parquet => Box::new(arrow::parquet::create(output)),
@@ -89,7 +64,9 @@ pub(crate) fn create(format: Format, output: Output) -> Result<Box<dyn Sink + Se
         Format::Json | Format::JsonLines => {
             Box::new(json::create(output, format == Format::JsonLines))
         }
-        #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
+        _ if matches!(format.feature(), "csv" | "vectors") => {
+            return Err(unsupported(format_args!("{format} is read, but not written")));
+        }
         _ => return Err(not_built(format)),
     })
 }

@@ -25,13 +25,15 @@ impl Replacement {
         let refusal = match &old {
             Some(old) if !old.is_file() => Err(io::Error::other("it is not a regular file")),
             Some(_) if !overwrite => Err(already_exists()),
+            Some(old) if old.permissions().readonly() => {
+                Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"))
+            }
             _ => Ok(()),
         };
         refusal.cannot("replace the file")?;
         let (file, temporary) = create_in(folder_of(&target)).cannot("create the file")?;
         if let Some(old) = old {
-            // Some file systems have no permissions to set, which is no reason to refuse the data.
-            let _ = file.set_permissions(old.permissions());
+            inherit(&file, &old);
         }
         Ok(Self { file, temporary, target, overwrite })
     }
@@ -59,11 +61,29 @@ impl Replacement {
         };
         moved.map_err(|failure| failure.error).cannot("replace the file")?;
         if sync && cfg!(unix) {
-            File::open(folder).and_then(|folder| folder.sync_all()).cannot("sync the folder")?;
+            let synced = File::open(folder).and_then(|folder| folder.sync_all());
+            synced.cannot(
+                "sync the folder, so the new file is in place but a power cut may undo that",
+            )?;
         }
         Ok(())
     }
 }
+
+/// Gives `file` the owner and the permissions of the `old` one, but not its right to run as that
+/// owner. Only root may give a file away, and some file systems have neither, which is no reason to
+/// refuse the data.
+#[cfg(unix)]
+fn inherit(file: &File, old: &fs::Metadata) {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+
+    let group = Some(old.gid());
+    let _ = fchown(file, Some(old.uid()), group).or_else(|_| fchown(file, None, group));
+    let _ = file.set_permissions(fs::Permissions::from_mode(old.mode() & 0o777));
+}
+
+#[cfg(not(unix))]
+fn inherit(_: &File, _: &fs::Metadata) {}
 
 fn already_exists() -> io::Error {
     io::Error::new(io::ErrorKind::AlreadyExists, "it exists, and overwriting is switched off")

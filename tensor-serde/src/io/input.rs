@@ -10,6 +10,9 @@ use tensor_core::{Result, Tensor};
 
 use super::fault::{IoResult, corrupt};
 
+/// Large enough to make the system calls' cost small.
+const COPY_STEP: usize = 256 << 10;
+
 /// Bytes that any thread can read at any offset. Cheap to clone.
 #[derive(Clone)]
 pub(crate) enum Input<'a> {
@@ -29,6 +32,16 @@ impl Input<'static> {
     pub fn spool(reader: &mut dyn io::Read) -> Result<Self> {
         let (file, len) = temporary_copy(reader)?;
         Ok(Self::File { file: Arc::new(file), len })
+    }
+
+    /// All that `decoder` makes of this input. What came from a file goes to one, so that memory does
+    /// not grow with it.
+    pub fn decoded(&self, decoder: &mut dyn io::Read) -> Result<Self> {
+        let Self::Owned(_) = self else { return Self::spool(decoder) };
+        let mut bytes = Vec::new();
+        // It reports a lack of memory as an error.
+        decoder.read_to_end(&mut bytes).cannot("read")?;
+        Ok(Self::Owned(bytes.into()))
     }
 
     /// # Safety
@@ -87,6 +100,11 @@ impl Input<'_> {
         Tensor::build(&[len], |out| self.read_at(offset, out))
     }
 
+    /// A copy of the first `len` bytes from `offset` on, or of as many as there are.
+    pub fn head(&self, offset: u64, len: usize) -> Result<Tensor<u8>> {
+        self.bytes_at(offset, self.len().saturating_sub(offset).min(len as u64))
+    }
+
     /// A range without a copy, if the file is mapped and holds it.
     pub fn share(&self, offset: u64, len: usize) -> Option<Tensor<u8>> {
         let Self::Mapped(bytes) = self else { return None };
@@ -108,7 +126,8 @@ fn open_seekable(path: &Path) -> Result<(File, u64)> {
 
 fn temporary_copy(reader: &mut dyn io::Read) -> Result<(File, u64)> {
     let mut copy = tempfile::tempfile().cannot("create a temporary file")?;
-    let len = io::copy(reader, &mut copy).cannot("read")?;
+    let mut reader = io::BufReader::with_capacity(COPY_STEP, reader);
+    let len = io::copy(&mut reader, &mut copy).cannot("copy it to a temporary file")?;
     Ok((copy, len))
 }
 

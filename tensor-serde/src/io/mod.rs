@@ -1,6 +1,7 @@
 //! Files as bytes: reading at an offset, replacing atomically, and spilling to disk.
 
 mod atomic;
+mod compressed;
 mod fault;
 mod input;
 mod outlet;
@@ -8,6 +9,7 @@ mod spill;
 mod stream;
 
 pub(crate) use atomic::Replacement;
+pub(crate) use compressed::{check_expansion, decompressed};
 pub(crate) use fault::{IoResult, corrupt, unsupported};
 pub(crate) use input::Input;
 pub(crate) use outlet::{Outlet, outlet};

@@ -5,13 +5,14 @@ use std::iter::FusedIterator;
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
-use tensor_core::kernel::{ensure, lists};
+use tensor_core::kernel::ensure;
 use tensor_core::{Backend, ErrorKind, Result};
 
+use super::column::Wanted;
 use super::options::Load;
-use super::plan::{Plan, Wanted, about};
+use super::plan::Plan;
 use super::reader::Reader;
-use crate::data::{Array, Loadable, Stored};
+use crate::data::{Decoded, Loadable, Queue, Stored};
 use crate::formats::Cursor;
 
 impl Load {
@@ -95,8 +96,7 @@ impl<L: Loadable> Iterator for Batches<'_, L> {
         let cutter = self.cutter.as_mut()?;
         let batch =
             cutter.next(self.backend).and_then(|batch| batch.map(L::from_stored).transpose());
-        let blame = |error| self.reader.blame("read", about(&cutter.plan.entry, error));
-        let batch = batch.map_err(blame).transpose();
+        let batch = batch.map_err(|error| self.reader.blame("read", error)).transpose();
         if !matches!(batch, Some(Ok(_))) {
             self.cutter = None;
         }
@@ -119,9 +119,10 @@ struct Cutter {
     cursor: Mutex<Box<dyn Cursor>>,
     /// The rows of a batch, or `None` to pass the chunks on as they are.
     size: Option<usize>,
-    /// The latest chunk, and how many of its rows are used up.
-    rest: Option<(Array, usize)>,
-    next_row: usize,
+    queue: Queue,
+    /// The file's row that the cursor is at, and the one that the next batch starts at.
+    cursor_row: usize,
+    batch_row: usize,
 }
 
 impl Cutter {
@@ -129,49 +130,36 @@ impl Cutter {
         let options =
             if options.rows.is_some() { options.clone() } else { options.clone().rows(..) };
         let plan = reader.plan(&options, wanted)?;
-        let cursor = reader.cursor(plan.request.clone()).map_err(|e| about(&plan.entry, e))?;
-        Ok(Self {
-            next_row: plan.request.span.rows.start,
-            plan,
-            cursor: Mutex::new(cursor),
-            size,
-            rest: None,
-        })
+        let cursor = Mutex::new(reader.source.clone().cursor(plan.request.clone())?);
+        let (queue, row) = (Queue::default(), plan.request.span.rows.start);
+        Ok(Self { plan, cursor, size, queue, cursor_row: row, batch_row: row })
     }
 
     fn next(&mut self, backend: &dyn Backend) -> Result<Option<Stored>> {
-        let rows = match self.size {
+        let batch = match self.size {
             Some(size) => self.take(backend, size)?,
             None => self.next_chunk(backend)?,
         };
-        let Some(rows) = rows else { return Ok(None) };
-        let first_row = self.next_row;
-        self.next_row += rows.rows();
-        self.plan.present(backend, rows, first_row).map(Some)
+        let Some(rows) = batch.and_then(|mut columns| columns.pop()) else { return Ok(None) };
+        let first_row = self.batch_row;
+        self.batch_row += rows.rows();
+        self.plan.present(backend, rows.array, first_row).map(Some)
     }
 
-    fn next_chunk(&mut self, backend: &dyn Backend) -> Result<Option<Array>> {
+    fn next_chunk(&mut self, backend: &dyn Backend) -> Result<Option<Vec<Decoded>>> {
         let cursor = self.cursor.get_mut().unwrap_or_else(PoisonError::into_inner);
-        Ok(cursor.next(backend)?.and_then(|mut columns| columns.pop()))
+        let Some(chunk) = cursor.next(backend)? else { return Ok(None) };
+        let first_row = self.cursor_row;
+        self.cursor_row += chunk[0].rows();
+        self.plan.settle(backend, chunk, first_row).map(Some)
     }
 
-    fn take(&mut self, backend: &dyn Backend, mut missing: usize) -> Result<Option<Array>> {
-        let mut parts = Vec::new();
-        while missing > 0 {
-            let (chunk, used) = match self.rest.take() {
-                Some(rest) => rest,
-                None => match self.next_chunk(backend)? {
-                    Some(chunk) => (chunk, 0),
-                    None => break,
-                },
-            };
-            let end = used + missing.min(chunk.rows() - used);
-            if end > used {
-                lists::push(&mut parts, chunk.slice(used..end)?)?;
-            }
-            missing -= end - used;
-            self.rest = (end < chunk.rows()).then_some((chunk, end));
+    fn take(&mut self, backend: &dyn Backend, rows: usize) -> Result<Option<Vec<Decoded>>> {
+        while self.queue.rows() < rows
+            && let Some(chunk) = self.next_chunk(backend)?
+        {
+            self.queue.push(chunk);
         }
-        (!parts.is_empty()).then(|| Array::concat(backend, parts)).transpose()
+        self.queue.take(backend, rows)
     }
 }

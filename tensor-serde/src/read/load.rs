@@ -5,19 +5,21 @@ use std::path::Path;
 use tensor_core::kernel::operation;
 use tensor_core::{Backend, Parallel, Result};
 
+use super::column::Wanted;
 use super::options::Load;
-use super::plan::{Plan, Wanted};
+use super::plan::Plan;
 use super::reader::Reader;
 use crate::data::{Loadable, Stored};
+use crate::formats::Format;
 use crate::formats::tsr::TsrSource;
-use crate::formats::{Format, Source};
 use crate::io::Input;
 
-/// Reads the only tensor of a file, in any [`Format`], which it knows by the content.
+/// Reads the only tensor of a file in any [`Format`], which it knows by the content, or of a folder
+/// of such files.
 ///
 /// Everything is verified: checksums, lengths, row splits and bools. A length is compared with the
-/// file's before it is allocated. The element type must be the stored one, except that JSON, which
-/// declares none, is read as any type that its numbers fit. Arrow, Parquet and JSON lists of equal
+/// file's before it is allocated. The element type must be the stored one, except that JSON and
+/// CSV, which declare none, are read as any type that their numbers fit. A column's lists of equal
 /// lengths can be read as a dense tensor. [`Load`] has the options.
 ///
 /// ```
@@ -95,7 +97,7 @@ pub fn from_bytes<L: Loadable>(bytes: &[u8]) -> Result<L> {
 
 fn decode(backend: &dyn Backend, bytes: &[u8], wanted: Wanted) -> Result<Stored> {
     let source = TsrSource::open(Input::Borrowed(bytes))?;
-    Plan::new(&Load::new(), Format::Tsr, source.catalog(), wanted)?.read(backend, &source)
+    Plan::new(&Load::new(), Format::Tsr, &source, wanted)?.read(backend, &source)
 }
 
 impl Load {

@@ -4,7 +4,8 @@ use std::ops::{Bound, RangeBounds};
 
 use tensor_core::DType;
 
-use crate::formats::Nulls;
+use super::column::Treatment;
+use super::nulls::{Fill, Nulls};
 
 /// [`load`](crate::load) with options: which tensor, which part of it, and as what.
 ///
@@ -29,8 +30,7 @@ pub struct Load {
     pub(super) name: Option<String>,
     pub(super) rows: Option<(Bound<usize>, Bound<usize>)>,
     pub(super) shard: Option<usize>,
-    pub(super) nulls: Nulls,
-    pub(super) dtype: Option<DType>,
+    pub(super) treatment: Treatment,
 }
 
 impl Load {
@@ -40,7 +40,8 @@ impl Load {
     }
 
     /// The tensor, column or field to read. It is needed only if several qualify. Beside a column
-    /// or field of lists, one of single numbers does not.
+    /// or field of lists, one of single numbers does not, and beside numbers strings do not, unless
+    /// strings are asked for. A field of a struct or an object has a dotted name: `user.id`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
@@ -64,7 +65,43 @@ impl Load {
 
     /// What to do with nulls.
     pub fn nulls(mut self, nulls: Nulls) -> Self {
-        self.nulls = nulls;
+        self.treatment.nulls = nulls;
+        self
+    }
+
+    /// Puts a value in place of each null, whatever [`nulls`](Self::nulls) says: a number if the
+    /// column is of numbers, and a string if it is of strings. A null list becomes empty, or if it
+    /// has a fixed size is filled. The value must fit the type that the column is read as.
+    ///
+    /// ```
+    /// # #[cfg(feature = "json")] {
+    /// use tensor_serde::{Load, Reader, Sequential, Tensor};
+    ///
+    /// let reader = Reader::from_vec("3\nnull\n7".into())?;
+    /// assert_eq!(Load::new().fill(-1).read::<Tensor<i32>>(&Sequential, &reader)?, [3, -1, 7]);
+    /// # }
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    pub fn fill(mut self, value: impl Into<Fill>) -> Self {
+        self.treatment.fills.set(value.into());
+        self
+    }
+
+    /// Reads a CSV column as strings, whatever its cells look like. Loading a string type does so
+    /// too, so this is for [`Stored`](crate::Stored).
+    ///
+    /// ```
+    /// # #[cfg(feature = "csv")] {
+    /// use tensor_serde::{Kind, Load, Reader, Sequential, Stored};
+    ///
+    /// let reader = Reader::from_vec("zip,sold\n94110,3".into())?;
+    /// let zips: Stored = Load::new().name("zip").text().read(&Sequential, &reader)?;
+    /// assert_eq!(zips.kind(), Kind::Strings);
+    /// # }
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    pub fn text(mut self) -> Self {
+        self.treatment.as_text = true;
         self
     }
 
@@ -72,7 +109,7 @@ impl Load {
     /// value is an error that names it and its row: an overflow, a lost fraction, or an integer that
     /// the float cannot hold.
     pub fn dtype(mut self, dtype: DType) -> Self {
-        self.dtype = Some(dtype);
+        self.treatment.dtype = Some(dtype);
         self
     }
 }

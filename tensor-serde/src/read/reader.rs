@@ -7,14 +7,18 @@ use std::sync::Arc;
 
 use tensor_core::{Backend, Error, Parallel, Result, Sequential};
 
+use super::choice;
+use super::column::Wanted;
+use super::open::Open;
 use super::options::Load;
-use super::plan::{Plan, Wanted, pick};
+use super::plan::Plan;
 use super::verify::verify;
 use crate::data::{Entry, Loadable};
-use crate::formats::{self, Column, Cursor, Format, Request, Source, Unreadable};
+use crate::formats::{Column, Format, Opened, Source, Unreadable};
 use crate::io::Input;
 
-/// An open file of any [`Format`], from which any number of threads can read any of its tensors.
+/// An open file of any [`Format`], or a folder of them, from which any number of threads can read any
+/// of its tensors. A clone shares what is open.
 ///
 /// [`get`](Self::get) reads a whole tensor, [`Load::read`] a part of one, and [`Load::batches`] one
 /// batch of rows after another. If the path is [saved](crate::save) to meanwhile, the reader goes on
@@ -36,15 +40,19 @@ use crate::io::Input;
 /// assert_eq!(reader.get::<Tensor<f32>>("bias")?, tensor![0.5]);
 /// # Ok::<(), tensor_serde::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Reader {
     path: Option<PathBuf>,
     format: Format,
-    source: Arc<dyn Source>,
+    pub(crate) source: Arc<dyn Source>,
 }
 
 impl Reader {
-    /// Opens a file, which it knows by its content, and reads what is needed to list it. For JSON
-    /// that is a pass over the file, on the caller's thread.
+    /// Opens a file, which it knows by its content, and reads what is needed to list it. For text
+    /// that is a pass over the file, on the caller's thread. [`Open`] has the options.
+    ///
+    /// A folder is opened as one file that has the rows of all its parts, in the order of their
+    /// names. So are Spark's output, a data set that Hugging Face saved, and a sharded model.
     ///
     /// # Errors
     ///
@@ -54,13 +62,13 @@ impl Reader {
         Self::open_on(&Sequential, path)
     }
 
-    /// [`open`](Self::open), with the pass over JSON Lines on a given backend.
+    /// [`open`](Self::open), with the pass over text on a given backend.
     ///
     /// # Errors
     ///
     /// As for [`open`](Self::open).
     pub fn open_on(backend: &dyn Backend, path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(backend, Some(path.as_ref()), Input::open(path.as_ref()))
+        Open::new().run(backend, path)
     }
 
     /// [`open`](Self::open), but the tensors that are read use the file's pages in place. They are
@@ -75,7 +83,8 @@ impl Reader {
     /// # Safety
     ///
     /// No process may write to the file or truncate it while the reader, or a tensor read from it,
-    /// lives. Deleting it is fine, and so is replacing it as [`save`](crate::save) does.
+    /// lives. On a local Unix file system it may be deleted, or replaced as [`save`](crate::save)
+    /// does. On NFS that can take the pages away, and Windows may refuse it.
     ///
     /// # Errors
     ///
@@ -83,7 +92,8 @@ impl Reader {
     #[expect(unsafe_code, reason = "only the caller can promise that the file stays as it is")]
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
         // SAFETY: the caller's promise is the same.
-        Self::new(&Sequential, Some(path.as_ref()), unsafe { Input::map(path.as_ref()) })
+        let map = |path: &Path| unsafe { Input::map(path) };
+        Open::new().path(&Sequential, path.as_ref(), Arc::new(map), &|_, _| {})
     }
 
     /// [`open`](Self::open) for a file's bytes.
@@ -92,16 +102,10 @@ impl Reader {
     ///
     /// As for [`open`](Self::open).
     pub fn from_vec(bytes: Vec<u8>) -> Result<Self> {
-        Self::new(&Sequential, None, Ok(Input::Owned(bytes.into())))
+        Open::new().bytes(&Sequential, bytes)
     }
 
-    fn new(
-        backend: &dyn Backend,
-        path: Option<&Path>,
-        input: Result<Input<'static>>,
-    ) -> Result<Self> {
-        let opened =
-            input.and_then(|input| formats::open(backend, input, path.and_then(Format::from_path)));
+    pub(super) fn new(path: Option<&Path>, opened: Result<Opened>) -> Result<Self> {
         let (format, source) = opened.map_err(|error| locate(path, error.during("open")))?;
         Ok(Self { path: path.map(Into::into), format, source })
     }
@@ -111,18 +115,19 @@ impl Reader {
         self.format
     }
 
-    /// The tensors, columns or fields that can be read, in the file's order.
+    /// The tensors, columns or fields of plain numbers, in the file's order.
+    /// [`columns`](Self::columns) also has strings, times, dictionaries and the fields of structs.
     pub fn entries(&self) -> &[Entry] {
-        self.source.catalog().entries()
+        self.source.catalog().listed()
     }
 
-    /// The entry called `name`.
+    /// The entry called `name`, which may be any of the [`columns`](Self::columns).
     ///
     /// # Errors
     ///
-    /// If there is none, or it is [unreadable](Self::unreadable). The error lists those that there are.
+    /// If there is none, or it cannot be read. The error lists those that there are.
     pub fn entry(&self, name: &str) -> Result<&Entry> {
-        self.pick(Some(name))
+        self.chosen(choice::by_name(self.source.catalog(), self.format, name))
     }
 
     /// The entry that [`Load`] reads when it is given no name.
@@ -131,16 +136,15 @@ impl Reader {
     ///
     /// Unless exactly one qualifies. The error lists those that do.
     pub fn only_entry(&self) -> Result<&Entry> {
-        self.pick(None)
+        self.chosen(choice::only(self.source.catalog(), self.format, None))
     }
 
-    /// Whatever else the file holds.
+    /// Whatever the file holds beside its [`entries`](Self::entries).
     pub fn unreadable(&self) -> &[Unreadable] {
-        self.source.catalog().others()
+        self.source.catalog().unlisted()
     }
 
-    /// Everything that the file holds, in its order: the [`entries`](Self::entries), and what is
-    /// [`unreadable`](Self::unreadable).
+    /// Everything that the file holds, in its order, and whether it can be read.
     ///
     /// ```
     /// use tensor_serde::{Column, Reader, tensor, to_bytes};
@@ -178,21 +182,16 @@ impl Reader {
         verify(backend, self.format, &self.source).map_err(|error| self.blame("verify", error))
     }
 
-    fn pick(&self, name: Option<&str>) -> Result<&Entry> {
-        let position = pick(self.source.catalog(), self.format, name);
-        Ok(&self.entries()[position.map_err(|error| self.blame("read", error))?])
+    fn chosen(&self, position: Result<usize>) -> Result<&Entry> {
+        Ok(&self.source.catalog().entries()[position.map_err(|error| self.blame("read", error))?])
     }
 
     pub(super) fn plan(&self, options: &Load, wanted: Wanted) -> Result<Plan> {
-        Plan::new(options, self.format, self.source.catalog(), wanted)
-    }
-
-    pub(super) fn cursor(&self, request: Request) -> Result<Box<dyn Cursor>> {
-        self.source.clone().cursor(request)
+        Plan::new(options, self.format, &*self.source, wanted)
     }
 
     /// Puts the operation and the path on an error.
-    pub(super) fn blame(&self, operation: &'static str, error: Error) -> Error {
+    pub(crate) fn blame(&self, operation: &'static str, error: Error) -> Error {
         locate(self.path.as_deref(), error.during(operation))
     }
 }

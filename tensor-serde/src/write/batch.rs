@@ -30,8 +30,7 @@ pub(super) fn check_batch(columns: &[Lent<'_>]) -> Result<()> {
 pub(super) fn grown(so_far: Option<&Written>, new: &Lent<'_>) -> Result<Written> {
     let (mut entry, mut items) = (new.entry.clone(), new.shards[0].shape[0]);
     if let Some(Written { entry: open, items: earlier }) = so_far {
-        let same = (open.dtype, open.ragged_rank) == (entry.dtype, entry.ragged_rank);
-        ensure(same && open.inner == entry.inner, ErrorKind::Type, || {
+        ensure(open.has_rows_like(&entry), ErrorKind::Type, || {
             format!("a batch of {entry} cannot follow `{}`, which is {open}", open.name)
         })?;
         (entry.rows, items) = (entry.rows + open.rows, items + earlier);

@@ -16,7 +16,8 @@ use crate::formats::tsr::TsrSink;
 /// The [`Format`](crate::Format) is that of the path's extension, and `.tsr` for any other. The
 /// bytes go to a temporary file, which is synced and renamed, and then the folder is synced. So a
 /// crash or a full disk leaves the old file whole. A new file has ordinary permissions, a replaced
-/// one keeps its own, and a symbolic link is followed. [`Save`] has the options.
+/// one keeps its own and if possible its owner, and a symbolic link is followed. [`Save`] has the
+/// options.
 ///
 /// ```
 /// use tensor_serde::{Tensor, load, save, tensor};
@@ -30,7 +31,7 @@ use crate::formats::tsr::TsrSink;
 ///
 /// # Errors
 ///
-/// If the file cannot be written, or its format cannot hold the tensor or is not built in.
+/// If the file cannot be written or is read-only, or its format cannot hold the tensor or is not built in.
 #[doc(alias = "torch.save", alias = "write")]
 #[expect(clippy::disallowed_methods)]
 pub fn save(path: impl AsRef<Path>, tensor: impl Saveable) -> Result<()> {

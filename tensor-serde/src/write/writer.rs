@@ -14,6 +14,7 @@ use super::options::Save;
 use crate::data::{Entry, Kind, Lent, Saveable, Slab};
 use crate::formats::{self, Format, Output, Sink, Written};
 use crate::io::{Replacement, outlet};
+use crate::records::Records;
 
 /// Writes named tensors to one file, each whole or as a stream of rows.
 ///
@@ -148,6 +149,30 @@ impl<'a> Writer<'a> {
         self.with_parts("append_columns", columns, Self::append_parts)
     }
 
+    /// [`append_columns`](Self::append_columns) for all the columns of `records`.
+    ///
+    /// ```
+    /// use tensor_serde::{LoadRecords, Reader, Sequential, Tensor, Writer, load, tensor, to_bytes};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("copy.tsr");
+    /// let data = Reader::from_vec(to_bytes(&tensor![1, 2, 3])?)?;
+    /// let mut writer = Writer::create(&path)?;
+    /// for batch in LoadRecords::all().batches(Sequential, &data, 2)? {
+    ///     writer.append_records(&batch?)?;
+    /// }
+    /// writer.finish()?;
+    /// assert_eq!(load::<Tensor<i32>>(&path)?, [1, 2, 3]);
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`append_columns`](Self::append_columns).
+    pub fn append_records(&mut self, records: &Records) -> Result<()> {
+        self.with_parts("append_records", &records.saveable(), Self::append_parts)
+    }
+
     /// Adds one row to the ragged tensor called `name`. The row's first dimension is the ragged one.
     ///
     /// # Errors
@@ -160,9 +185,9 @@ impl<'a> Writer<'a> {
             let splits = [0, entry.rows as i64];
             let mut row: Slab<'_> = shards.remove(0);
             row.levels.insert(0, Splits::trusted(&splits));
-            check_rank(row.levels.len() + row.shape.len())?;
-            let entry =
-                Entry { kind: Kind::Ragged, rows: 1, ragged_rank: row.levels.len(), ..entry };
+            let kind = if entry.is_text() { Kind::RaggedStrings } else { Kind::Ragged };
+            let entry = Entry { kind, rows: 1, ragged_rank: row.levels.len(), ..entry };
+            check_rank(1 + entry.depth())?;
             writer.append_parts(vec![Lent { entry, shards: vec![row] }])
         })
     }
@@ -250,6 +275,13 @@ impl<'a> Writer<'a> {
                     )
                 },
             )?;
+            let holds_text = self.format == Format::Tsr || self.format.is_columnar();
+            ensure(!kind.is_text() || holds_text, ErrorKind::Unsupported, || {
+                format!(
+                    "strings are written to .tsr, Arrow, Parquet and JSON, not to {}",
+                    self.format
+                )
+            })?;
         }
         let sink = self.sink.as_mut().and_then(|sink| sink.get_mut().ok()).ok_or_else(broken)?;
         sink.accept(entries, self.names.len())?;

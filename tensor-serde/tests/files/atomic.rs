@@ -103,6 +103,31 @@ fn permissions_are_ordinary_or_kept_and_links_are_followed() {
     assert_eq!((load(&path).ok(), mode(&path)), (Some(ids()), 0o640));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_replaced_file_keeps_its_owner_but_not_the_right_to_run_as_that_owner() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+
+    let scratch = Scratch::new();
+    let path = scratch.save("a.tsr", &matrix());
+    // Only root can. For anyone else the owner is the same anyway.
+    let _ = chown(&path, Some(12), Some(34));
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o6750)).unwrap();
+    let (old, new) = (path.metadata().unwrap(), scratch.save("a.tsr", &ids()).metadata().unwrap());
+    assert_eq!((new.uid(), new.gid(), new.mode() & 0o7777), (old.uid(), old.gid(), 0o750));
+}
+
+#[test]
+fn a_read_only_file_is_not_replaced() {
+    let scratch = Scratch::new();
+    let path = scratch.write("a.tsr", "mine");
+    let mut permissions = path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(&path, permissions).unwrap();
+    assert_fails(save(&path, ids()), ErrorKind::Io, "it is read-only");
+    assert_eq!(std::fs::read(path).unwrap(), b"mine");
+}
+
 #[test]
 fn a_writer_whose_backend_panicked_does_not_replace_the_file() {
     struct Panicking;

@@ -85,8 +85,14 @@ fn a_refused_batch_changes_no_column() {
 
 #[test]
 fn every_column_is_listed_in_the_order_of_the_file() {
-    let reader = Reader::from_vec(br#"[{"n":1,"title":"a","ids":[2]}]"#.into()).unwrap();
+    let reader =
+        Reader::from_vec(br#"[{"n":1,"title":"a","odd":[1,"a"],"ids":[2]}]"#.into()).unwrap();
     let listed =
         reader.columns().map(|column| (column.name(), matches!(column, Column::Tensor(_))));
-    assert_eq!(Vec::from_iter(listed), [("n", true), ("title", false), ("ids", true)]);
+    assert_eq!(
+        Vec::from_iter(listed),
+        [("n", true), ("title", true), ("odd", false), ("ids", true)]
+    );
+    assert!(reader.entries().iter().map(Entry::name).eq(["n", "ids"]));
+    assert!(reader.unreadable().iter().map(|other| &other.name).eq(["title", "odd"]));
 }

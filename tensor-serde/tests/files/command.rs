@@ -1,6 +1,6 @@
 //! The `tensorfile` command.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
 use tensor_serde::*;
@@ -108,4 +108,71 @@ fn convert_keeps_the_metadata_that_does_not_describe_the_old_columns() {
     options.run(&Sequential, scratch.path("a.parquet"), ids()).unwrap();
     run(&scratch, "convert a.parquet b.parquet").unwrap();
     assert!(Reader::open(scratch.path("b.parquet")).unwrap().metadata().keys().eq(["model"]));
+}
+
+#[test]
+fn several_columns_are_printed_and_converted_together() {
+    let scratch = Scratch::new();
+    scratch.write("log", "1\t\tab\n0\t5\t\n1\t7\t007\n");
+    let (input, filled) = (
+        "log --column-names y,n,s",
+        "{\"y\":1,\"n\":-1,\"s\":\"ab\"}\n{\"y\":0,\"n\":5,\"s\":\"-\"}\n",
+    );
+    assert_eq!(
+        run(&scratch, &format!("cat {input} --all --fill -1 --fill - --rows ..2")).unwrap(),
+        filled
+    );
+    run(&scratch, &format!("convert {input} a.parquet --name s --name n --nulls skip --dtype f32"))
+        .unwrap();
+    assert_eq!(
+        run(&scratch, "cat a.parquet --all").unwrap(),
+        "{\"s\":\"\",\"n\":5.0}\n{\"s\":\"007\",\"n\":7.0}\n"
+    );
+    assert_eq!(
+        run(&scratch, &format!("cat {input} --name y --text --worker 1/2 --resume 1")).unwrap(),
+        "\"1\"\n"
+    );
+    assert_eq!(
+        run(&scratch, &format!("cat {input} --name y --shuffle 3")).unwrap().lines().count(),
+        3
+    );
+}
+
+#[test]
+fn standard_input_is_read_and_one_line_is_one_row() {
+    let scratch = Scratch::new();
+    let mut cat =
+        command(&scratch, "cat -").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    cat.stdin.take().unwrap().write_all(b"[4, 1]\n").unwrap();
+    assert_eq!(cat.wait_with_output().unwrap().stdout, b"[4,1]\n");
+}
+
+#[test]
+fn a_message_names_the_flag_that_settles_it() {
+    let scratch = Scratch::new();
+    for (text, flag, rows) in [
+        ("0,1\n2,3", "--no-header", "[0,1]\n[2,3]\n"),
+        ("s;x\na;1,5", "--decimal-comma", "1.5\n"),
+        ("x\n1\n2\n3x", "--text", "\"1\"\n\"2\"\n\"3x\"\n"),
+        ("s,x\n\"a\" b,1", "--no-quotes", "1\n"),
+    ] {
+        scratch.write("a.csv", text);
+        let message = run(&scratch, "cat a.csv").unwrap_err();
+        assert!(message.contains(flag), "{message}");
+        assert_eq!(run(&scratch, &format!("cat a.csv {flag}")).unwrap(), rows);
+    }
+}
+
+#[test]
+fn no_control_character_from_a_file_reaches_the_terminal() {
+    let scratch = Scratch::new();
+    scratch
+        .write("a.jsonl", r#"{"\u001b[2J":"\u001b\u009b","\u0007":[1,"a"],"b\u001b":[1],"c":[1]}"#);
+    for line in ["inspect", "verify", "cat", "cat --name x", "cat --name \u{1b}[2J --name c"] {
+        let (Ok(text) | Err(text)) = run(&scratch, &format!("{line} a.jsonl"));
+        assert!(
+            text.contains("\\u") && !text.replace('\n', "").contains(char::is_control),
+            "{text:?}"
+        );
+    }
 }

@@ -116,6 +116,23 @@ fn splits_and_bools_are_validated_even_when_mapped() {
 }
 
 #[test]
+fn strings_are_validated_even_when_mapped() {
+    let (scratch, strings) = (Scratch::new(), tensor_of(["a", "\u{e9}", "bc"]));
+    let ends = |ends: [i64; 4]| ends.map(i64::to_le_bytes).concat();
+    for file in [
+        with_data_edit(&strings, "a\u{e9}bc".as_bytes(), b"a\xc3(bc"),
+        with_data_edit(&strings, &ends([0, 1, 3, 5]), &ends([0, 1, 2, 5])),
+    ] {
+        assert_fails(verify(&file), ErrorKind::Corrupt, "row 1 is not UTF-8");
+        assert_fails(
+            mapped(&scratch.write("s", file)).get::<Stored>("values"),
+            ErrorKind::Corrupt,
+            "row 1 is not UTF-8",
+        );
+    }
+}
+
+#[test]
 fn damage_is_met_only_by_reads_that_verify_its_block() {
     let (scratch, mut file) = (Scratch::new(), to_bytes(large()).unwrap());
     file[64 + (1 << 20)] ^= 1;

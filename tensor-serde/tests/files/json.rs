@@ -142,7 +142,9 @@ fn an_f32_whose_shortest_digits_round_wrongly_comes_back_the_same() {
 #[test]
 fn values_between_spaces_or_tabs_are_not_taken_for_lines() {
     for text in ["4\t1\t0\n9\t9\t2\n", "0.0 0.5\n1.0 1.5", "[1] 2"] {
-        assert_fails(read(text), ErrorKind::Corrupt, "line 1: several values share a line");
+        let scratch = Scratch::new();
+        let lines = load::<Stored>(scratch.write("a.jsonl", text));
+        assert_fails(lines, ErrorKind::Corrupt, "line 1: several values share a line");
     }
     assert_eq!(read("[1] [2]").unwrap(), ragged![[1i64], [2]].into());
 }
@@ -220,4 +222,52 @@ fn threads_change_no_row_and_no_message() {
     assert_fails(late("[[1], "), ErrorKind::Unsupported, "line 11001: numbers and lists are mixed");
     assert_fails(late("[1 "), ErrorKind::Corrupt, "line 11001: expected");
     assert_fails(late("[null, "), ErrorKind::InvalidArgument, "line 11001: row 11000 holds a null");
+}
+
+#[test]
+fn strings_are_read_with_their_escapes_and_written_without_a_control_character() {
+    let text =
+        r#"["a\"\\\/\n", "\ud83d\ude00\u00e9", "\ud83dx\ude00", "\u001b[0m\u007f\u009b\u00a0"]"#;
+    let strings: StringTensor = read_with(Load::new(), text).unwrap();
+    assert_eq!(
+        strings,
+        ["a\"\\/\n", "\u{1f600}\u{e9}", "\u{fffd}x\u{fffd}", "\u{1b}[0m\u{7f}\u{9b}\u{a0}"]
+    );
+    let written = text_of(&strings);
+    assert!(written.ends_with("\"\\u001b[0m\\u007f\\u009b\u{a0}\"\n"), "{written:?}");
+    assert_eq!(read(written).unwrap(), strings.into());
+    assert_fails(read(b"\"a\"\n\"\xe9\"".as_slice()), ErrorKind::Corrupt, "row 1 is not UTF-8");
+}
+
+#[test]
+fn a_field_of_an_inner_object_has_a_dotted_name() {
+    let text = r#"{"label":1,"in":{"ids":[4,1],"by":{"name":"a"}}}
+                  {"in":null,"label":0}
+                  {"in":{"by":{"name":"c"},"ids":[]},"label":1}"#;
+    let named = |name| Load::new().name(name).fill("").fill(0);
+    assert_eq!(
+        read_with::<RaggedTensor<i32>>(named("in.ids"), text).unwrap(),
+        ragged![[4, 1], [], []]
+    );
+    assert_eq!(read_with::<StringTensor>(named("in.by.name"), text).unwrap(), ["a", "", "c"]);
+    assert_fails(read(text), ErrorKind::InvalidArgument, "`label`, `in.ids`");
+}
+
+#[test]
+fn an_inner_object_with_ever_new_keys_costs_no_other_field() {
+    let text =
+        String::from_iter((0..2000).map(|n| format!("{{\"n\":{n},\"map\":{{\"k{n}\":1}}}}\n")));
+    let reader = Reader::from_vec(text.into()).unwrap();
+    assert_eq!(reader.only_entry().unwrap().to_string(), "dense i64 [2000]");
+    assert_fails(reader.get::<Stored>("map"), ErrorKind::Unsupported, "more than 1024 fields");
+}
+
+#[test]
+fn one_piped_line_has_the_rank_that_two_would() {
+    let piped = |options: Open, text: &str| {
+        options.read(&Sequential, text.as_bytes()).unwrap().get::<Stored>("values").unwrap()
+    };
+    assert_eq!(piped(Open::new(), "[1,2]\n"), ragged![[1i64, 2]].into());
+    assert_eq!(piped(Open::new(), "[1,\n2]"), tensor![1i64, 2].into());
+    assert_eq!(piped(Open::new().format(Format::Json), "[1,2]"), tensor![1i64, 2].into());
 }

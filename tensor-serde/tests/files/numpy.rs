@@ -138,6 +138,68 @@ fn a_member_of_an_unknown_number_type_is_not_passed_over_for_another() {
 }
 
 #[test]
+fn strings_and_times_are_read_in_any_order_of_bytes_and_axes() {
+    let wide = |text: &str, bytes: fn(u32) -> [u8; 4]| {
+        Vec::from_iter(text.chars().map(u32::from).flat_map(bytes))
+    };
+    let grid = tensor_of(["a", "\u{e9}\u{1f600}", "", "d"]).reshape([2, 2]).unwrap();
+    for file in [
+        npy(1, "'<U2'", "False", "(2, 2)", &wide("a\0\u{e9}\u{1f600}\0\0d\0", u32::to_le_bytes)),
+        npy(1, "'>U2'", "True", "(2, 2)", &wide("a\0\0\0\u{e9}\u{1f600}d\0", u32::to_be_bytes)),
+    ] {
+        assert_eq!(
+            read::<StringTensor>(deflated(&[("x/", vec![]), ("x/y.npy", file.clone())])).unwrap(),
+            grid
+        );
+        let last = Load::new()
+            .rows(1..)
+            .read::<StringTensor>(&Sequential, &Reader::from_vec(file).unwrap());
+        assert_eq!(last.unwrap(), grid.slice_rows(1..).unwrap());
+    }
+    assert_eq!(
+        read::<StringTensor>(npy(1, "'|S2'", "False", "(2,)", b"a\0bc")).unwrap(),
+        ["a", "bc"]
+    );
+    assert_eq!(
+        read::<Tensor<i64>>(npy(1, "'<M8[D]'", "False", "(1,)", &7i64.to_le_bytes())).unwrap(),
+        [7]
+    );
+}
+
+#[test]
+fn a_csr_matrix_has_its_rows_beside_its_members() {
+    let matrix = |format: &[u8]| {
+        let list = |bytes: &[u8]| npy(1, "'|u1'", "False", &format!("({},)", bytes.len()), bytes);
+        let format = ("format.npy", npy(1, "'|S3'", "False", "()", format));
+        let members = [
+            ("indices.npy", list(&[1, 3, 0])),
+            ("indptr.npy", list(&[0, 2, 2, 3])),
+            format,
+            ("data.npy", list(&[5, 6, 7])),
+        ];
+        Reader::from_vec(deflated(&members)).unwrap()
+    };
+    let csr = matrix(b"csr");
+    assert!(csr.entries().iter().map(Entry::name).eq(["indices", "indptr", "data"]));
+    assert_eq!(csr.get::<RaggedTensor<u8>>("row_indices").unwrap(), ragged![[1, 3], [], [0]]);
+    assert_eq!(csr.get::<RaggedTensor<u8>>("row_data").unwrap(), ragged![[5, 6], [], [7]]);
+    assert_fails(matrix(b"csc").get::<Stored>("row_data"), ErrorKind::Unsupported, "tocsr()");
+}
+
+#[test]
+fn a_pickle_and_a_pointer_are_called_what_they_are() {
+    for pickle in [deflated(&[("model/data.pkl", vec![0x80, 2])]), b"\x80\x02\x8a\x0al".into()] {
+        assert_fails(
+            read::<Stored>(pickle),
+            ErrorKind::Unsupported,
+            "save its tensors as safetensors",
+        );
+    }
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
+    assert_fails(read::<Stored>(pointer.into()), ErrorKind::Unsupported, "Git LFS pointer");
+}
+
+#[test]
 fn a_backend_may_read_the_archive_while_it_transposes_a_member() {
     /// Like a pool's thread, which takes other work while it waits.
     struct Stealing<'a>(&'a Reader, AtomicBool);

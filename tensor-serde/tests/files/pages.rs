@@ -150,7 +150,13 @@ fn one_group_of_rows_is_shared_among_threads() {
         let path = scratch.save(name, &tensor);
         let bytes = std::fs::read(&path).unwrap();
         assert_uses_threads(|backend| drop(Load::new().run::<Stored>(backend, &path).unwrap()));
-        assert_uses_threads(|backend| quick().run(backend, &path, &tensor).unwrap());
+        let save = |backend: &dyn Backend| quick().run(backend, &path, &tensor).unwrap();
+        // IPC is written from the tensor itself, which leaves nothing to share.
+        if name == "a.parquet" {
+            assert_uses_threads(save)
+        } else {
+            save(&Parallel::new())
+        }
         assert!(std::fs::read(&path).unwrap() == bytes);
     }
     let (tensor, path) = (&tensors()[8], scratch.path("b.parquet"));
@@ -158,4 +164,121 @@ fn one_group_of_rows_is_shared_among_threads() {
         quick().run(backend, &path, tensor).unwrap();
         assert!(Load::new().run::<Stored>(backend, &path).unwrap() == *tensor);
     });
+}
+
+/// Each of `columns` under a name of its own, in small pages and two row groups.
+fn parquet_of(columns: &[ArrayRef], version: WriterVersion, has_dictionary: bool) -> Vec<u8> {
+    let table = RecordBatch::try_from_iter(
+        columns.iter().enumerate().map(|(n, own)| (n.to_string(), own.clone())),
+    )
+    .unwrap();
+    let properties = WriterProperties::builder()
+        .set_writer_version(version)
+        .set_compression(parquet::basic::Compression::SNAPPY)
+        .set_dictionary_enabled(has_dictionary)
+        .set_write_batch_size(50)
+        .set_data_page_row_count_limit(170)
+        .set_max_row_group_row_count(Some(table.num_rows() * 2 / 3));
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), table.schema(), Some(properties.build())).unwrap();
+    writer.write(&table).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn nulls_and_strings_in_pages_are_read_as_from_arrays_in_memory() {
+    use arrow_array::builder::{ListBuilder, StringBuilder};
+    use arrow_array::{BooleanArray, Int16Array, ListArray, StringArray, types::Int64Type};
+
+    const ROWS: usize = 1500;
+    let maybe = |n: usize| Some(n).filter(|n| n % 7 != 3 && n / 200 != 2);
+    let rows = || (0..ROWS).map(maybe);
+    let mut words = ListBuilder::new(StringBuilder::new());
+    words.extend(rows().map(|row| {
+        row.map(|row| (row..row + row % 4).map(|n| maybe(n).map(|n| "x".repeat(n % 23))))
+    }));
+    let lists =
+        rows().map(|row| row.map(|row| (row..row + row % 5).map(|n| maybe(n).map(|n| n as i64))));
+    let columns: [ArrayRef; 5] = [
+        Arc::new(Int16Array::from_iter(rows().map(|row| row.map(|n| n as i16 % 40)))),
+        Arc::new(BooleanArray::from_iter(rows().map(|row| row.map(|n| n % 3 == 0)))),
+        Arc::new(StringArray::from_iter(rows().map(|row| row.map(|n| (n % 90).to_string())))),
+        Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(lists)),
+        Arc::new(words.finish()),
+    ];
+    let versions = [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0];
+    for (version, has_dictionary) in
+        versions.into_iter().flat_map(|own| [(own, true), (own, false)])
+    {
+        let reader = Reader::from_vec(parquet_of(&columns, version, has_dictionary)).unwrap();
+        reader.verify(&Sequential).unwrap();
+        for (name, column) in columns.iter().enumerate() {
+            for rows in [0..ROWS, 333..1201] {
+                let expected: Stored =
+                    from_arrow(&column.slice(rows.start, rows.len()), Nulls::Skip).unwrap();
+                let options = Load::new().name(name.to_string()).rows(rows).nulls(Nulls::Skip);
+                assert!(
+                    options.read::<Stored>(&Sequential, &reader).unwrap() == expected,
+                    "{name}"
+                );
+                let mut batches = options.batches::<Stored>(&Sequential, &reader, ROWS).unwrap();
+                assert!(batches.next().unwrap().unwrap() == expected, "{name}");
+            }
+        }
+    }
+}
+
+#[test]
+fn long_rows_in_one_place_do_not_make_one_large_chunk() {
+    let lengths = (0..100_200).map(|row| if (50_000..50_200).contains(&row) { 20_000 } else { 0 });
+    let rows = RaggedTensor::from_row_lengths(
+        Tensor::<i64>::zeros([4_000_000]).unwrap(),
+        Vec::<i64>::from_iter(lengths),
+    );
+    let (scratch, rows) = (Scratch::new(), rows.unwrap());
+    let reader = Reader::open(scratch.save("a.parquet", &rows)).unwrap();
+    let chunks = Load::new().chunks::<RaggedTensor<i64>>(&Sequential, &reader).unwrap();
+    let sizes = Vec::from_iter(chunks.map(|chunk| chunk.unwrap().flat_values().len()));
+    assert!(
+        sizes.iter().sum::<usize>() == 4_000_000 && sizes.iter().all(|&size| size < 1_500_000),
+        "{sizes:?}"
+    );
+}
+
+#[test]
+fn a_page_that_claims_too_much_is_refused() {
+    let scratch = Scratch::new();
+    let mut file = std::fs::read(scratch.save("a.parquet", &vec![0.0f32; 1000])).unwrap();
+    // The header starts with the page's type and its size, which becomes 2 GiB, and then
+    // its stored size, which becomes less to make room.
+    assert_eq!(file[4..7], [0x15, 0, 0x15]);
+    file.splice(7..9, [0xfe, 0xff, 0xff, 0xff, 0x0f]);
+    file.drain(40..43);
+    file[13..15].copy_from_slice(&[0x80, 0x01]);
+    assert_fails(
+        Reader::from_vec(file).unwrap().get::<Stored>("values"),
+        ErrorKind::Corrupt,
+        "the limit is 500 times",
+    );
+}
+
+#[test]
+fn lists_of_lists_in_the_form_of_early_writers_are_read() {
+    use parquet::file::writer::SerializedFileWriter;
+
+    let schema = "message m { required group a (LIST) { repeated group array (LIST) {
+        repeated group array (LIST) { repeated int32 array; } } } }";
+    let schema = parquet::schema::parser::parse_message_type(schema).unwrap();
+    let mut file =
+        SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let (definition, repetition) = ([3, 3, 3, 3, 0], [0, 3, 2, 1, 0]);
+    column
+        .typed::<parquet::data_type::Int32Type>()
+        .write_batch(&[0, 7, 1, 9], Some(&definition), Some(&repetition))
+        .unwrap();
+    column.close().and_then(|()| group.close()).unwrap();
+    let rows: Stored = Reader::from_vec(file.into_inner().unwrap()).unwrap().get("a").unwrap();
+    assert_eq!(rows, ragged![[[[0, 7], [1]], [[9]]], []].into());
 }

@@ -170,6 +170,7 @@ fn public_types_are_send_and_sync() {
     fn check<T: Send + Sync>() {}
     check::<(Reader, Writer<'_>, Batches<'_, Stored>, Load, Save)>();
     check::<(Entry, Stored, Kind, Format, Nulls)>();
+    check::<(Open, Fill, LoadRecords, Records)>();
 }
 
 proptest! {

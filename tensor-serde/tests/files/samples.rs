@@ -105,3 +105,15 @@ pub fn launch(program: impl Into<OsString>) -> Command {
     command.args(words);
     command
 }
+
+pub fn tensor_of<const N: usize>(strings: [&str; N]) -> StringTensor {
+    strings.into_iter().collect()
+}
+
+/// The rows as JSON Lines.
+#[cfg(feature = "json")]
+pub fn text_of(rows: impl Saveable) -> String {
+    let mut text = Vec::new();
+    write_json_lines(&mut text, rows).unwrap();
+    String::from_utf8(text).unwrap()
+}

@@ -3,33 +3,50 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
-use arrow_schema::{DataType, Schema};
+use arrow_array::{RecordBatch, new_empty_array};
+use arrow_schema::SchemaRef;
 use tensor_core::kernel::{lists, work};
 use tensor_core::{Backend, ErrorKind, Result};
 
-use super::{import, types};
-use crate::data::{Array, Entry};
+use super::guard::decode;
+use super::import;
+use super::types::{self, Described, Leaf};
+use crate::data::{Array, Decoded, Entry, Standing, each_column, join_chunks, size_of_chunk};
+use crate::formats::abreast::{abreast, share_of_a_chunk};
 use crate::formats::catalog::{Catalog, Unreadable};
-use crate::formats::source::{Cursor, Nulls, Request, Source};
+use crate::formats::source::{CHUNK_BYTES, Cursor, OnNull, Pick, Request, Source, by_range};
 use crate::io::{corrupt, unsupported};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// IPC or Parquet. A *group* is a record batch of the one, and a row group of the other.
 pub trait Columnar: Send + Sync + 'static {
-    /// The rows of `groups` as Arrow's own decoder gives them. The `columns` ascend.
-    fn batches(&self, columns: &[usize], groups: Range<usize>) -> Result<Batches>;
+    /// The rows of `groups` as Arrow's own decoder gives them: the `columns`, which ascend, with at
+    /// least the `leaves`.
+    fn batches(&self, columns: &[usize], leaves: &[usize], groups: Range<usize>)
+    -> Result<Batches>;
 
-    /// Rows of one column, decoded on all threads and straight into the result. It fails on all
-    /// that is out of the [`ordinary`], and leaves that to [`batches`](Self::batches).
-    fn direct(
-        &self,
-        backend: &dyn Backend,
-        column: usize,
-        entry: &Entry,
-        pieces: &[Piece],
-    ) -> Result<Array>;
+    /// Rows of one leaf, decoded on all threads and straight into the result. It fails on all that
+    /// is out of the [`ordinary`], and leaves that to [`batches`](Self::batches).
+    fn direct(&self, backend: &dyn Backend, target: Target) -> Result<Decoded>;
+
+    /// The size of a group, if it has to be read at once. Otherwise there are [`steps`](Self::steps).
+    fn whole_bytes(&self, _group: usize) -> Option<u64> {
+        None
+    }
+
+    /// [`direct`](Self::direct) in chunks of about `bytes`.
+    fn steps(&self, _: Target, _bytes: usize) -> Result<Box<dyn Cursor>> {
+        some(None)
+    }
+}
+
+/// Some rows of one leaf.
+pub struct Target {
+    pub leaf: Leaf,
+    pub entry: Entry,
+    pub on_null: OnNull,
+    pub pieces: Vec<Piece>,
 }
 
 /// Rows of one group, counted from its start.
@@ -38,8 +55,9 @@ pub struct Piece {
     pub rows: Range<usize>,
 }
 
-/// Ends [`Columnar::direct`] unless `condition` holds: at a null, a rare encoding, or damage. Nobody
-/// sees the error, since Arrow's decoder then reads the column or says what is wrong with it.
+/// Ends [`Columnar::direct`] unless `condition` holds: at a rare type or encoding, a null that is
+/// refused, or damage. Nobody sees the error, since Arrow's decoder then reads the column or says
+/// what is wrong with it.
 pub fn ordinary(condition: bool) -> Result<()> {
     some(condition.then_some(()))
 }
@@ -49,19 +67,32 @@ pub fn some<T>(value: Option<T>) -> Result<T> {
     value.ok_or_else(|| unsupported(""))
 }
 
-pub struct Columns {
+/// What came of the direct way, unless it has to be left to Arrow's decoder.
+fn if_ordinary<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() != ErrorKind::OutOfMemory => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Columns(Arc<Shared>);
+
+struct Shared {
     table: Box<dyn Columnar>,
+    schema: SchemaRef,
     /// The first row of each group, and the number of rows.
     starts: Vec<usize>,
     catalog: Catalog,
-    /// For each entry, its position in the schema and its type.
-    columns: Vec<(usize, DataType)>,
+    /// One for each entry.
+    leaves: Vec<Leaf>,
 }
 
 impl Columns {
     pub fn new(
         table: impl Columnar,
-        schema: &Schema,
+        schema: SchemaRef,
         group_rows: impl IntoIterator<Item = i64>,
     ) -> Result<Self> {
         let (mut starts, mut rows) = (vec![0], 0usize);
@@ -72,181 +103,254 @@ impl Columns {
             lists::push(&mut starts, rows)?;
         }
         let metadata = schema.metadata().iter().map(|(key, value)| (key.clone(), value.clone()));
-        let (mut catalog, mut columns) = (Catalog::with_metadata(metadata), Vec::new());
-        let any_lists = schema.fields().iter().any(|field| types::lists_numbers(field.data_type()));
-        for (position, field) in schema.fields().iter().enumerate() {
-            let (name, data_type) = (field.name(), field.data_type());
-            let is_rival =
-                types::has_numbers(data_type) && types::lists_numbers(data_type) == any_lists;
-            match import::describe(name, data_type, rows) {
-                Ok(entry) => {
+        let (mut catalog, mut leaves) = (Catalog::with_metadata(metadata), Vec::new());
+        let all = types::describe(schema.fields().iter().map(AsRef::as_ref), rows);
+        let any_lists = all.iter().any(|own| own.has_numbers && own.has_lists);
+        for Described { name, leaf, entry, has_numbers, has_lists } in all {
+            let is_rival = has_numbers && has_lists == any_lists;
+            match entry {
+                Ok(mut entry) => {
+                    if entry.standing == Standing::Rival && !is_rival {
+                        entry.standing = Standing::Aside;
+                    }
                     catalog.add(entry);
-                    columns.push((position, data_type.clone()));
+                    leaves.push(leaf);
                 }
                 Err(why) if is_rival => catalog.add_other(Unreadable::rival(name, why)),
                 Err(why) => catalog.add_other(Unreadable::aside(name, why)),
             }
         }
-        Ok(Self { table: Box::new(table), starts, catalog, columns })
+        Ok(Self(Arc::new(Shared { table: Box::new(table), schema, starts, catalog, leaves })))
+    }
+
+    fn entry(&self, pick: &Pick) -> &Entry {
+        &self.0.catalog.entries()[pick.entry]
     }
 
     /// The groups that hold `rows`.
     fn groups(&self, rows: &Range<usize>) -> Range<usize> {
-        let first = self.starts[1..].partition_point(|&end| end <= rows.start);
-        first..if rows.is_empty() {
-            first
-        } else {
-            self.starts.partition_point(|&start| start < rows.end)
-        }
+        let first = self.0.starts[1..].partition_point(|&end| end <= rows.start);
+        let end = self.0.starts.partition_point(|&start| start < rows.end);
+        first..if rows.is_empty() { first } else { end }
     }
 
-    fn pieces(&self, rows: &Range<usize>) -> Result<Vec<Piece>> {
+    fn target(&self, pick: &Pick, rows: &Range<usize>) -> Result<Target> {
         let piece = |group: usize| {
-            let (start, end) = (self.starts[group], self.starts[group + 1]);
+            let (start, end) = (self.0.starts[group], self.0.starts[group + 1]);
             Piece { group, rows: rows.start.max(start) - start..rows.end.min(end) - start }
         };
-        lists::collect(self.groups(rows).map(piece).filter(|piece| !piece.rows.is_empty()))
+        let pieces =
+            lists::collect(self.groups(rows).map(piece).filter(|piece| !piece.rows.is_empty()))?;
+        let (leaf, entry) = (self.0.leaves[pick.entry].clone(), self.entry(pick).clone());
+        let is_permuted = leaf.tensor.as_ref().is_some_and(|tensor| tensor.permutation.is_some());
+        ordinary(
+            pick.nulls != OnNull::Loosen && !is_permuted && !entry.uniform_dims().contains(&0),
+        )?;
+        Ok(Target { leaf, entry, on_null: pick.nulls, pieces })
     }
 
-    fn arrays(&self, entries: &[usize], rows: Range<usize>) -> Result<Arrays> {
-        let mut decoded = Vec::from_iter(entries.iter().map(|&entry| self.columns[entry].0));
-        decoded.sort_unstable();
-        let columns = entries.iter().map(|&entry| {
-            let (position, data_type) = &self.columns[entry];
-            (decoded.partition_point(|other| other < position), data_type.clone())
-        });
-        let groups = self.groups(&rows);
-        Ok(Arrays {
-            columns: columns.collect(),
-            position: self.starts[groups.start],
-            batches: self.table.batches(&decoded, groups)?,
+    /// A cursor through Arrow's decoder, whose chunks have at least `bytes`.
+    fn importing(&self, picks: &[Pick], rows: Range<usize>, bytes: usize) -> Result<Importing> {
+        let leaves = picks.iter().map(|pick| &self.0.leaves[pick.entry]);
+        let mut columns = Vec::from_iter(leaves.clone().map(|leaf| leaf.column));
+        columns.sort_unstable();
+        columns.dedup();
+        let (numbers, groups) =
+            (Vec::from_iter(leaves.map(|leaf| leaf.number)), self.groups(&rows));
+        Ok(Importing {
+            source: self.clone(),
+            picks: picks.into(),
+            position: self.0.starts[groups.start],
+            batches: self.0.table.batches(&columns, &numbers, groups)?,
+            columns,
             rest: Some(rows),
+            bytes,
         })
     }
 
-    /// For each column, whether skipping nulls makes its uniform dimensions ragged. All chunks need
-    /// one shape, so this takes a pass of its own.
-    fn loosened(&self, entries: &[usize], rows: &Range<usize>, nulls: Nulls) -> Result<Vec<bool>> {
-        let (all, mut loosen) = (self.catalog.entries(), vec![false; entries.len()]);
-        if nulls == Nulls::Skip && entries.iter().any(|&entry| !all[entry].inner.is_empty()) {
-            let mut arrays = self.arrays(entries, rows.clone())?;
-            while let Some((_, arrays)) = arrays.next()? {
-                for ((loosen, array), &entry) in loosen.iter_mut().zip(arrays).zip(entries) {
-                    *loosen |= import::has_fixed_nulls(&array, &all[entry]);
-                }
+    /// Columns through Arrow's decoder, a group a task.
+    fn decode(
+        &self,
+        backend: &dyn Backend,
+        picks: &[Pick],
+        rows: &Range<usize>,
+    ) -> Result<Vec<Decoded>> {
+        let groups = self.groups(rows);
+        let parts = work::Parts::equal(groups.len(), work::task_count(backend, usize::MAX));
+        let decoded = work::map(backend, parts.ranges(), |own| {
+            let [start, end] =
+                [own.start, own.end].map(|group| self.0.starts[groups.start + group]);
+            let mut batches = self.importing(picks, start.max(rows.start)..end.min(rows.end), 0)?;
+            lists::try_collect(std::iter::from_fn(|| batches.next_batch().transpose()))
+        });
+        let mut chunks = lists::collect(lists::try_collect(decoded)?.into_iter().flatten())?;
+        if let [only] = chunks.as_mut_slice() {
+            // A lone chunk is copied too, so that what is loaded can always be written to.
+            for column in only {
+                column.array = Array::copy_of(backend, &column.array.slab())?;
             }
         }
-        Ok(loosen)
+        join_chunks(backend, chunks)
     }
 
-    /// One column through Arrow's decoder, a group a task.
-    fn decode(&self, backend: &dyn Backend, entry: usize, request: &Request) -> Result<Array> {
-        let (rows, nulls) = (&request.span.rows, request.span.nulls);
-        let loosen = self.loosened(&[entry], rows, nulls)?[0];
-        let parts =
-            work::Parts::equal(self.groups(rows).len(), work::task_count(backend, usize::MAX));
-        let first = self.groups(rows).start;
-        let decoded = work::map(backend, parts.ranges(), |groups| {
-            let [start, end] = [groups.start, groups.end].map(|group| self.starts[first + group]);
-            let mut arrays = self.arrays(&[entry], start.max(rows.start)..end.min(rows.end))?;
-            let chunks = std::iter::from_fn(|| arrays.next().transpose()).map(|chunk| {
-                let (first_row, arrays) = chunk?;
-                import::rows(&arrays[0], &self.catalog.entries()[entry], loosen, nulls, first_row)
-            });
-            lists::try_collect(chunks)
+    /// The row at which a chunk of whole groups that starts with `rows` should end.
+    fn chunk_end(&self, rows: &Range<usize>) -> usize {
+        let mut bytes = 0;
+        let last = self.groups(rows).find(|&group| {
+            bytes += self.0.table.whole_bytes(group).unwrap_or(0);
+            bytes >= CHUNK_BYTES as u64
         });
-        let chunks = lists::collect(lists::try_collect(decoded)?.into_iter().flatten())?;
-        match chunks.as_slice() {
-            // A lone chunk is copied too, so that what is loaded can always be written to.
-            [only] => Array::copy_of(backend, &only.slab()),
-            _ => Array::concat(backend, chunks),
-        }
+        last.map_or(rows.end, |group| self.0.starts[group + 1].min(rows.end))
     }
 }
 
 impl Source for Columns {
     fn catalog(&self) -> &Catalog {
-        &self.catalog
+        &self.0.catalog
     }
 
-    fn read(&self, backend: &dyn Backend, request: &Request) -> Result<Vec<Array>> {
-        let pieces = self.pieces(&request.span.rows)?;
-        let read = |entry: usize| {
-            let (column, described) = (self.columns[entry].0, &self.catalog.entries()[entry]);
-            match self.table.direct(backend, column, described, &pieces) {
-                Err(error) if error.kind() != ErrorKind::OutOfMemory => {
-                    self.decode(backend, entry, request)
-                }
-                direct => direct,
-            }
+    fn read(
+        &self,
+        backend: &dyn Backend,
+        Request { columns, span }: &Request,
+    ) -> Result<Vec<Decoded>> {
+        let direct = each_column(backend, usize::MAX, columns.iter(), |backend, pick| {
+            if_ordinary(
+                self.target(pick, &span.rows)
+                    .and_then(|target| self.0.table.direct(backend, target)),
+            )
+        })?;
+        let left = columns.iter().zip(&direct).filter(|(_, direct)| direct.is_none());
+        let mut decoded = match Vec::from_iter(left.map(|(pick, _)| *pick)).as_slice() {
+            [] => Vec::new(),
+            left => self.decode(backend, left, &span.rows)?,
+        }
+        .into_iter();
+        Ok(direct.into_iter().filter_map(|direct| direct.or_else(|| decoded.next())).collect())
+    }
+
+    fn cursor(self: Arc<Self>, request: Request) -> Result<Box<dyn Cursor>> {
+        let rows = &request.span.rows;
+        if rows.is_empty() || self.0.table.whole_bytes(self.groups(rows).start).is_some() {
+            return Ok(by_range(self.clone(), request, move |request| {
+                self.chunk_end(&request.span.rows)
+            }));
+        }
+        let bytes = share_of_a_chunk(request.columns.len());
+        let lane = |&pick: &Pick| {
+            let direct =
+                self.target(&pick, rows).and_then(|target| self.0.table.steps(target, bytes));
+            let (source, rest, direct) = (Self::clone(&self), rows.clone(), if_ordinary(direct)?);
+            Ok(Box::new(Lane { source, pick, rest, bytes, direct, importing: None }) as _)
         };
-        request.columns.iter().map(|column| read(column.entry)).collect()
+        request.columns.iter().map(lane).collect::<Result<_>>().map(abreast)
     }
 
-    fn cursor(self: Arc<Self>, Request { columns, span }: Request) -> Result<Box<dyn Cursor>> {
-        let entries = Vec::from_iter(columns.iter().map(|column| column.entry));
-        let loosen = self.loosened(&entries, &span.rows, span.nulls)?;
-        let arrays = self.arrays(&entries, span.rows)?;
-        Ok(Box::new(Importing { source: self, entries, loosen, nulls: span.nulls, arrays }))
+    fn runs(&self, _: usize, _: usize) -> Result<Vec<Range<usize>>> {
+        lists::collect(self.0.starts.windows(2).map(|ends| ends[0]..ends[1]))
+    }
+
+    fn has_fixed_nulls(&self, entry: usize, rows: Range<usize>) -> Result<bool> {
+        let pick = Pick::plain(entry, &self.0.catalog.entries()[entry], OnNull::Fill);
+        let mut batches = self.importing(&[pick], rows, 0)?;
+        while let Some(chunk) = batches.next_batch()? {
+            if !chunk[0].nulls.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
-/// Cuts a table's batches to the rows that are wanted.
-struct Arrays {
+/// One column in steps: directly for as long as that goes, and from there on through Arrow's decoder.
+struct Lane {
+    source: Columns,
+    pick: Pick,
+    rest: Range<usize>,
+    bytes: usize,
+    direct: Option<Box<dyn Cursor>>,
+    importing: Option<Importing>,
+}
+
+impl Cursor for Lane {
+    fn next(&mut self, backend: &dyn Backend) -> Result<Option<Vec<Decoded>>> {
+        if self.rest.is_empty() {
+            return Ok(None);
+        }
+        if let Some(mut direct) = self.direct.take()
+            && let Some(Some(chunk)) = if_ordinary(direct.next(backend))?
+        {
+            (self.direct, self.rest.start) = (Some(direct), self.rest.start + chunk[0].rows());
+            return Ok(Some(chunk));
+        }
+        match &mut self.importing {
+            Some(importing) => importing,
+            none => {
+                none.insert(self.source.importing(&[self.pick], self.rest.clone(), self.bytes)?)
+            }
+        }
+        .next(backend)
+    }
+}
+
+/// Cuts a table's batches to the rows that are wanted, and imports those.
+struct Importing {
+    source: Columns,
+    picks: Vec<Pick>,
     batches: Batches,
-    /// For each column, its position in a batch and its type.
-    columns: Vec<(usize, DataType)>,
+    /// The columns of a batch, by their position in the schema.
+    columns: Vec<usize>,
     /// The first row of the next batch.
     position: usize,
     rest: Option<Range<usize>>,
+    bytes: usize,
 }
 
-impl Arrays {
-    /// The number of the next row, and an array for each column. There is at least one chunk.
-    fn next(&mut self) -> Result<Option<(usize, Vec<ArrayRef>)>> {
+impl Importing {
+    /// There is at least one.
+    fn next_batch(&mut self) -> Result<Option<Vec<Decoded>>> {
         let Some(rows) = self.rest.take() else { return Ok(None) };
-        if rows.is_empty() {
-            let empty = self.columns.iter().map(|(_, data_type)| new_empty_array(data_type));
-            return Ok(Some((rows.start, empty.collect())));
-        }
-        loop {
+        let shared = &self.source.0;
+        let (mut batch, mut wanted) = (None, rows.start..rows.start);
+        while wanted.is_empty() && !rows.is_empty() {
             let start = self.position;
             let ends =
                 || corrupt(format_args!("the column ends at row {start}: the file is damaged"));
-            let batch = self.batches.next().ok_or_else(ends)??;
-            self.position += batch.num_rows();
-            let wanted = rows.start..self.position.min(rows.end);
-            if wanted.is_empty() {
-                continue;
+            let whole = self.batches.next().ok_or_else(ends)??;
+            if whole.num_columns() != self.columns.len() {
+                return Err(ends());
             }
-            let arrays = self.columns.iter().map(|(position, data_type)| {
-                let array =
-                    batch.columns().get(*position).filter(|array| array.data_type() == data_type);
-                Ok(array.ok_or_else(ends)?.slice(wanted.start - start, wanted.len()))
-            });
-            let arrays = arrays.collect::<Result<_>>()?;
-            self.rest = (wanted.end < rows.end).then_some(wanted.end..rows.end);
-            return Ok(Some((wanted.start, arrays)));
+            self.position += whole.num_rows();
+            wanted.end = self.position.clamp(rows.start, rows.end);
+            batch = (!wanted.is_empty()).then(|| whole.slice(wanted.start - start, wanted.len()));
         }
+        self.rest = (wanted.end < rows.end).then_some(wanted.end..rows.end);
+        let import = |pick: &Pick| {
+            let (leaf, entry) = (&shared.leaves[pick.entry], self.source.entry(pick));
+            let array = match &batch {
+                Some(batch) => {
+                    batch.column(self.columns.partition_point(|&at| at < leaf.column)).clone()
+                }
+                None => decode(|| {
+                    Result::<_>::Ok(new_empty_array(shared.schema.field(leaf.column).data_type()))
+                })?,
+            };
+            import::rows(&array, leaf, entry, pick.nulls, wanted.start)
+                .map_err(|error| entry.blame(error))
+        };
+        self.picks.iter().map(import).collect::<Result<_>>().map(Some)
     }
 }
 
-struct Importing {
-    source: Arc<Columns>,
-    entries: Vec<usize>,
-    loosen: Vec<bool>,
-    nulls: Nulls,
-    arrays: Arrays,
-}
-
 impl Cursor for Importing {
-    fn next(&mut self, _: &dyn Backend) -> Result<Option<Vec<Array>>> {
-        let Some((first_row, arrays)) = self.arrays.next()? else { return Ok(None) };
-        let columns = arrays.iter().zip(&self.entries).zip(&self.loosen);
-        let rows = columns.map(|((array, &entry), &loosen)| {
-            let entry = &self.source.catalog.entries()[entry];
-            import::rows(array, entry, loosen, self.nulls, first_row)
-        });
-        rows.collect::<Result<_>>().map(Some)
+    fn next(&mut self, backend: &dyn Backend) -> Result<Option<Vec<Decoded>>> {
+        let (mut chunks, mut bytes) = (Vec::new(), 0);
+        while bytes <= self.bytes
+            && let Some(chunk) = self.next_batch()?
+        {
+            bytes += size_of_chunk(&chunk) + size_of::<Decoded>();
+            lists::push(&mut chunks, chunk)?;
+        }
+        (!chunks.is_empty()).then(|| join_chunks(backend, chunks)).transpose()
     }
 }

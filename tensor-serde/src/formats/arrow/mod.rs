@@ -8,4 +8,4 @@ pub(super) mod ipc;
 #[cfg(feature = "parquet")]
 pub(super) mod parquet;
 mod sink;
-mod types;
+pub(crate) mod types;

@@ -2,25 +2,27 @@
 
 use tensor_core::{DType, MAX_RANK, Result};
 
-use super::number::Number;
 use super::scanner::{Scanner, Token};
 use crate::data::Entry;
+use crate::formats::text::number::{EXACT, Number};
 
 const UNEVEN: &str = "numbers and lists are mixed at one depth";
-/// Integers up to this size are exact in every type that JSON is read as.
-const EXACT: u128 = 1 << f64::MANTISSA_DIGITS;
 
 /// What the values of one field, or the bare rows, have shown so far.
 #[derive(Clone, Default, PartialEq)]
 pub struct Field {
     /// `None` for bare rows.
     pub name: Option<String>,
-    /// How many lists deep the numbers lie, and the deepest list.
+    /// Whether it lies in another field's object, and whether it is such a field.
+    pub is_nested: bool,
+    pub has_fields: bool,
+    /// How many lists deep the numbers or strings lie, and the deepest list.
     number_depth: Option<usize>,
     pub list_depth: usize,
     bools: bool,
     integers: bool,
     floats: bool,
+    strings: bool,
     negative: bool,
     /// The first line with an integer above `i64`, and with one that `f64` does not hold.
     above_i64: Option<usize>,
@@ -40,6 +42,14 @@ impl Field {
 
     pub fn refuse(&mut self, line: usize, why: &str) {
         self.fault.get_or_insert_with(|| format!("line {line}: {why}"));
+    }
+
+    /// Whether it is only objects, which their fields stand for.
+    pub fn is_only_objects(&self) -> bool {
+        self.has_fields
+            && self.number_depth.is_none()
+            && self.list_depth == 0
+            && self.fault.is_none()
     }
 
     /// Notes a list that lies inside `depth` others.
@@ -67,11 +77,12 @@ impl Field {
         }
     }
 
-    /// Takes in the value that `token` began, inside `depth` lists. Gives how many numbers it has.
+    /// Takes in the value that `token` began, inside `depth` lists. Gives at most how many numbers,
+    /// or bytes of strings, it has.
     pub fn observe(&mut self, scanner: &mut Scanner, token: Token, depth: usize) -> Result<usize> {
         let line = scanner.line;
         match token {
-            Token::Null => return Ok(0),
+            Token::Null => return Ok(1),
             Token::List => {
                 self.open_list(line, depth);
                 let mut numbers = 0;
@@ -86,8 +97,8 @@ impl Field {
                     numbers += self.observe(scanner, token, depth + 1)?;
                 }
             }
-            Token::String => self.refuse(line, "a string is not a number"),
-            Token::Object => self.refuse(line, "an object is not a number"),
+            Token::String(_) => self.strings = true,
+            Token::Object => self.refuse(line, "an object in a list is not read"),
             Token::Huge => {
                 self.floats = true;
                 self.refuse(line, "a number does not fit in f64");
@@ -109,14 +120,19 @@ impl Field {
             self.refuse(line, UNEVEN);
         } else if self.bools && (self.integers || self.floats) {
             self.refuse(line, "bools and numbers are mixed");
+        } else if self.strings && self.has_numbers() {
+            self.refuse(line, "strings and numbers are mixed");
         }
-        scanner.skip_rest(token).map(|()| 1)
+        scanner.skip_rest(token).map(|()| if let Token::String(bytes) = token { bytes } else { 1 })
     }
 
     /// The tensor that the field makes, or why it makes none. `outer` lists are not part of a row.
     pub fn entry(&self, name: &str, rows: usize, outer: usize) -> Result<Entry, String> {
         let dtype = match *self {
             Self { fault: Some(ref fault), .. } => return Err(fault.clone()),
+            Self { has_fields: true, .. } => {
+                return Err("only some of its values are objects".into());
+            }
             Self { bools: true, .. } => DType::Bool,
             Self { floats: true, inexact: Some(line), .. } => {
                 return Err(format!("line {line}: an integer among fractions does not fit in f64"));
@@ -133,6 +149,8 @@ impl Field {
         let depth = self.list_depth.checked_sub(outer).ok_or("it is not a list of rows")?;
         // Bare rows that never show a number are taken for lists, which is what rows usually are.
         let unknown = self.name.is_none() && self.number_depth.is_none();
-        Ok(Entry::new(name, dtype, &[rows], depth.max(unknown.into())))
+        let new = Entry::new(name, dtype, &[rows], depth.max(unknown.into()));
+        let entry = if self.strings { Entry::strings(name, &[rows], depth) } else { new };
+        Ok(Entry { is_blank: self.number_depth.is_none(), ..entry })
     }
 }

@@ -1,20 +1,15 @@
-//! JSON and JSON Lines: a list for each row, bare or in a field.
-//!
-//! The text is read twice, so that memory does not grow with it. The first pass surveys the fields,
-//! settles their types and marks a row in each block of text. The second gathers the wanted fields,
-//! a block a task.
+//! JSON and JSON Lines: a value for each row, bare or in a field. `survey` is the first pass over
+//! the text, and `gather` the second.
 
 mod field;
 mod gather;
-mod index;
-mod number;
 mod print;
 mod read;
 mod scanner;
 mod survey;
-mod text;
 mod write;
 
 pub(super) use read::open;
 pub(super) use write::create;
 pub use write::write_json_lines;
+pub(crate) use write::write_json_objects;

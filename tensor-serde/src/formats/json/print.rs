@@ -22,25 +22,44 @@ pub fn put(out: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
     lists::reserve(out, bytes.len()).map(|()| out.extend_from_slice(bytes))
 }
 
-/// `name` as a key, with its colon.
-pub fn key(name: &str) -> String {
-    let escaped = name.chars().map(|character| match character {
-        '"' | '\\' => format!("\\{character}"),
-        ..' ' => format!("\\u{:04x}", character as u32),
-        _ => character.into(),
-    });
-    format!("\"{}\":", String::from_iter(escaped))
+/// `name` as a key, with its colon, after `before`.
+pub fn key(before: u8, name: &str) -> Result<Vec<u8>> {
+    let mut key = vec![before];
+    string(&mut key, name.as_bytes()).and_then(|()| put(&mut key, b":")).map(|()| key)
+}
+
+/// Appends UTF-8 `text` in quotes. Every control character is escaped, also those that JSON allows,
+/// so that none reaches a terminal.
+fn string(out: &mut Vec<u8>, mut text: &[u8]) -> Result<()> {
+    put(out, b"\"")?;
+    while let Some(at) =
+        text.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\' | 0x7f | 0xc2))
+    {
+        put(out, &text[..at])?;
+        let (len, code) = if text[at] == 0xc2 { (2, text[at + 1]) } else { (1, text[at]) };
+        match code {
+            b'"' | b'\\' => put(out, &[b'\\', code]),
+            b'\n' => put(out, b"\\n"),
+            b'\r' => put(out, b"\\r"),
+            b'\t' => put(out, b"\\t"),
+            0xa0.. => put(out, &text[at..at + len]),
+            _ => put(out, format!("\\u{code:04x}").as_bytes()),
+        }?;
+        text = &text[at + len..];
+    }
+    put(out, text).and_then(|()| put(out, b"\""))
 }
 
 pub struct Printer<'a> {
     rows: &'a Slab<'a>,
+    is_text: bool,
     /// Appends elements, each with a comma after it.
     elements: fn(&mut Vec<u8>, &[u8]),
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(rows: &'a Slab<'a>) -> Self {
-        Self { rows, elements: with_dtype!(rows.dtype, T => elements::<T>) }
+    pub fn new(rows: &'a Slab<'a>, is_text: bool) -> Self {
+        Self { rows, is_text, elements: with_dtype!(rows.dtype, T => elements::<T>) }
     }
 
     /// Appends `items` of all those at `depth`, with commas between. The rows are at depth 0.
@@ -51,6 +70,11 @@ impl<'a> Printer<'a> {
             {
                 lists::reserve(out, block.len() * ELEMENT_BYTES)?;
                 (self.elements)(out, block);
+            }
+        } else if self.is_text && depth + 1 == self.rows.depth() {
+            for item in items {
+                string(out, &self.rows.bytes[self.rows.children(depth, item)])?;
+                put(out, b",")?;
             }
         } else {
             for list in items {

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use tensor_core::kernel::lists;
 use tensor_core::{Error, Result};
 
-use super::index::Mark;
-use super::number::{self, Number, WINDOW};
+use crate::formats::text::index::Mark;
+use crate::formats::text::number::{self, Number, WINDOW};
 use crate::io::{Input, corrupt};
 
 const BUFFER: usize = 32 << 10;
@@ -27,7 +28,8 @@ pub enum Token {
     Float(f64),
     /// A finite number beyond the range of `f64`.
     Huge,
-    String,
+    /// With at most how many bytes it has.
+    String(usize),
     List,
     Object,
 }
@@ -38,7 +40,7 @@ pub struct Scanner {
     buffer: Vec<u8>,
     start: u64,
     position: usize,
-    /// The latest word, or the latest key.
+    /// The latest word, or the latest string that was kept.
     word: Vec<u8>,
     depth: usize,
     /// Whether the open list or object has had no item yet.
@@ -92,7 +94,22 @@ impl Scanner {
 
     /// After [`Token::List`] call [`next_item`](Self::next_item), and after [`Token::Object`]
     /// [`next_key`](Self::next_key), until there is no more.
+    #[inline]
     pub fn token(&mut self) -> Result<Token> {
+        self.token_keeping(None)
+    }
+
+    /// [`token`](Self::token), which leaves a string in [`kept`](Self::kept).
+    #[inline]
+    pub fn kept_token(&mut self) -> Result<Token> {
+        self.token_keeping(Some(usize::MAX))
+    }
+
+    pub fn kept(&self) -> &[u8] {
+        &self.word
+    }
+
+    fn token_keeping(&mut self, most: Option<usize>) -> Result<Token> {
         match self.peek()? {
             Some(bracket @ (b'[' | b'{')) => {
                 if self.depth == MAX_NESTING {
@@ -103,7 +120,7 @@ impl Scanner {
                 (self.position, self.depth, self.fresh) = (self.position + 1, self.depth + 1, true);
                 Ok(if bracket == b'[' { Token::List } else { Token::Object })
             }
-            Some(b'"') => self.string(false).map(|()| Token::String),
+            Some(b'"') => self.string(most).map(Token::String),
             _ => self.scalar(),
         }
     }
@@ -150,7 +167,7 @@ impl Scanner {
         if self.peek()? != Some(b'"') {
             return Err(self.expected("a field's name in double quotes"));
         }
-        self.string(keep)?;
+        self.string(keep.then_some(MAX_KEY))?;
         self.take(b':', "`:`").map(|()| true)
     }
 
@@ -258,37 +275,51 @@ impl Scanner {
         })
     }
 
-    /// Passes over a string, and if it is to be kept, leaves it in `word`.
-    fn string(&mut self, keep: bool) -> Result<()> {
+    /// Passes over a string, and gives its length in the text. If up to `most` bytes are to be kept, it
+    /// leaves them in `word`.
+    fn string(&mut self, most: Option<usize>) -> Result<usize> {
         self.position += 1;
         self.word.clear();
-        // Escapes in a row are decoded together, since two may make one character.
-        let mut units = Vec::new();
+        let (start, keep) = (self.start + self.position as u64, most.is_some());
+        // The first of two escapes that make one character.
+        let mut high = None;
         loop {
-            if self.word.len() + units.len() > MAX_KEY {
+            if most.is_some_and(|most| self.word.len() > most) {
                 return Err(
                     self.fault(format_args!("a field's name is longer than {MAX_KEY} bytes"))
                 );
             }
-            if units.is_empty() {
-                let rest = &self.buffer[self.position..];
-                let plain = memchr::memchr3(b'"', b'\\', b'\n', rest).unwrap_or(rest.len());
-                self.word.extend_from_slice(&rest[..if keep { plain } else { 0 }]);
-                self.position += plain;
+            let rest = &self.buffer[self.position..];
+            let plain = memchr::memchr3(b'"', b'\\', b'\n', rest).unwrap_or(rest.len());
+            if keep && plain > 0 {
+                put(&mut self.word, high.take(), &rest[..plain])?;
             }
-            let byte = self.string_byte()?;
-            if byte == b'\\' {
-                let unit = self.escape()?;
-                units.extend(keep.then_some(unit));
-                continue;
+            self.position += plain;
+            match self.string_byte()? {
+                b'"' => {
+                    put(&mut self.word, high, b"")?;
+                    return Ok((self.start + self.position as u64 - start) as usize);
+                }
+                b'\\' => match (self.escape()?, high.take()) {
+                    _ if !keep => {}
+                    (unit @ 0xd800..0xdc00, lone) => {
+                        put(&mut self.word, lone, b"")?;
+                        high = Some(unit);
+                    }
+                    (unit, first) => {
+                        for character in char::decode_utf16(first.into_iter().chain([unit])) {
+                            let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+                            put(
+                                &mut self.word,
+                                None,
+                                character.encode_utf8(&mut [0; 4]).as_bytes(),
+                            )?;
+                        }
+                    }
+                },
+                byte if keep => put(&mut self.word, high.take(), &[byte])?,
+                _ => {}
             }
-            if !units.is_empty() {
-                self.word.extend(String::from_utf16_lossy(&std::mem::take(&mut units)).bytes());
-            }
-            if byte == b'"' {
-                return Ok(());
-            }
-            self.word.extend(keep.then_some(byte));
         }
     }
 
@@ -317,6 +348,18 @@ impl Scanner {
             }
         })
     }
+}
+
+/// Appends `bytes` to a string, after the replacement for half a character if one is left `lone`.
+#[inline(always)]
+fn put(string: &mut Vec<u8>, lone: Option<u16>, bytes: &[u8]) -> Result<()> {
+    const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
+    lists::reserve(string, REPLACEMENT.len() + bytes.len())?;
+    if lone.is_some() {
+        string.extend_from_slice(REPLACEMENT);
+    }
+    string.extend_from_slice(bytes);
+    Ok(())
 }
 
 fn any_number(word: &[u8]) -> Option<Token> {

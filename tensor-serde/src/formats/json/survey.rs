@@ -7,30 +7,33 @@ use tensor_core::kernel::work;
 use tensor_core::{Backend, Result};
 
 use super::field::Field;
-use super::index::{BLOCK, Index, Mark};
 use super::scanner::{Scanner, Token};
+use crate::formats::text::index::{BLOCK, Index, Mark};
 use crate::io::Input;
 
 /// Bounds the memory that a file of ever new keys can take.
 const MAX_FIELDS: usize = 1 << 16;
+/// Objects inside a row may be maps, with ever new keys. Those beyond this many fields are not read.
+const MAX_NESTED: usize = 1 << 10;
 /// How much text is surveyed before threads join in: enough to show most files' fields and types.
 const OPENING: u64 = 16 << 10;
 /// The blocks in the largest wave, for each thread. Waves start small, since whatever is new in one
 /// block is as new in the wave's others, and then all are surveyed again.
 const BLOCKS_PER_THREAD: u64 = 32;
 /// Each task copies the fields. With more of them than this, that outweighs its block.
-const FEW_FIELDS: usize = 1 << 10;
+const FEW_FIELDS: usize = 2 << 10;
 
 /// What the rows have shown so far.
 #[derive(Clone, Default)]
 pub struct Survey {
     pub fields: Vec<Field>,
-    /// For each field, how many numbers it has, and the row after the last that had it.
+    /// For each field, at most how many numbers or bytes it has, and the row after the last that had it.
     pub numbers: Vec<usize>,
     next_rows: Vec<usize>,
     positions: HashMap<String, usize>,
     /// Whether the rows are objects, once one that is not null has shown it.
     objects: Option<bool>,
+    nested: usize,
 }
 
 /// A block of lines that showed nothing new, if it starts where a row does.
@@ -137,7 +140,7 @@ impl Survey {
     pub fn columns(&mut self, scanner: &mut Scanner) -> Result<Vec<Index>> {
         let mut indexes = Vec::new();
         scanner.token()?;
-        while let Some(position) = self.next_field(scanner, indexes.len(), 0)? {
+        while let Some(position) = self.next_field(scanner, None, indexes.len(), 0)? {
             let (field, numbers) = (&mut self.fields[position], &mut self.numbers[position]);
             let mut index = Index::default();
             match scanner.token()? {
@@ -147,6 +150,10 @@ impl Survey {
                         let token = scanner.token()?;
                         field.observe(scanner, token, 1).map(|more| *numbers += more)
                     })?;
+                }
+                Token::Object => {
+                    field.refuse(scanner.line, "it is an object, and not a list of rows");
+                    scanner.skip_rest(Token::Object)?;
                 }
                 token => *numbers += field.observe(scanner, token, 0)?,
             }
@@ -167,13 +174,26 @@ impl Survey {
             self.numbers[0] += self.fields[0].observe(scanner, token, 0)?;
             return Ok(());
         }
-        let mut likely = 0;
-        while let Some(position) = self.next_field(scanner, likely, row)? {
-            let token = scanner.token()?;
-            self.numbers[position] += self.fields[position].observe(scanner, token, 0)?;
-            likely = position + 1;
+        self.object(scanner, None, row).map(drop)
+    }
+
+    /// Takes in the open object, which is a row or the value of the field `outer`. Gives the position
+    /// after its last field.
+    fn object(&mut self, scanner: &mut Scanner, outer: Option<usize>, row: usize) -> Result<usize> {
+        let mut likely = outer.map_or(0, |outer| outer + 1);
+        while let Some(position) = self.next_field(scanner, outer, likely, row)? {
+            likely = match scanner.token()? {
+                Token::Object => {
+                    self.fields[position].has_fields = true;
+                    self.object(scanner, Some(position), row)?
+                }
+                token => {
+                    self.numbers[position] += self.fields[position].observe(scanner, token, 0)?;
+                    position + 1
+                }
+            };
         }
-        Ok(())
+        Ok(likely)
     }
 
     /// Makes the field of bare rows, unless there is a field.
@@ -196,22 +216,49 @@ impl Survey {
     fn next_field(
         &mut self,
         scanner: &mut Scanner,
+        outer: Option<usize>,
         likely: usize,
         row: usize,
     ) -> Result<Option<usize>> {
-        let Some(key) = scanner.next_key()? else { return Ok(None) };
-        let is_likely =
-            self.fields.get(likely).is_some_and(|field| field.name.as_deref() == Some(&key));
-        let known = if is_likely { Some(likely) } else { self.positions.get(&*key).copied() };
-        let position = known.unwrap_or_else(|| self.add(Some(key.into())));
-        if position == MAX_FIELDS {
-            return Err(scanner.fault(format_args!("there are more than {MAX_FIELDS} fields")));
-        }
+        let position = loop {
+            let Some(key) = scanner.next_key()? else { return Ok(None) };
+            let prefix = outer.and_then(|outer| self.fields[outer].name.as_deref());
+            let own = self.fields.get(likely).and_then(|field| field.name.as_deref());
+            if own.and_then(|name| inside(name, prefix)) == Some(&key) {
+                break likely;
+            }
+            let name = prefix.map_or_else(|| key.to_string(), |prefix| format!("{prefix}.{key}"));
+            match (self.positions.get(&name), outer) {
+                (Some(&known), _) => break known,
+                (None, Some(outer)) if self.nested == MAX_NESTED => {
+                    let why = format!("objects inside the rows have more than {MAX_NESTED} fields");
+                    self.fields[outer].refuse(scanner.line, &why);
+                    scanner.skip()?;
+                }
+                (None, _) if self.fields.len() - self.nested == MAX_FIELDS => {
+                    return Err(
+                        scanner.fault(format_args!("there are more than {MAX_FIELDS} fields"))
+                    );
+                }
+                (None, _) => {
+                    let new = self.add(Some(name));
+                    self.fields[new].is_nested = outer.is_some();
+                    self.nested += usize::from(outer.is_some());
+                    break new;
+                }
+            }
+        };
         if std::mem::replace(&mut self.next_rows[position], row + 1) == row + 1 {
             self.fields[position].refuse(scanner.line, "a row has the field twice");
         }
         Ok(Some(position))
     }
+}
+
+/// What follows `prefix` and a dot in `name`.
+#[inline]
+pub fn inside<'a>(name: &'a str, prefix: Option<&str>) -> Option<&'a str> {
+    prefix.map_or(Some(name), |prefix| name.strip_prefix(prefix)?.strip_prefix('.'))
 }
 
 /// Calls `take` at each item of the open list, with its number.

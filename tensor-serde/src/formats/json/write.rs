@@ -8,7 +8,7 @@ use tensor_core::kernel::{ensure, operation};
 use tensor_core::{Backend, ErrorKind, Parallel, Result};
 
 use super::print::{Printer, key, put};
-use crate::data::{Entry, Saveable, Slab};
+use crate::data::{Entry, Lent, Saveable, Slab};
 use crate::formats::sink::{Output, Sink, Written, nothing_written, only_one};
 use crate::io::{IoResult, Outlet};
 
@@ -43,6 +43,24 @@ pub fn write_json_lines(mut out: impl Write, rows: impl Saveable) -> Result<()> 
         let out = BufWriter::new(&mut out as &mut dyn Write);
         Box::new(JsonSink::new(out, true)).sole(&backend, &rows)
     })
+}
+
+/// Writes each row of `columns`, which are dense or ragged, as an object on a line of its own.
+pub(crate) fn write_json_objects(
+    backend: &dyn Backend,
+    out: &mut dyn Write,
+    columns: &[(&str, &dyn Saveable)],
+) -> Result<()> {
+    let (mut spares, mut entries, mut rows) = (vec![None; columns.len()], Vec::new(), Vec::new());
+    for ((name, column), spare) in columns.iter().zip(&mut spares) {
+        let Lent { entry, shards } = column.lend(backend, spare)?.named(name);
+        entries.push(entry);
+        rows.extend(shards);
+    }
+    let mut sink = Box::new(JsonSink::new(BufWriter::new(out), true));
+    sink.begin_as(&entries, true)?;
+    sink.append(backend, &rows)?;
+    sink.finish()
 }
 
 /// Where the text goes.
@@ -89,7 +107,8 @@ struct RowShape {
     /// Whether the rows are inside a list, as a document's are unless it is a scalar.
     listed: bool,
     /// The key of each column, with what precedes it. A lone column's rows are bare.
-    keys: Vec<String>,
+    keys: Vec<Vec<u8>>,
+    is_text: Vec<bool>,
 }
 
 impl RowShape {
@@ -106,7 +125,7 @@ impl RowShape {
                 put(out, if earlier + row == 0 { b"\n" } else { b",\n" })?;
             }
             for (position, column) in columns.iter().enumerate() {
-                put(out, self.keys.get(position).map_or(b"", |key| key.as_bytes()))?;
+                put(out, self.keys.get(position).map_or(b"", |key| key))?;
                 column.items(out, 0, row..row + 1)?;
             }
             put(out, if self.keys.is_empty() { b"" } else { b"}" })?;
@@ -120,9 +139,22 @@ pub fn create(output: Output, lines: bool) -> impl Sink {
     JsonSink::new(output.file, lines)
 }
 
-impl<W> JsonSink<W> {
+impl<W: Write> JsonSink<W> {
     fn new(out: W, lines: bool) -> Self {
         Self { out, lines, shape: RowShape::default(), rows: None, texts: Default::default() }
+    }
+
+    fn begin_as(&mut self, columns: &[Entry], objects: bool) -> Result<()> {
+        let before = std::iter::once(b'{').chain(std::iter::repeat(b','));
+        let keys =
+            before.zip(columns).filter(|_| objects).map(|(before, entry)| key(before, &entry.name));
+        self.shape = RowShape {
+            listed: !self.lines && !columns[0].scalar,
+            keys: keys.collect::<Result<_>>()?,
+            is_text: columns.iter().map(Entry::is_text).collect(),
+        };
+        self.rows = Some(0);
+        self.out.write_all(if self.shape.listed { b"[" } else { b"" }).cannot("write")
     }
 }
 
@@ -145,18 +177,14 @@ impl<W: Target> Sink for JsonSink<W> {
     }
 
     fn begin(&mut self, columns: &[Entry]) -> Result<()> {
-        let before = std::iter::once("{").chain(std::iter::repeat(","));
-        let keys = before.zip(columns).map(|(before, entry)| before.to_owned() + &key(&entry.name));
-        let keys = if columns.len() > 1 { keys.collect() } else { Vec::new() };
-        (self.shape, self.rows) =
-            (RowShape { listed: !self.lines && !columns[0].scalar, keys }, Some(0));
-        self.out.write_all(if self.shape.listed { b"[" } else { b"" }).cannot("write")
+        self.begin_as(columns, columns.len() > 1)
     }
 
     fn append(&mut self, backend: &dyn Backend, columns: &[Slab<'_>]) -> Result<()> {
         let Self { out, shape, texts: [texts, ready], .. } = self;
-        let (earlier, printers) =
-            (self.rows.unwrap_or(0), Vec::from_iter(columns.iter().map(Printer::new)));
+        let printers =
+            columns.iter().zip(&shape.is_text).map(|(rows, &text)| Printer::new(rows, text));
+        let (earlier, printers) = (self.rows.unwrap_or(0), Vec::from_iter(printers));
         let (mut tasks, mut waiting) = (tasks(columns).peekable(), 0);
         while let Some(first) = tasks.next() {
             let more = tasks.peek().map_or(0, |_| TASKS_PER_THREAD * backend.threads().get() - 1);

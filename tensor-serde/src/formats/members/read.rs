@@ -6,8 +6,8 @@ use tensor_core::kernel::{check_rank, ensure};
 use tensor_core::{Backend, DType, ErrorKind, Result, Sequential, Tensor};
 
 use super::{VALUES, prefix_of, splits_name};
-use crate::data::{Array, DEFAULT_NAME, Entry, Kind};
-use crate::formats::catalog::{Catalog, Column};
+use crate::data::{Array, DEFAULT_NAME, Entry, Kind, Standing};
+use crate::formats::catalog::{Catalog, Column, Unreadable};
 use crate::formats::source::{Span, Tensors};
 
 /// A source of dense members, with the ragged tensors among them put together.
@@ -30,7 +30,8 @@ impl<S: Tensors> Grouped<S> {
                 Some("") => Some(DEFAULT_NAME),
                 prefix => prefix.and_then(|prefix| prefix.strip_suffix('.')),
             };
-            let name = name.filter(|&name| prefix_of(name) + VALUES == member.name);
+            let name =
+                name.filter(|&name| prefix_of(name) + VALUES == member.name && !member.is_text());
             let name = name.filter(|&name| name == member.name || !by_name.contains_key(name));
             let level = |depth| by_name.get(&*splits_name(&prefix_of(name?), depth)).copied();
             let levels = Vec::from_iter((0..).map_while(level));
@@ -67,7 +68,45 @@ impl<S: Tensors> Grouped<S> {
                 groups.push(group);
             }
         }
-        Ok(Self { members, catalog, groups })
+        let mut grouped = Self { members, catalog, groups };
+        grouped.add_sparse_rows()?;
+        Ok(grouped)
+    }
+
+    /// Adds the rows of a CSR matrix that SciPy saved. Its members stay what they are.
+    fn add_sparse_rows(&mut self) -> Result<()> {
+        let listing = self.members.listing();
+        let (entries, names) = (listing.entries(), ["format", "indptr", "indices", "data"]);
+        let found = names.map(|name| listing.named(name).find_map(Result::ok));
+        let [Some(format), Some(splits), Some(indices), Some(data)] = found else { return Ok(()) };
+        if !entries[format].is_text() || !entries[format].scalar {
+            return Ok(());
+        }
+        let format = self.members.rows(
+            &Sequential,
+            format,
+            &Span { shard: None, rows: 0..1, in_place: true },
+        )?;
+        let is_csr =
+            format.values.as_bytes() == b"csr" && check_splits_member(&entries[splits]).is_ok();
+        for (name, values) in [("row_indices", indices), ("row_data", data)] {
+            let (member, rows) = (&entries[values], entries[splits].rows.saturating_sub(1));
+            if listing.named(name).next().is_some() {
+                continue;
+            } else if is_csr && !member.scalar && member.depth() == 0 && !member.is_text() {
+                self.catalog.add(Entry {
+                    standing: Standing::Aside,
+                    ..Entry::new(name, member.dtype, &[rows], 1)
+                });
+                self.groups.push((values, vec![splits]));
+            } else {
+                self.catalog.add_other(Unreadable::aside(
+                    name,
+                    "the matrix is not CSR: save its `tocsr()`",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn splits(&self, backend: &dyn Backend, level: usize, span: Span) -> Result<Tensor<i64>> {
@@ -77,7 +116,7 @@ impl<S: Tensors> Grouped<S> {
 }
 
 fn check_splits_member(member: &Entry) -> Result<()> {
-    let integers = !member.dtype.is_float() && member.dtype != DType::Bool;
+    let integers = !member.dtype.is_float() && member.dtype != DType::Bool && !member.is_text();
     let list = !member.scalar && member.inner.is_empty() && member.rows > 0;
     ensure(integers && list, ErrorKind::Corrupt, || {
         format!("`{}` is {member}, but row splits are a list of at least one integer", member.name)
@@ -101,7 +140,9 @@ impl<S: Tensors> Tensors for Grouped<S> {
             levels.push(splits);
             rows = held;
         }
-        Ok(Array { levels, ..self.members.rows(backend, *values, &span.with_rows(rows))? })
+        let items = self.members.rows(backend, *values, &span.with_rows(rows))?;
+        levels.extend(items.levels);
+        Ok(Array { levels, values: items.values })
     }
 
     /// Splits that are not valid are left for the read to report.

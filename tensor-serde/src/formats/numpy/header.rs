@@ -2,11 +2,11 @@
 
 use std::io::Read;
 
-use tensor_core::kernel::{Buffer, Shape, element_count, ensure};
+use tensor_core::kernel::{Buffer, Shape, element_count, ensure, join_shapes, lists};
 use tensor_core::{AnyTensor, Backend, DType, ErrorKind, Result, Tensor, with_dtype};
 
 use super::literal::Literal;
-use crate::data::{Array, Entry};
+use crate::data::{Array, Entry, Standing};
 use crate::io::{IoResult, corrupt, unsupported};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -30,12 +30,23 @@ const CODES: [(DType, &str); 12] = [
 ];
 
 pub const NOT_AN_ARRAY: &str = "it is not a NumPy array";
-pub const TEXT: &str = "which are text or times";
 const PICKLED: &str = "it is an array of pickled Python objects, which is never loaded; save ragged \
     rows as `np.savez(path, values=[x for row in rows for x in row], \
     row_splits=np.cumsum([0, *map(len, rows)]))`";
 
+/// What an array's elements are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Elements {
+    Numbers,
+    /// Dates or durations, which are read as their `i64`.
+    Times,
+    /// Strings of this many bytes or characters, with zeros after a shorter one.
+    Strings(usize),
+}
+
 pub struct Header {
+    pub elements: Elements,
+    /// Of strings, the type of a byte or a character.
     pub dtype: DType,
     pub shape: Shape,
     pub big_endian: bool,
@@ -70,7 +81,8 @@ impl Header {
         input.read_exact(&mut text).cannot("read")?;
         let header = Self::parse(Literal(&text), (start.len() + width + size) as u64)?;
         let Self { dtype, shape, .. } = &header;
-        let due = element_count(shape).map_err(corrupt)? as u128 * dtype.size() as u128;
+        let due =
+            element_count(&header.stored_shape()).map_err(corrupt)? as u128 * dtype.size() as u128;
         let present = total.saturating_sub(header.len);
         ensure(due == present.into(), ErrorKind::Corrupt, || {
             format!("shape {shape:?} of {dtype} takes {due} bytes, but {present} follow the header")
@@ -108,8 +120,8 @@ impl Header {
         let (Some(code), Some(fortran), Some(shape)) = (code, fortran, shape) else {
             return Err(corrupt("the header lacks `descr`, `fortran_order` or `shape`"));
         };
-        let (dtype, big_endian) = parse_code(code)?;
-        Ok(Self { dtype, big_endian, fortran: fortran && shape.len() > 1, shape, len })
+        let (elements, dtype, big_endian) = parse_code(code)?;
+        Ok(Self { elements, dtype, big_endian, fortran: fortran && shape.len() > 1, shape, len })
     }
 
     /// The header of a row-major array. Its length does not depend on the first dimension, so it
@@ -130,7 +142,26 @@ impl Header {
     }
 
     pub fn entry(&self, name: &str) -> Entry {
-        Entry::new(name, self.dtype, &self.shape, 0)
+        let numbers = Entry::new(name, self.dtype, &self.shape, 0);
+        match self.elements {
+            Elements::Numbers => numbers,
+            Elements::Times => Entry { standing: Standing::Aside, ..numbers },
+            Elements::Strings(_) => Entry::strings(name, &self.shape, 0),
+        }
+    }
+
+    /// The shape of the bytes or characters of strings, and otherwise of the array.
+    fn stored_shape(&self) -> Shape {
+        match self.elements {
+            Elements::Strings(width) if self.shape.is_empty() => join_shapes(&[&[1, width]]),
+            Elements::Strings(width) => join_shapes(&[&self.shape, &[width]]),
+            _ => self.shape.clone(),
+        }
+    }
+
+    /// The numbers that the file has for the array.
+    pub fn stored(&self) -> Entry {
+        Entry::new("", self.dtype, &self.stored_shape(), 0)
     }
 
     /// Rows that were read as if they were little-endian and row-major, put right.
@@ -143,30 +174,63 @@ impl Header {
             })?;
         }
         if self.fortran {
-            let stored = rows.values.reshape(Shape::from_iter(self.shape.iter().rev().copied()))?;
-            let axes = Vec::from_iter((0..self.shape.len() as isize).rev());
+            let (rank, shape) = (self.shape.len(), self.stored_shape());
+            let axes = Vec::from_iter((0..rank).rev().chain(rank..shape.len()));
+            let stored =
+                rows.values.reshape(Shape::from_iter(axes.iter().map(|&axis| shape[axis])))?;
+            let axes = Vec::from_iter(axes.into_iter().map(|axis| axis as isize));
             rows.values = with_dtype!(self.dtype, T => {
                 AnyTensor::from(Tensor::copy_of(backend, &stored.downcast::<T>()?.transpose(axes)?)?)
             });
         }
-        Ok(rows)
+        if let Elements::Strings(width) = self.elements { strings(rows, width) } else { Ok(rows) }
     }
 }
 
-/// The element type, and whether it is big-endian.
-fn parse_code(full: &[u8]) -> Result<(DType, bool)> {
+/// The strings whose bytes or characters are the last axis of `padded`, as UTF-8.
+fn strings(padded: Array, width: usize) -> Result<Array> {
+    let (unit, Array { values, mut levels }) = (padded.values.dtype().size(), padded.loosened()?);
+    let (mut text, mut ends) = (Vec::new(), lists::with_capacity(levels[levels.len() - 1].len())?);
+    ends.push(0);
+    for string in values.as_bytes().chunks_exact(width * unit) {
+        let len = string.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        let string = &string[..len.next_multiple_of(unit)];
+        lists::reserve(&mut text, string.len())?;
+        if unit == 1 {
+            text.extend_from_slice(string);
+        } else {
+            for code in string.as_chunks().0.iter().map(|&code| u32::from_le_bytes(code)) {
+                let character = char::from_u32(code)
+                    .ok_or_else(|| corrupt(format!("{code:#x} is no character")))?;
+                text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+            }
+        }
+        ends.push(text.len() as i64);
+    }
+    levels.pop();
+    levels.push(ends.into());
+    Ok(Array { values: Tensor::from(text).into(), levels })
+}
+
+/// What the elements are, their type, and whether it is big-endian.
+fn parse_code(full: &[u8]) -> Result<(Elements, DType, bool)> {
     let (order, code) = match full {
         [order @ (b'<' | b'>' | b'|' | b'='), code @ ..] => (*order, code),
         code => (b'=', code),
     };
+    let width = code.get(1..).and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
+    let (width, big_endian) = (width.filter(|&width: &usize| width > 0), order == b'>');
+    match (code, width) {
+        ([b'U', ..], Some(width)) => return Ok((Elements::Strings(width), DType::U32, big_endian)),
+        ([b'S', ..], Some(width)) => return Ok((Elements::Strings(width), DType::U8, false)),
+        ([b'M' | b'm', b'8', ..], _) => return Ok((Elements::Times, DType::I64, big_endian)),
+        _ => {}
+    }
     match CODES.iter().find(|(_, known)| known.as_bytes() == code) {
-        Some(&(dtype, _)) => Ok((dtype, order == b'>')),
+        Some(&(dtype, _)) => Ok((Elements::Numbers, dtype, big_endian)),
         None if code.starts_with(b"O") => Err(unsupported(PICKLED)),
-        None if matches!(code, [b'U' | b'S' | b'M' | b'm', ..]) => {
-            Err(unsupported(format!("its elements are `{}`, {TEXT}", full.escape_ascii())))
-        }
         None => Err(unsupported(format!(
-            "its elements are `{}`, not integers, floats or bools",
+            "its elements are `{}`, not numbers, bools, times or strings",
             full.escape_ascii()
         ))),
     }

@@ -32,7 +32,7 @@ impl Tensors for Npy {
     }
 
     fn rows(&self, backend: &dyn Backend, _: usize, span: &Span) -> Result<Array> {
-        let (header, entry) = (&self.header, &self.catalog.entries()[0]);
+        let (header, entry) = (&self.header, &self.header.stored());
         let read = |rows| {
             header.arrange(backend, read_rows(backend, &self.input, header.len, entry, rows)?)
         };
@@ -44,7 +44,7 @@ impl Tensors for Npy {
 
     /// In Fortran order any row costs the whole file.
     fn size(&self, _: usize, span: &Span) -> u64 {
-        let width = if self.header.fortran { 0 } else { self.catalog.entries()[0].item_bytes() };
+        let width = if self.header.fortran { 0 } else { self.header.stored().item_bytes() };
         span.rows.len() as u64 * width as u64
     }
 }

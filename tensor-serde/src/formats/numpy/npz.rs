@@ -8,10 +8,11 @@ use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::header::{Header, NOT_AN_ARRAY, TEXT, code_of};
+use super::header::{Header, NOT_AN_ARRAY, code_of};
 use crate::data::{Array, Entry};
 use crate::formats::catalog::{Catalog, Unreadable};
 use crate::formats::members::{Archive, Content, Grouped, Member, MemberSink};
+use crate::formats::open::PICKLE;
 use crate::formats::sink::{Output, Sink};
 use crate::formats::source::{Source, Span, Tensors};
 use crate::io::{Input, IoResult, Outlet, Stream, corrupt, unsupported};
@@ -36,6 +37,11 @@ pub fn open(input: Input<'static>) -> Result<impl Source> {
     for position in 0..archive.len() {
         let mut member = archive.by_index(position).map_err(zip_fault)?;
         let name = member.name().map_err(zip_fault)?;
+        if name.ends_with('/') {
+            continue;
+        } else if name.ends_with("/data.pkl") {
+            return Err(unsupported(PICKLE));
+        }
         let (name, size) = (name.strip_suffix(".npy").unwrap_or(&name).to_owned(), member.size());
         let stored = member.compressed_size().min(input.len());
         ensure(size <= stored.saturating_mul(MAX_COMPRESSION), ErrorKind::Corrupt, || {
@@ -50,9 +56,7 @@ pub fn open(input: Input<'static>) -> Result<impl Source> {
                 // Damage to a header can look like an unknown type, and only the CRC tells.
                 io::copy(&mut member, &mut io::sink()).map_err(member_fault)?;
                 catalog.add_other(match why.to_string() {
-                    why if why == NOT_AN_ARRAY || why.ends_with(TEXT) => {
-                        Unreadable::aside(name, why)
-                    }
+                    why if why == NOT_AN_ARRAY => Unreadable::aside(name, why),
                     why => Unreadable::rival(name, why),
                 });
             }
@@ -69,8 +73,8 @@ impl Tensors for Npz {
 
     /// The whole member is read, since its one CRC covers all of it.
     fn rows(&self, backend: &dyn Backend, entry: usize, span: &Span) -> Result<Array> {
-        let (entry, (position, header)) = (&self.catalog.entries()[entry], &self.members[entry]);
-        let mut archive = self.archive.clone();
+        let (position, header) = &self.members[entry];
+        let (entry, mut archive) = (header.stored(), self.archive.clone());
         let mut member = archive.by_index(*position).map_err(zip_fault)?;
         let rows =
             Array::build(entry.dtype, &join_shapes(&[&[entry.rows], &entry.inner]), |out| {

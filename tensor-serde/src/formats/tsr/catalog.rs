@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tensor_core::kernel::{Shape, check_rank, element_count, ensure};
+use tensor_core::kernel::{Shape, check_rank, element_count, ensure, join_shapes};
 use tensor_core::{DType, ErrorKind, Partition, Result};
 
 use super::layout::{BLOCK, Footer, HEADER_BYTES, MAX_TENSORS, Record, Section};
@@ -12,13 +12,15 @@ use crate::io::{corrupt, unsupported};
 
 const PARTITION: &str = "partition";
 const PARTITIONS: [(Partition, &str); 2] = [(Partition::Mod, "mod"), (Partition::Div, "div")];
+/// Ragged strings are `strings` too, and have more sections.
+const KINDS: [Kind; 5] = [Kind::Dense, Kind::Ragged, Kind::Sharded, Kind::Int8, Kind::Strings];
 pub const SPLIT_BYTES: usize = size_of::<i64>();
 
 /// Where an entry's bytes are.
 pub struct Placement {
     /// The flat values and then each level of splits, or each shard.
     pub sections: Vec<Section>,
-    /// The first dimension of the flat values.
+    /// The first dimension of the flat values, or of the flat strings.
     pub items: usize,
 }
 
@@ -34,11 +36,15 @@ pub struct Contents {
 
 pub fn record(entry: &Entry, items: usize, sections: Vec<Section>) -> Record<String> {
     let partition = PARTITIONS.iter().find(|(known, _)| Some(*known) == entry.partition());
+    let (kind, shape) = match entry.is_text() && !entry.scalar {
+        true => (Kind::Strings, join_shapes(&[&[items], &entry.string_dims])),
+        false => (entry.kind, entry.flat_shape(items)),
+    };
     Record {
         name: entry.name.clone(),
-        kind: entry.kind.name().into(),
+        kind: kind.name().into(),
         dtype: entry.dtype.name().into(),
-        shape: entry.flat_shape(items).iter().map(|&dim| dim as u64).collect(),
+        shape: shape.iter().map(|&dim| dim as u64).collect(),
         attributes: Vec::from_iter(partition.map(|&(_, name)| (PARTITION.into(), name.into()))),
         sections,
     }
@@ -111,7 +117,7 @@ fn check_tiling<'a>(sections: impl Iterator<Item = &'a Section>, end: u64) -> Re
 fn describe(record: &Record<&str>) -> Result<(Entry, usize)> {
     let later =
         |what: &str, name: &str| unsupported(format!("{what} `{name}` needs a later release"));
-    let kind = Kind::ALL.into_iter().find(|kind| kind.name() == record.kind);
+    let kind = KINDS.into_iter().find(|kind| kind.name() == record.kind);
     let kind = kind.ok_or_else(|| later("its kind", record.kind))?;
     let dtype: DType = record.dtype.parse().map_err(|_| later("its element type", record.dtype))?;
     let is_table = kind == Kind::Sharded || kind.is_quantized();
@@ -123,15 +129,24 @@ fn describe(record: &Record<&str>) -> Result<(Entry, usize)> {
     }
 
     let (sections, count) = (&record.sections, record.sections.len());
-    let ragged_rank = if kind == Kind::Ragged { count.saturating_sub(1) } else { 0 };
+    let ragged_rank = match kind {
+        Kind::Ragged => count.saturating_sub(1),
+        Kind::Strings => count.saturating_sub(2),
+        _ => 0,
+    };
     check_rank(record.shape.len() + ragged_rank)?;
     let shape =
         Shape::from_iter(record.shape.iter().map(|&dim| dim.try_into().unwrap_or(usize::MAX)));
-    element_count(&shape)?;
+    let elements = element_count(&shape)?;
     let well_formed = match kind {
         Kind::Dense => count == 1,
         Kind::Ragged => count > 1 && !shape.is_empty(),
         Kind::Sharded => count > 0 && !shape.is_empty(),
+        Kind::Strings => {
+            let has_ends =
+                count > 1 && sections[count - 1].len as u128 == (elements as u128 + 1) * 8;
+            has_ends && dtype == DType::U8 && (ragged_rank == 0 || !shape.is_empty())
+        }
         quantized => {
             let has_rows =
                 matches!(*shape, [_, bytes] if quantized.row_format().width(bytes).is_some());
@@ -143,9 +158,15 @@ fn describe(record: &Record<&str>) -> Result<(Entry, usize)> {
     })?;
 
     let sharding = partition.map(|partition| (count, partition));
-    let mut entry = Entry { kind, sharding, ..Entry::new(record.name, dtype, &shape, ragged_rank) };
+    let mut entry = match kind {
+        Kind::Strings => Entry::strings(record.name, &shape, ragged_rank),
+        _ => Entry { kind, sharding, ..Entry::new(record.name, dtype, &shape, ragged_rank) },
+    };
     let (items, locator) = (entry.rows, entry.locator());
-    let (shards, levels) = sections.split_at(count - ragged_rank);
+    let (shards, levels) = match kind {
+        Kind::Strings => (&[][..], &sections[1..=ragged_rank]),
+        _ => sections.split_at(count - ragged_rank),
+    };
     for (shard, Section { len, .. }) in shards.iter().enumerate() {
         let due = locator.shard_rows(shard) as u128 * entry.item_bytes() as u128;
         ensure(u128::from(*len) == due, ErrorKind::Corrupt, || {

@@ -8,7 +8,7 @@ use tensor_core::{AnyTensor, Backend, DType, Result, Sequential, Tensor};
 
 use super::catalog::{self, Contents, Placement, SPLIT_BYTES, level_rows};
 use super::layout::{self, Section};
-use crate::data::{Array, Entry};
+use crate::data::{Array, Entry, uniform_splits};
 use crate::formats::catalog::Catalog;
 use crate::formats::source::{Span, Tensors};
 use crate::io::Input;
@@ -41,7 +41,25 @@ struct Reading<'a> {
     in_place: bool,
 }
 
+#[derive(Clone, Copy)]
+enum Level<'a> {
+    /// A section of splits, and how many items they divide.
+    Stored(&'a Section, usize),
+    /// A uniform dimension of strings, whose splits the file does without.
+    Uniform(usize),
+}
+
 impl Reading<'_> {
+    fn levels(&self) -> impl Iterator<Item = Level<'_>> {
+        let (entry, Placement { sections, items }) = (self.entry, self.placement);
+        let ragged = &sections[1..][..entry.ragged_dims()];
+        let below = ragged.iter().skip(1).map(level_rows).chain([*items]);
+        let bytes = Level::Stored(&sections[sections.len() - 1], sections[0].len as usize);
+        (ragged.iter().zip(below).map(|(splits, items)| Level::Stored(splits, items)))
+            .chain(entry.string_dims.iter().map(|&size| Level::Uniform(size)))
+            .chain(entry.is_text().then_some(bytes))
+    }
+
     /// A range of a section's bytes. In place, they are verified only if they are to be `checked`.
     fn bytes(&self, section: &Section, range: Range<usize>, checked: bool) -> Result<Tensor<u8>> {
         let shared = self.input.share(section.offset + range.start as u64, range.len());
@@ -97,12 +115,19 @@ impl Reading<'_> {
     /// About how many bytes `rows` take. It peeks at splits that are not verified, which can only
     /// make a chunk's size a poor one.
     fn estimate(&self, rows: Range<usize>) -> u64 {
-        let Self { entry, placement, .. } = self;
+        let entry = self.entry;
         let (mut start, mut end, mut bytes) = (rows.start as u64, rows.end as u64, 0u64);
-        for level in &placement.sections[1..][..entry.ragged_rank] {
-            let peek = |row: u64| {
-                let offset = level.offset + row.min(level_rows(level) as u64) * SPLIT_BYTES as u64;
-                self.input.array_at(offset).map_or(0, u64::from_le_bytes)
+        if entry.string_dims.contains(&0) {
+            return 0;
+        }
+        for level in self.levels() {
+            let peek = |row: u64| match level {
+                Level::Uniform(size) => row.saturating_mul(size as u64),
+                Level::Stored(splits, _) => {
+                    let row = row.min(level_rows(splits) as u64);
+                    let offset = splits.offset + row * SPLIT_BYTES as u64;
+                    self.input.array_at(offset).map_or(0, u64::from_le_bytes)
+                }
             };
             bytes =
                 bytes.saturating_add(end.saturating_sub(start).saturating_mul(SPLIT_BYTES as u64));
@@ -112,15 +137,17 @@ impl Reading<'_> {
     }
 
     fn rows(&self, shard: Option<usize>, mut rows: Range<usize>) -> Result<Array> {
-        let Self { entry, placement, .. } = self;
-        if shard.is_none() && entry.shard_count().is_some_and(|shards| shards > 1) {
+        if shard.is_none() && self.entry.shard_count().is_some_and(|shards| shards > 1) {
             return self.gather(rows);
         }
-        let sections = &placement.sections[1..][..entry.ragged_rank];
         let mut levels = Vec::new();
-        for (depth, section) in sections.iter().enumerate() {
-            let below = sections.get(depth + 1).map_or(placement.items, level_rows);
-            let (splits, held) = self.splits(section, rows, below)?;
+        for level in self.levels() {
+            let (splits, held) = match level {
+                Level::Stored(section, items) => self.splits(section, rows, items)?,
+                Level::Uniform(size) => {
+                    (uniform_splits(rows.len(), size)?, rows.start * size..rows.end * size)
+                }
+            };
             levels.push(splits);
             rows = held;
         }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use tensor_core::kernel::{ensure, lists, work};
 use tensor_core::{Backend, ErrorKind, Result};
 
-use super::catalog::record;
+use super::catalog::{SPLIT_BYTES, record};
 use super::layout::{self, BLOCK, Footer, HEADER_BYTES, MAX_TENSORS, Section};
 use crate::data::{Entry, Lent, Slab, with_splits_from_zero, worth};
 use crate::formats::deferred::Deferred;
@@ -115,6 +116,11 @@ impl<M: Medium> TsrSink<M> {
     }
 }
 
+/// Which of the `parts` of some strings are splits that their shape implies, and so are not stored.
+fn uniform_levels(strings: &Entry, parts: usize) -> Range<usize> {
+    parts - 1 - strings.string_dims.len()..parts - 1
+}
+
 /// Counts `bytes` into the section's length and checksums.
 fn extend(section: &mut Section, mut bytes: &[u8]) -> Result<()> {
     while !bytes.is_empty() {
@@ -150,23 +156,36 @@ impl<M: Medium> Sink for TsrSink<M> {
     fn end(&mut self, backend: &dyn Backend, columns: &[Written]) -> Result<()> {
         self.mend_frame().cannot("write")?;
         self.close_section()?;
-        for (Written { entry, items }, spills) in columns.iter().zip(self.deferred.take()) {
+        for (Written { entry, items }, mut spills) in columns.iter().zip(self.deferred.take()) {
+            let mut items = *items;
+            if entry.is_text() {
+                let uniform = uniform_levels(entry, spills.len());
+                items = spills[uniform.start].len() as usize / SPLIT_BYTES - 1;
+                spills.drain(uniform);
+            }
             for mut spill in spills {
                 self.open_section(spill.len())?;
                 spill.replay(0..spill.len(), |piece| self.push(backend, piece))?;
                 self.close_section()?;
             }
-            self.add_record(entry, *items);
+            self.add_record(entry, items);
         }
         Ok(())
     }
 
     fn whole(&mut self, backend: &dyn Backend, Lent { entry, shards }: &Lent<'_>) -> Result<()> {
         shards.iter().try_for_each(|shard| self.write_section(backend, shard.bytes))?;
-        for &level in &shards[0].levels {
+        let mut levels = shards[0].levels.clone();
+        let mut items = shards.iter().map(|shard| shard.shape[0]).sum();
+        if entry.is_text() {
+            let uniform = uniform_levels(entry, levels.len());
+            items = levels[uniform.start].nrows();
+            levels.drain(uniform);
+        }
+        for level in levels {
             with_splits_from_zero(level, |splits| self.write_section(backend, splits))?;
         }
-        self.add_record(entry, shards.iter().map(|shard| shard.shape[0]).sum());
+        self.add_record(entry, items);
         Ok(())
     }
 

@@ -71,7 +71,7 @@ pub fn read(
     entry: &Entry,
     pieces: &[Piece],
 ) -> Result<Array> {
-    ordinary(entry.dtype != DType::Bool && !entry.inner.contains(&0))?;
+    ordinary(entry.dtype != DType::Bool)?;
     let mut layers = Vec::from_iter((0..=entry.ragged_rank).map(|_| Layer::default()));
     for piece in pieces {
         locate(ipc, &ipc.blocks[piece.group], column, piece.rows.clone(), &mut layers)?;
@@ -150,26 +150,31 @@ fn locate(
                 let offset = block.body + offset + (items.start * width) as u64;
                 Result::<Run>::Ok(Run { offset, len: items.len(), width, shift: 0 })
             };
-            match data_type {
-                DataType::List(item) | DataType::LargeList(item) => {
-                    let width = if matches!(data_type, DataType::List(_)) { 4 } else { 8 };
-                    let offsets = run(rows.start..rows.end + 1, width)?;
-                    let (first, end) =
-                        (offsets.number(&ipc.input, 0)?, offsets.number(&ipc.input, rows.len())?);
-                    ordinary((0..=end).contains(&first))?;
-                    let shift = layers[depth].items.wrapping_sub(first);
-                    layers[depth].items = some(layers[depth].items.checked_add(end - first))?;
-                    let offset = offsets.offset + width as u64;
-                    layers[depth].push(Run { offset, len: rows.len(), width, shift })?;
-                    (data_type, depth, rows) =
-                        (item.data_type(), depth + 1, first as usize..end as usize);
-                }
+            let (width, item) = match data_type {
+                DataType::List(item) => (4, Some(item)),
+                DataType::LargeList(item) => (8, Some(item)),
+                DataType::Utf8 => (4, None),
+                DataType::LargeUtf8 => (8, None),
                 &DataType::FixedSizeList(ref item, size) => {
                     ordinary(depth == last)?;
                     let end = some(rows.end.checked_mul(size as usize))?;
                     (data_type, rows) = (item.data_type(), rows.start * size as usize..end);
+                    continue;
                 }
                 leaf => return layers[last].push(run(rows, some(leaf.primitive_width())?)?),
+            };
+            let offsets = run(rows.start..rows.end + 1, width)?;
+            let (first, end) =
+                (offsets.number(&ipc.input, 0)?, offsets.number(&ipc.input, rows.len())?);
+            ordinary((0..=end).contains(&first))?;
+            let shift = layers[depth].items.wrapping_sub(first);
+            layers[depth].items = some(layers[depth].items.checked_add(end - first))?;
+            let offset = offsets.offset + width as u64;
+            layers[depth].push(Run { offset, len: rows.len(), width, shift })?;
+            (depth, rows) = (depth + 1, first as usize..end as usize);
+            match item {
+                Some(item) => data_type = item.data_type(),
+                None => return layers[last].push(run(rows, 1)?),
             }
         }
     })

@@ -11,65 +11,118 @@ use crate::formats::arrow::guard::decode;
 use crate::io::{Input, corrupt};
 
 /// What precedes a message's length, since Arrow 0.15.
-const MARKER: [u8; 4] = [0xff; 4];
+pub const MARKER: [u8; 4] = [0xff; 4];
 
-/// Where a record batch is: its header, and then its body, which is known to be in the file.
+/// Where a record batch or a dictionary is: its header, and then its body, which is known to be in the file.
 #[derive(Clone, Copy)]
 pub struct Block {
     offset: u64,
     pub body: u64,
     pub body_len: u64,
     pub rows: i64,
+    /// How many of the dictionaries precede it.
+    pub dictionaries: usize,
+}
+
+/// The messages of a file or a stream.
+pub struct Messages {
+    pub schema: Schema,
+    pub batches: Vec<Block>,
+    pub dictionaries: Vec<Dictionary>,
+}
+
+pub struct Dictionary {
+    pub block: Block,
+    pub id: i64,
+    /// Whether it adds to the last one with its id, and does not replace that.
+    pub is_delta: bool,
+}
+
+impl Dictionary {
+    fn of(message: &Message<'_>, block: Block) -> Result<Self> {
+        let header = message.header_as_dictionary_batch();
+        let header =
+            header.ok_or_else(|| corrupt("a message is no dictionary: the file is damaged"))?;
+        Ok(Self { block, id: header.id(), is_delta: header.isDelta() })
+    }
 }
 
 impl Block {
+    pub fn with_message<T>(
+        &self,
+        input: &Input<'_>,
+        then: impl FnOnce(Message<'_>) -> Result<T>,
+    ) -> Result<T> {
+        with_message(input, self.offset, |message, _| then(message))
+    }
+
     /// Calls `then` with the batch's header.
     pub fn with_header<T>(
         &self,
         input: &Input<'_>,
         then: impl FnOnce(RecordBatch<'_>, MetadataVersion) -> Result<T>,
     ) -> Result<T> {
-        with_message(input, self.offset, |message, _| then(batch_of(&message)?, message.version()))
+        self.with_message(input, |message| then(batch_of(&message)?, message.version()))
     }
 }
 
-pub fn of_file(input: &Input<'_>) -> Result<(Schema, Vec<Block>)> {
+pub fn of_file(input: &Input<'_>) -> Result<Messages> {
     let tail: [u8; 10] = input.array_at(input.len().saturating_sub(10))?;
     let size = decode(|| read_footer_length(tail))? as u64;
     let footer = input.bytes_at((input.len() - tail.len() as u64).saturating_sub(size), size)?;
     let footer = decode(|| arrow_ipc::root_as_footer(footer.as_slice()))?;
     let listed = footer.recordBatches().ok_or_else(|| corrupt("the footer lists no batches"))?;
-    let blocks = listed.iter().map(|block| {
+    let count = footer.dictionaries().map_or(0, |all| all.len());
+    let place = |block: &arrow_ipc::Block| {
         let (offset, body_len) = (block.offset() as u64, block.bodyLength() as u64);
         let body = offset.saturating_add(block.metaDataLength() as u64);
-        input.check_range(body, body_len)?;
-        let rows = with_message(input, offset, |message, _| Ok(batch_of(&message)?.length()))?;
-        Ok(Block { offset, body, body_len, rows })
+        input.check_range(body, body_len).map(|()| Block {
+            offset,
+            body,
+            body_len,
+            rows: 0,
+            dictionaries: count,
+        })
+    };
+    let batches = listed.iter().map(|block| {
+        let block = place(block)?;
+        Ok(Block { rows: block.with_header(input, |header, _| Ok(header.length()))?, ..block })
     });
-    Ok((schema_of(footer.schema())?, lists::try_collect(blocks)?))
+    let dictionaries = footer.dictionaries().into_iter().flatten().map(|block| {
+        let block = place(block)?;
+        block.with_message(input, |message| Dictionary::of(&message, block))
+    });
+    let (batches, dictionaries) = (lists::try_collect(batches)?, lists::try_collect(dictionaries)?);
+    Ok(Messages { schema: schema_of(footer.schema())?, batches, dictionaries })
 }
 
 /// A stream may end after any message.
-pub fn of_stream(input: &Input<'_>) -> Result<(Schema, Vec<Block>)> {
+pub fn of_stream(input: &Input<'_>) -> Result<Messages> {
     ensure(input.len().is_multiple_of(8), ErrorKind::Corrupt, || {
         "the stream ends inside a message: it is truncated".into()
     })?;
-    let (mut schema, mut blocks, mut next) = (None, Vec::new(), 0);
+    let (mut schema, mut batches, mut dictionaries, mut next) = (None, Vec::new(), Vec::new(), 0);
     while next < input.len() && header_at(input, next)?.1 > 0 {
         let offset = next;
         next = with_message(input, offset, |message, body| {
             let body_len = message.bodyLength() as u64;
             input.check_range(body, body_len)?;
+            let block = Block { offset, body, body_len, rows: 0, dictionaries: dictionaries.len() };
             if schema.is_none() {
                 schema = Some(schema_of(message.header_as_schema())?);
-            } else if message.header_type() != MessageHeader::DictionaryBatch {
-                let rows = batch_of(&message)?.length();
-                lists::push(&mut blocks, Block { offset, body, body_len, rows })?;
+            } else if message.header_type() == MessageHeader::DictionaryBatch {
+                lists::push(&mut dictionaries, Dictionary::of(&message, block)?)?;
+            } else {
+                lists::push(&mut batches, Block { rows: batch_of(&message)?.length(), ..block })?;
             }
             Ok(body + body_len)
         })?;
     }
-    Ok((schema.ok_or_else(|| corrupt("the stream has no schema"))?, blocks))
+    Ok(Messages {
+        schema: schema.ok_or_else(|| corrupt("the stream has no schema"))?,
+        batches,
+        dictionaries,
+    })
 }
 
 /// Where the header of the message at `offset` starts, and its length, which is 0 at the end.

@@ -29,6 +29,7 @@ const BLOCK: usize = 512;
 /// One column of a row group, and how its values are encoded.
 pub struct Chunk<'a> {
     rows: &'a Slab<'a>,
+    is_text: bool,
     /// The least and the greatest value, of integers. Those of a `u64` are its bits.
     bounds: Option<[i64; 2]>,
     /// The size of the dictionary, if there is one. It holds every integer from the least to the
@@ -37,14 +38,15 @@ pub struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    pub fn new(backend: &dyn Backend, rows: &'a Slab<'a>) -> Self {
+    pub fn new(backend: &dyn Backend, rows: &'a Slab<'a>, is_text: bool) -> Self {
         let (dtype, count) = (rows.dtype, rows.bytes.len() / rows.dtype.size());
-        let is_integer = !dtype.is_float() && dtype != DType::Bool;
+        let is_integer = !dtype.is_float() && dtype != DType::Bool && !is_text;
         let bounds = (is_integer && count > 0).then(|| bounds(backend, dtype, rows.bytes));
         let most = (count / USES_PER_ENTRY).min(MOST_ENTRIES) as u64;
         let spread = bounds.map(|[least, greatest]| greatest.wrapping_sub(least) as u64);
         Self {
             rows,
+            is_text,
             bounds,
             entries: spread.filter(|&spread| spread < most).map(|spread| spread as usize + 1),
         }
@@ -65,10 +67,11 @@ impl<'a> Chunk<'a> {
         })
     }
 
-    /// The rows of each data page.
-    pub fn page_rows(&self) -> Vec<Range<usize>> {
+    /// `None` for the dictionary, if there is one, and then the rows of each data page.
+    pub fn pages(&self) -> Vec<Option<Range<usize>>> {
         let (rows, size) = (self.rows.rows(), |end| self.rows.size(0..end));
-        Parts::balanced(rows, size(rows).div_ceil(PAGE_BYTES), size).ranges().collect()
+        let data = Parts::balanced(rows, size(rows).div_ceil(PAGE_BYTES), size);
+        self.entries.map(|_| None).into_iter().chain(data.ranges().map(Some)).collect()
     }
 
     pub fn dictionary_page(&self) -> Result<Option<CompressedPage>> {
@@ -87,18 +90,24 @@ impl<'a> Chunk<'a> {
     pub fn data_page(&self, rows: Range<usize>) -> Result<CompressedPage> {
         let (size, (rows, _)) = (self.rows.size(rows.clone()), self.rows.slice(rows));
         let (dtype, count) = (rows.dtype, rows.bytes.len() / rows.dtype.size());
-        let size = size.max(count.saturating_mul(4));
+        let size = if self.is_text { size } else { size.max(count.saturating_mul(4)) };
         ensure(size <= MOST_ROW_BYTES, ErrorKind::Unsupported, || {
             format!("a row of about {size} bytes is above Parquet's limit of {MOST_ROW_BYTES}")
         })?;
         let mut bytes = Vec::new();
-        let num_values = levels::encode(&mut bytes, &rows)? as u32;
+        let num_values =
+            levels::encode(&mut bytes, &rows, rows.depth() - usize::from(self.is_text))? as u32;
         let mut put = |values: &[u8]| {
             lists::reserve(&mut bytes, values.len()).map(|()| bytes.extend_from_slice(values))
         };
         if let Some((entries, [least, _])) = self.entries.zip(self.bounds) {
             let width = begin_indices(&mut bytes, entries as u32 - 1, count)?;
             widened(dtype, rows.bytes, &mut |values| put_indices(&mut bytes, width, values, least));
+        } else if let Some(strings) = rows.levels.last().filter(|_| self.is_text) {
+            for string in strings.iter() {
+                put(&(string.len() as u32).to_le_bytes())
+                    .and_then(|()| put(&rows.bytes[string]))?;
+            }
         } else if dtype == DType::Bool {
             put(pack_bits(rows.bytes)?.as_slice())?;
         } else if dtype.is_float() || dtype.size() >= 4 {

@@ -18,13 +18,17 @@ pub struct Nesting {
     has_item: Vec<u8>,
     /// The level of a value.
     pub has_value: u8,
+    takes_nulls: bool,
 }
 
-/// The lists that start in a page.
+/// The lists that start in a page. A null list is empty.
+#[derive(Default)]
 pub struct Lists {
     /// For each depth, how many of the page's items one deeper precede each list.
     pub starts: Vec<Vec<u32>>,
+    /// How many values it has, null or not, and the positions of those that are.
     pub values: usize,
+    pub nulls: Vec<u32>,
 }
 
 impl Lists {
@@ -35,32 +39,38 @@ impl Lists {
 }
 
 impl Nesting {
-    /// For a top-level field with one leaf.
-    pub fn of(mut field: &Type) -> Result<Self> {
-        let (mut has_item, mut level) = (Vec::new(), 0u8);
-        loop {
+    /// For the leaf at `path` below `root`.
+    pub fn of(root: &Type, path: &[String], takes_nulls: bool) -> Result<Self> {
+        let (mut has_item, mut level, mut field) = (Vec::new(), 0u8, root);
+        for name in path {
+            ordinary(field.is_group())?;
+            let mut named = field.get_fields().iter().filter(|inner| inner.name() == name);
+            field = some(named.next().filter(|_| named.next().is_none()))?;
             let info = field.get_basic_info();
             let repetition = some(info.has_repetition().then(|| info.repetition()))?;
             level = some(level.checked_add((repetition != Repetition::REQUIRED).into()))?;
             has_item.extend((repetition == Repetition::REPEATED).then_some(level));
-            if field.is_primitive() {
-                return Ok(Self { has_item, has_value: level });
-            }
-            ordinary(field.get_fields().len() == 1)?;
-            field = &field.get_fields()[0];
         }
+        Ok(Self { has_item, has_value: level, takes_nulls })
     }
 
     pub fn depth(&self) -> usize {
         self.has_item.len()
     }
 
-    /// Decodes `count` pairs of levels, among which there may be no null.
+    /// Decodes `count` pairs of levels.
     pub fn decode(&self, repetition: &[u8], definition: &[u8], count: usize) -> Result<Lists> {
-        let mut absent = Vec::new();
+        let (mut absent, mut nulls) = (Vec::new(), Vec::new());
+        let has_a_place = self.has_item.last().copied().unwrap_or(0);
         if self.has_value > 0 {
-            for_each_dip(definition, self.has_value, count, |dip| lists::push(&mut absent, dip))?;
+            for_each_dip(definition, self.has_value, count, |(at, level)| {
+                match level < has_a_place {
+                    true => lists::push(&mut absent, (at, level)),
+                    false => lists::push(&mut nulls, at - absent.len() as u32),
+                }
+            })?;
         }
+        ordinary(self.takes_nulls || nulls.is_empty())?;
         let (mut starts, mut passed) = (vec![Vec::new(); self.depth()], 0);
         if self.depth() > 0 {
             for_each_dip(repetition, self.depth() as u8, count, |(at, from)| {
@@ -68,26 +78,24 @@ impl Nesting {
                     (at - passed as u32, absent.get(passed).filter(|dip| dip.0 == at));
                 passed += usize::from(dip.is_some());
                 let level = dip.map_or(self.has_value, |dip| dip.1);
-                // The list at which it stops must be empty, and not null.
                 for depth in from.into()..starts.len() {
                     let before = starts.get(depth + 1).map_or(values, |below| below.len() as u32);
                     lists::push(&mut starts[depth], before)?;
                     if level < self.has_item[depth] {
-                        return ordinary(level + 1 == self.has_item[depth]);
+                        return ordinary(self.takes_nulls || level + 1 == self.has_item[depth]);
                     }
                 }
                 ordinary(dip.is_none() && usize::from(from) < starts.len())
             })?;
         }
         ordinary(passed == absent.len())?;
-        Ok(Lists { starts, values: count - passed })
+        Ok(Lists { starts, values: count - passed, nulls })
     }
 }
 
-/// Appends the levels of `rows`, in a schema where every list and value is optional, and returns
-/// how many pairs there are. That must fit in 32 bits.
-pub fn encode(out: &mut Vec<u8>, rows: &Slab<'_>) -> Result<usize> {
-    let depth = rows.depth();
+/// Appends the levels of `rows`, whose values lie `depth` lists deep, in a schema where every list and
+/// value is optional. Returns how many pairs there are, which must fit in 32 bits.
+pub fn encode(out: &mut Vec<u8>, rows: &Slab<'_>, depth: usize) -> Result<usize> {
     let mut walk = Walk { rows, depth, count: 0, repetition: Vec::new(), definition: Vec::new() };
     if depth == 0 {
         walk.count = rows.rows();

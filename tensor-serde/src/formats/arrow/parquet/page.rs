@@ -1,16 +1,17 @@
 //! A page as it lies in the file.
 
+use std::io::Read;
+
 use parquet::basic::Compression;
 use parquet::file::metadata::ColumnChunkMetaData;
-use tensor_core::Result;
-use tensor_core::kernel::{Buffer, lists};
+use tensor_core::kernel::{Buffer, ensure, lists};
+use tensor_core::{Error, ErrorKind, Result};
 
 use super::hybrid::varint;
-use crate::formats::arrow::columns::{ordinary, some};
-use crate::io::{Input, corrupt};
+use crate::io::{Input, check_expansion, corrupt, unsupported};
 
-/// More than a header takes, with the statistics of numbers in it.
-const MOST_HEADER_BYTES: u64 = 256;
+/// More than a header takes with the statistics of numbers, with those of ordinary strings, and at all.
+const HEADER_BYTES: [u64; 3] = [256, 16 << 10, 16 << 20];
 
 // The numbers that Parquet gives to encodings.
 const PLAIN: i64 = 0;
@@ -23,6 +24,8 @@ pub enum Content {
     Dictionary,
     Values,
     Indices,
+    /// In an encoding that is left to the `parquet` crate.
+    Rare,
 }
 
 pub struct Page {
@@ -40,20 +43,53 @@ pub struct Page {
     level_sizes: Option<[usize; 2]>,
 }
 
-/// Adds the pages of `chunk` to `pages`.
-pub fn list(input: &Input<'_>, chunk: &ColumnChunkMetaData, pages: &mut Vec<Page>) -> Result<()> {
+fn damaged() -> Error {
+    corrupt("a page is damaged")
+}
+
+/// The pages of `chunk`. Their sizes are within the limits.
+pub fn list(input: &Input<'_>, chunk: &ColumnChunkMetaData) -> Result<Vec<Page>> {
     let mut offset = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;
     input.check_range(offset, chunk.compressed_size() as u64)?;
-    let end = offset + chunk.compressed_size() as u64;
+    let (end, mut pages) = (offset + chunk.compressed_size() as u64, Vec::new());
     while offset < end {
-        let head = input.bytes_at(offset, MOST_HEADER_BYTES.min(end - offset))?;
-        let (mut rest, mut header) = (head.as_slice(), Header::default());
-        some(header.parse(&mut rest, &[]))?;
-        let page = some(header.page(offset + (head.len() - rest.len()) as u64, chunk))?;
+        let mut page = None;
+        for len in HEADER_BYTES {
+            let head = input.bytes_at(offset, len.min(end - offset))?;
+            let (mut rest, mut header) = (head.as_slice(), Header::default());
+            if header.parse(&mut rest, &[]).is_some() {
+                page = header.page(offset + (head.len() - rest.len()) as u64, chunk);
+                break;
+            }
+        }
+        let page =
+            page.filter(|page| page.offset + page.stored as u64 <= end).ok_or_else(damaged)?;
+        check_expansion(page.stored as u64, page.size as u64)?;
         offset = page.offset + page.stored as u64;
-        lists::push(pages, page)?;
+        lists::push(&mut pages, page)?;
     }
-    ordinary(offset == end)
+    Ok(pages)
+}
+
+/// Checks what the `parquet` crate would allocate for the pages of `chunk` on their word, and abort if
+/// it could not.
+pub fn check_all(input: &Input<'_>, chunk: &ColumnChunkMetaData) -> Result<()> {
+    /// What the crate takes for a value of a dictionary, beside its bytes.
+    const VALUE_BYTES: usize = 16;
+    for page in list(input, chunk)? {
+        let size = match page.compression {
+            // These never write more than the page claims.
+            Compression::LZ4 | Compression::LZ4_RAW | Compression::ZSTD(_) => page.size,
+            Compression::UNCOMPRESSED => page.stored,
+            _ => page.load(input)?.len(),
+        };
+        let values = if page.content == Content::Dictionary { page.count } else { 0 };
+        ensure(values <= size.saturating_mul(8), ErrorKind::Corrupt, || {
+            format!("a dictionary of {size} bytes claims {values} values")
+        })?;
+        lists::check_room(1, size.saturating_add(values.saturating_mul(VALUE_BYTES)))?;
+    }
+    Ok(())
 }
 
 impl Page {
@@ -61,24 +97,32 @@ impl Page {
     pub fn load(&self, input: &Input<'_>) -> Result<Buffer<u8>> {
         let mut stored = Buffer::scratch(self.stored)?;
         input.read_at(self.offset, &mut stored)?;
-        ordinary(self.checksum.is_none_or(|checksum| checksum == crc32fast::hash(&stored)))?;
+        let is_intact = self.checksum.is_none_or(|checksum| checksum == crc32fast::hash(&stored));
+        ensure(is_intact, ErrorKind::Corrupt, || "a page does not match its checksum".into())?;
         if self.compression == Compression::UNCOMPRESSED {
             return Ok(stored);
         }
         let levels = self.level_sizes.map_or(0, |[first, second]| first + second);
         let mut bytes = Buffer::scratch(self.size)?;
-        let (from, to) =
-            some(stored.split_at_checked(levels).zip(bytes.split_at_mut_checked(levels)))?;
-        to.0.copy_from_slice(from.0);
-        let written = match self.compression {
-            _ if to.1.is_empty() => 0,
-            Compression::SNAPPY => {
-                snap::raw::Decoder::new().decompress(from.1, to.1).map_err(corrupt)?
+        let halves = stored.split_at_checked(levels).zip(bytes.split_at_mut_checked(levels));
+        let ((levels, from), (place, to)) = halves.ok_or_else(damaged)?;
+        place.copy_from_slice(levels);
+        let is_whole = match self.compression {
+            _ if to.is_empty() => true,
+            Compression::SNAPPY => snap::raw::Decoder::new().decompress(from, to) == Ok(to.len()),
+            Compression::ZSTD(_) => {
+                zstd::bulk::decompress_to_buffer(from, to).ok() == Some(to.len())
             }
-            _ => zstd::bulk::decompress_to_buffer(from.1, to.1).map_err(corrupt)?,
+            Compression::GZIP(_) => fills(&mut flate2::bufread::MultiGzDecoder::new(from), to),
+            #[cfg(feature = "brotli")]
+            Compression::BROTLI(_) => fills(&mut brotli::Decompressor::new(from, 64 << 10), to),
+            #[cfg(not(feature = "brotli"))]
+            Compression::BROTLI(_) => {
+                return Err(unsupported("Brotli needs the `brotli` feature of tensor-serde"));
+            }
+            other => return Err(unsupported(format!("it is compressed with {other}"))),
         };
-        ordinary(written == to.1.len())?;
-        Ok(bytes)
+        if is_whole { Ok(bytes) } else { Err(damaged()) }
     }
 
     /// Takes the repetition and definition levels, where they are `present`, from the front of the
@@ -98,6 +142,11 @@ impl Page {
     }
 }
 
+/// Whether `decoder` gives just enough to fill `out`.
+fn fills(decoder: &mut dyn Read, out: &mut [u8]) -> bool {
+    decoder.read_exact(out).is_ok() && decoder.read(&mut [0]).is_ok_and(|more| more == 0)
+}
+
 /// The numbers in a header, by their field's id: the header's own in row 0, and those of the
 /// struct in field `n` in row `n`.
 #[derive(Default)]
@@ -109,20 +158,24 @@ impl Header {
         let mut id = 0;
         loop {
             let tag = *bytes.split_off_first()?;
-            id += usize::from(tag >> 4);
-            let number = match (tag >> 4, tag & 0xf) {
-                (0, 0) => return Some(()),
-                (1.., 1 | 2) => Some((tag & 1).into()),
-                (1.., 4..=6) => {
-                    varint(bytes).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
-                }
-                (1.., 8) => {
+            let integer = |bytes: &mut &[u8]| {
+                varint(bytes).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+            };
+            id = match tag >> 4 {
+                _ if tag == 0 => return Some(()),
+                0 => u16::try_from(integer(bytes)?).ok()?.into(),
+                step => id + usize::from(step),
+            };
+            let number = match tag & 0xf {
+                1 | 2 => Some((tag & 1).into()),
+                3 => bytes.split_off(..1).map(|_| 0),
+                4..=6 => integer(bytes),
+                7 => bytes.split_off(..8).map(|_| 0),
+                8 => {
                     let len = varint(bytes)?.try_into().ok()?;
                     bytes.split_off(..len).map(|_| 0)
                 }
-                (1.., 12) if path.len() < 2 => {
-                    self.parse(bytes, &[path, &[id]].concat()).map(|()| 0)
-                }
+                12 if path.len() < 8 => self.parse(bytes, &[path, &[id]].concat()).map(|()| 0),
                 _ => None,
             }?;
             let row = self.0.get_mut(path.first().copied().unwrap_or(0)).filter(|_| path.len() < 2);
@@ -132,13 +185,13 @@ impl Header {
         }
     }
 
-    /// The page that starts at `offset`, unless it has a rare encoding or compression.
+    /// The page that starts at `offset`, unless the header is not valid.
     fn page(&self, offset: u64, chunk: &ColumnChunkMetaData) -> Option<Page> {
         let size = |number: Option<i64>| usize::try_from(i32::try_from(number?).ok()?).ok();
-        let data = |encoding: Option<i64>| match encoding? {
-            PLAIN => Some(Content::Values),
-            PLAIN_DICTIONARY | RLE_DICTIONARY => Some(Content::Indices),
-            _ => None,
+        let data = |encoding: Option<i64>| match encoding {
+            Some(PLAIN) => Content::Values,
+            Some(PLAIN_DICTIONARY | RLE_DICTIONARY) => Content::Indices,
+            _ => Content::Rare,
         };
         let ([own, _, _, _, _, first, _, dictionary, second], column) =
             (&self.0, chunk.column_descr());
@@ -147,21 +200,18 @@ impl Header {
             0 if in_runs(first[3], column.max_def_level())
                 && in_runs(first[4], column.max_rep_level()) =>
             {
-                (data(first[2])?, first[1], None)
+                (data(first[2]), first[1], None)
             }
             2 if matches!(dictionary[2]?, PLAIN | PLAIN_DICTIONARY) => {
                 (Content::Dictionary, dictionary[1], None)
             }
-            3 => (data(second[4])?, second[1], Some([size(second[6])?, size(second[5])?])),
-            _ => return None,
+            2 => return None,
+            3 => (data(second[4]), second[1], Some([size(second[6])?, size(second[5])?])),
+            _ => (Content::Rare, first[1].or(Some(0)), None),
         };
-        let compression = match chunk.compression() {
-            _ if second[7] == Some(0) => Compression::UNCOMPRESSED,
-            known @ (Compression::UNCOMPRESSED | Compression::SNAPPY | Compression::ZSTD(_)) => {
-                known
-            }
-            _ => return None,
-        };
+        let is_compressed = level_sizes.is_none() || second[7] != Some(0);
+        let compression =
+            if is_compressed { chunk.compression() } else { Compression::UNCOMPRESSED };
         let (count, stored, checksum) = (size(count)?, size(own[3])?, own[4].map(|crc| crc as u32));
         Some(Page {
             content,

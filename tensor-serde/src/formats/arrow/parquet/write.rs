@@ -17,49 +17,52 @@ use tensor_core::kernel::{ensure, lists, work};
 use tensor_core::{Backend, ErrorKind, Result, Sequential};
 
 use super::encode::Chunk;
-use crate::data::{Entry, Slab};
+use crate::data::{Entry, Slab, each_column, worth};
 use crate::formats::arrow::guard::encode_fault;
 use crate::formats::arrow::sink::{ColumnSink, Encoder};
-use crate::formats::sink::{Output, Sink};
+use crate::formats::sink::{Output, Sink, nothing_written};
 use crate::io::{IoResult, Outlet};
 
 const MAGIC: &[u8] = b"PAR1";
 /// How many pages each thread encodes while the ones before them are written.
 const PAGES_PER_THREAD: usize = 2;
 
-pub fn create(output: Output) -> impl Sink {
-    ColumnSink::<Parquet>::new(output)
+pub fn create(Output { file, metadata, .. }: Output) -> impl Sink {
+    ColumnSink::new(
+        Parquet { out: TrackedWrite::new(file), schemas: None, groups: Vec::new() },
+        metadata,
+    )
 }
 
 struct Parquet {
     out: TrackedWrite<Outlet>,
-    schema: SchemaDescPtr,
-    /// It keeps the metadata, and the sizes of fixed-size lists.
-    arrow_schema: KeyValue,
+    /// Parquet's, and Arrow's, which keeps the metadata and the sizes of fixed-size lists.
+    schemas: Option<(SchemaDescPtr, KeyValue)>,
     groups: Vec<RowGroupMetaData>,
 }
 
 enum Job<'a> {
     Write(SerializedPageWriter<'a, Outlet>, Vec<CompressedPage>, &'a mut Vec<PageWriteSpec>),
-    Encode(Range<usize>),
+    Encode(&'a Planned<'a>),
 }
 
+/// A column's dictionary, or the page of some of its rows.
+type Planned<'a> = (&'a Chunk<'a>, Option<Range<usize>>);
+
 impl Parquet {
-    /// Writes the pages of `chunk`, each wave of them while the next is encoded.
+    /// Writes `pages`, each wave of them while the next is encoded.
     fn write_pages(
         &mut self,
         backend: &dyn Backend,
-        chunk: &Chunk<'_>,
+        pages: &[Planned<'_>],
     ) -> Result<Vec<PageWriteSpec>> {
-        let (mut ready, mut written) = (Vec::from_iter(chunk.dictionary_page()?), Vec::new());
-        let pages = chunk.page_rows();
-        let backend = if pages.len() > 1 { backend } else { &Sequential };
+        let (mut ready, mut written) = (Vec::new(), Vec::new());
         for wave in pages.chunks(PAGES_PER_THREAD * backend.threads().get()).chain([&[][..]]) {
             let write = Job::Write(SerializedPageWriter::new(&mut self.out), ready, &mut written);
-            let jobs =
-                Vec::from_iter([write].into_iter().chain(wave.iter().cloned().map(Job::Encode)));
+            let jobs = Vec::from_iter([write].into_iter().chain(wave.iter().map(Job::Encode)));
             let done = work::map(backend, jobs.into_iter(), |job| match job {
-                Job::Encode(rows) => chunk.data_page(rows).map(Some),
+                Job::Encode((chunk, Some(rows))) => chunk.data_page(rows.clone()).map(Some),
+                Job::Encode((chunk, None)) => chunk.dictionary_page(),
                 Job::Write(mut out, pages, written) => {
                     for page in pages {
                         written.push(out.write_page(page).map_err(encode_fault)?);
@@ -71,32 +74,27 @@ impl Parquet {
         }
         Ok(written)
     }
+}
 
-    fn write_column(
-        &mut self,
-        backend: &dyn Backend,
-        column: ColumnDescPtr,
-        rows: &Slab<'_>,
-    ) -> Result<ColumnChunkMetaData> {
-        let chunk = Chunk::new(backend, rows);
-        let pages = self.write_pages(backend, &chunk)?;
-        let (dictionary, data) =
-            pages.split_at((pages[0].page_type == PageType::DICTIONARY_PAGE).into());
-        let mut described = ColumnChunkMetaData::builder(column)
-            .set_compression(Compression::SNAPPY)
-            .set_encodings(chunk.encodings())
-            .set_num_values(data.iter().map(|page| i64::from(page.num_values)).sum())
-            .set_total_compressed_size(pages.iter().map(|page| page.compressed_size as i64).sum())
-            .set_total_uncompressed_size(
-                pages.iter().map(|page| page.uncompressed_size as i64).sum(),
-            )
-            .set_dictionary_page_offset(dictionary.first().map(|page| page.offset as i64))
-            .set_data_page_offset(data[0].offset as i64);
-        if let Some(statistics) = chunk.statistics() {
-            described = described.set_statistics(statistics);
-        }
-        described.build().map_err(encode_fault)
+fn describe(
+    column: ColumnDescPtr,
+    chunk: &Chunk<'_>,
+    pages: &[PageWriteSpec],
+) -> Result<ColumnChunkMetaData> {
+    let (dictionary, data) =
+        pages.split_at((pages[0].page_type == PageType::DICTIONARY_PAGE).into());
+    let mut described = ColumnChunkMetaData::builder(column)
+        .set_compression(Compression::SNAPPY)
+        .set_encodings(chunk.encodings())
+        .set_num_values(data.iter().map(|page| i64::from(page.num_values)).sum())
+        .set_total_compressed_size(pages.iter().map(|page| page.compressed_size as i64).sum())
+        .set_total_uncompressed_size(pages.iter().map(|page| page.uncompressed_size as i64).sum())
+        .set_dictionary_page_offset(dictionary.first().map(|page| page.offset as i64))
+        .set_data_page_offset(data[0].offset as i64);
+    if let Some(statistics) = chunk.statistics() {
+        described = described.set_statistics(statistics);
     }
+    described.build().map_err(encode_fault)
 }
 
 impl Encoder for Parquet {
@@ -104,23 +102,48 @@ impl Encoder for Parquet {
     const GROUP_BYTES: usize = 32 << 20;
 
     fn accept(entry: &Entry) -> Result<()> {
-        ensure(!entry.inner.contains(&0), ErrorKind::Unsupported, || {
+        ensure(!entry.uniform_dims().contains(&0), ErrorKind::Unsupported, || {
             "Parquet cannot hold a uniform dimension of 0".into()
         })
     }
 
-    fn start(file: Outlet, arrow: Schema) -> Result<Self> {
+    fn start(&mut self, arrow: Schema) -> Result<()> {
         let schema = ArrowSchemaConverter::new().convert(&arrow).map_err(encode_fault)?.into();
-        let arrow_schema = KeyValue::new(ARROW_SCHEMA_META_KEY.into(), encode_arrow_schema(&arrow));
-        let mut out = TrackedWrite::new(file);
-        out.write_all(MAGIC).cannot("write")?;
-        Ok(Self { out, schema, arrow_schema, groups: Vec::new() })
+        self.schemas = Some((
+            schema,
+            KeyValue::new(ARROW_SCHEMA_META_KEY.into(), encode_arrow_schema(&arrow)),
+        ));
+        self.out.write_all(MAGIC).cannot("write")
     }
 
-    fn push(&mut self, backend: &dyn Backend, columns: &[Slab<'_>]) -> Result<()> {
-        let (schema, offset) = (self.schema.clone(), self.out.bytes_written());
-        let chunks = schema.columns().iter().zip(columns);
-        let chunks = chunks.map(|(column, rows)| self.write_column(backend, column.clone(), rows));
+    fn push(
+        &mut self,
+        backend: &dyn Backend,
+        entries: &[Entry],
+        columns: &[Slab<'_>],
+    ) -> Result<()> {
+        let (schema, offset) = (
+            self.schemas.as_ref().ok_or_else(nothing_written)?.0.clone(),
+            self.out.bytes_written(),
+        );
+        let size = columns.iter().map(|rows| rows.size(0..rows.rows())).sum();
+        let chunks =
+            each_column(backend, size, entries.iter().zip(columns), |backend, (entry, rows)| {
+                Ok(Chunk::new(backend, rows, entry.is_text()))
+            })?;
+        let pages = Vec::from_iter(chunks.iter().map(Chunk::pages));
+        let planned = chunks
+            .iter()
+            .zip(&pages)
+            .flat_map(|(chunk, pages)| pages.iter().map(move |rows| (chunk, rows.clone())));
+        let is_shared = pages.iter().flatten().flatten().count() > 1;
+        let backend = if is_shared { worth(backend, size) } else { &Sequential };
+        let written = self.write_pages(backend, &Vec::from_iter(planned))?;
+        let mut rest = written.as_slice();
+        let chunks =
+            schema.columns().iter().zip(&chunks).zip(&pages).map(|((column, chunk), pages)| {
+                describe(column.clone(), chunk, rest.split_off(..pages.len()).unwrap_or_default())
+            });
         let chunks = chunks.collect::<Result<Vec<_>>>()?;
         let group = RowGroupMetaData::builder(schema)
             .set_num_rows(columns[0].rows() as i64)
@@ -131,7 +154,8 @@ impl Encoder for Parquet {
     }
 
     fn complete(self) -> Result<()> {
-        let Self { mut out, schema, arrow_schema, groups } = self;
+        let Self { mut out, schemas, groups } = self;
+        let (schema, arrow_schema) = schemas.ok_or_else(nothing_written)?;
         let (rows, columns) =
             (groups.iter().map(RowGroupMetaData::num_rows).sum(), schema.num_columns());
         let writer = concat!("tensor-serde version ", env!("CARGO_PKG_VERSION")).into();

@@ -3,6 +3,9 @@
 /// More than the longest number that is read here, and a word to look ahead.
 pub const WINDOW: usize = 64;
 
+/// Integers up to this size are exact in every type that text is read as.
+pub const EXACT: u128 = 1 << f64::MANTISSA_DIGITS;
+
 /// A number of which it is plain to see that `i128` or `f64` holds it.
 #[derive(Clone, Copy)]
 pub enum Number<'a> {
@@ -27,6 +30,17 @@ const TENS: [u64; 20] = {
     }
     tens
 };
+
+impl Number<'_> {
+    /// Its bits as an `f64`, unless that takes a closer look.
+    #[inline(always)]
+    pub fn float_bits(self) -> Option<u64> {
+        match self {
+            Self::Decimal(decimal) => decimal.value().map(f64::to_bits),
+            Self::Integer(integer) => i64::try_from(integer).ok().map(|n| (n as f64).to_bits()),
+        }
+    }
+}
 
 impl Decimal<'_> {
     /// The nearest `f64`.

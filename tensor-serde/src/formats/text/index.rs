@@ -22,6 +22,7 @@ pub struct Mark {
 pub struct Index(Vec<Mark>);
 
 /// Rows to read from one mark.
+#[derive(Default)]
 pub struct Stretch {
     pub from: Mark,
     pub rows: Range<usize>,
@@ -45,6 +46,11 @@ impl Index {
         self.0.last().map_or(0, |end| end.row)
     }
 
+    /// The last mark at or before `offset`.
+    pub fn mark_before(&self, offset: u64) -> Mark {
+        self.0[self.0.partition_point(|mark| mark.offset <= offset).saturating_sub(1)]
+    }
+
     pub fn stretches(&self, rows: Range<usize>) -> impl Iterator<Item = Stretch> + Clone {
         let first = self.0.partition_point(|mark| mark.row <= rows.start).saturating_sub(1);
         let stretches = self.0[first..].windows(2).map(move |marks| Stretch {
@@ -52,6 +58,7 @@ impl Index {
             rows: marks[0].row.max(rows.start)..marks[1].row.min(rows.end),
             bytes: marks[1].offset - marks[0].offset,
         });
-        stretches.take_while(|stretch| !stretch.rows.is_empty())
+        let within = stretches.take_while(move |stretch| stretch.from.row < rows.end);
+        within.filter(|stretch| !stretch.rows.is_empty())
     }
 }
