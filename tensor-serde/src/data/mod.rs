@@ -20,7 +20,9 @@ pub use entry::{Entry, Kind};
 pub(crate) use flat::{Flat, each_column, fill_in_order, worth};
 pub use loadable::Loadable;
 pub(crate) use queue::{Queue, by_column, join_chunks, size_of_chunk};
+#[cfg(feature = "arrow-60")]
+pub(crate) use saveable::Lend;
+pub(crate) use saveable::Lent;
 pub use saveable::Saveable;
-pub(crate) use saveable::{Lend, Lent};
 pub(crate) use slab::{Slab, with_splits_from_zero};
 pub use stored::Stored;

@@ -87,6 +87,9 @@ pub(super) fn only(catalog: &Catalog, format: Format, wants: Option<Kind>) -> Re
     if !reasons.is_empty() {
         message += &format!("; {reasons}");
     }
+    if let Some((name, doubt)) = entries.iter().find_map(|own| Some((&own.name, own.doubt()?))) {
+        message += &format!("; `{}` is in doubt: {doubt}", name.escape_debug());
+    }
     Err(Error::new(ErrorKind::InvalidArgument, message))
 }
 

@@ -193,6 +193,7 @@ fn a_first_row_is_a_header_only_if_it_looks_like_one() {
         ErrorKind::InvalidArgument,
         "line 1 may be the columns' names or data",
     );
+    assert_fails(open("Report,\n1,2\n3,4"), ErrorKind::InvalidArgument, "line 1 may be a title");
     let with = |options| names(open_with(options, "a.csv", "0,1\n3,4\n5,6"));
     assert_eq!(with(Open::new().header(true)).unwrap(), "0 1");
     assert_eq!(with(Open::new().column_names(["a", "b"])).unwrap(), "a b");
@@ -214,6 +215,7 @@ fn numbers_without_a_header_are_rows_and_plain_text_is_lines() {
     assert_eq!(only("a", "4\t1\t0\n9\t9\t2\n").unwrap(), tensor![[4i64, 1, 0], [9, 9, 2]].into());
     assert_eq!(only("a", "4,,0\n9,9,2.5\n").unwrap(), ragged![[4.0, 0.0], [9.0, 9.0, 2.5]].into());
     assert_eq!(only("a.txt", "# ids\n4  1\n 9\n").unwrap(), ragged![[4i64, 1], [9]].into());
+    assert_eq!(only("a.txt", "# label\n1\n0\n").unwrap(), tensor![1i64, 0].into());
     let lines = ["[PAD]", "\"", "# a, b", "to be, or not"];
     assert_eq!(only("a.txt", &lines.join("\n")).unwrap(), tensor_of(lines).into());
     assert_fails(only("a", "to be\nor"), ErrorKind::Corrupt, "in another format");

@@ -20,7 +20,7 @@ fn rows(folder: &Scratch, load: LoadRecords) -> Result<String> {
     load.batches(Sequential, &data, 2)?
         .try_for_each(|batch| batch?.write_json_lines(&mut batched))?;
     assert_eq!(whole, batched);
-    Ok(String::from_utf8(whole).unwrap().replace('"', "").replace('\n', ""))
+    Ok(String::from_utf8(whole).unwrap().replace(['"', '\n'], ""))
 }
 
 #[test]

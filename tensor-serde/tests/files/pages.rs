@@ -282,3 +282,63 @@ fn lists_of_lists_in_the_form_of_early_writers_are_read() {
     let rows: Stored = Reader::from_vec(file.into_inner().unwrap()).unwrap().get("a").unwrap();
     assert_eq!(rows, ragged![[[[0, 7], [1]], [[9]]], []].into());
 }
+
+#[test]
+fn a_row_may_go_on_in_the_next_page() {
+    use parquet::basic::Encoding;
+    use parquet::column::page::{CompressedPage, Page, PageWriter};
+    use parquet::file::metadata::*;
+    use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+    use parquet::schema::types::SchemaDescriptor;
+
+    /// Enough for a page to be a step of its own.
+    const LEN: u32 = 1 << 20;
+    let in_runs = |runs: &[(u8, u32)]| {
+        let varint = |n: u32| {
+            [n as u8 | 0x80, (n >> 7) as u8 | 0x80, (n >> 14) as u8 | 0x80, (n >> 21) as u8]
+        };
+        let runs =
+            runs.iter().flat_map(|&(level, len)| varint(len << 1).into_iter().chain([level]));
+        Vec::from_iter((runs.clone().count() as u32).to_le_bytes().into_iter().chain(runs))
+    };
+    // The first row ends in the third page, after two values.
+    let repetitions = [&[(0, 1), (1, LEN - 1)][..], &[(1, LEN)], &[(1, 2), (0, 1), (1, LEN - 3)]];
+    let (values, mut file) = (Vec::from_iter(0..3 * i64::from(LEN)), TrackedWrite::new(Vec::new()));
+    std::io::Write::write_all(&mut file, b"PAR1").unwrap();
+    for (repetition, values) in repetitions.into_iter().zip(values.chunks(LEN as usize)) {
+        let bytes =
+            [&in_runs(repetition), &in_runs(&[(1, LEN)]), bytemuck::cast_slice(values)].concat();
+        let (len, [encoding, levels]) = (bytes.len(), [Encoding::PLAIN, Encoding::RLE]);
+        let page = Page::DataPage {
+            buf: bytes.into(),
+            num_values: LEN,
+            encoding,
+            def_level_encoding: levels,
+            rep_level_encoding: levels,
+            statistics: None,
+        };
+        SerializedPageWriter::new(&mut file).write_page(CompressedPage::new(page, len)).unwrap();
+    }
+    let schema =
+        parquet::schema::parser::parse_message_type("message m { repeated int64 a; }").unwrap();
+    let schema = Arc::new(SchemaDescriptor::new(schema.into()));
+    let chunk = ColumnChunkMetaData::builder(schema.column(0))
+        .set_num_values(values.len() as i64)
+        .set_data_page_offset(4)
+        .set_total_compressed_size(file.bytes_written() as i64 - 4);
+    let group = RowGroupMetaData::builder(schema.clone())
+        .set_num_rows(2)
+        .add_column_metadata(chunk.build().unwrap());
+    let footer = ParquetMetaData::new(
+        FileMetaData::new(1, 2, None, None, schema, None),
+        vec![group.build().unwrap()],
+    );
+    let mut file = file.into_inner().unwrap();
+    ParquetMetaDataWriter::new(&mut file, &footer).finish().unwrap();
+
+    let (reader, split) = (Reader::from_vec(file).unwrap(), 2 * LEN as usize + 2);
+    let rows = Load::new().batches::<RaggedTensor<i64>>(&Sequential, &reader, 1).unwrap();
+    assert!(
+        rows.map(|row| row.unwrap().as_slice().to_vec()).eq([&values[..split], &values[split..]])
+    );
+}

@@ -95,7 +95,10 @@ fn every_row_comes_once_in_order_or_shuffled_to_one_worker_or_several() {
 fn a_seed_gives_the_same_order_in_every_release() {
     let data = Dataset::from_vec(to_bytes(Vec::from_iter(0..12)).unwrap()).unwrap();
     let records = LoadRecords::all().shuffle(7, 4).read(&Sequential, &data).unwrap();
-    assert_eq!(records.get::<Tensor<i32>>("values").unwrap(), [8, 10, 7, 11, 1, 2, 6, 3, 0, 5, 4, 9]);
+    assert_eq!(
+        records.get::<Tensor<i32>>("values").unwrap(),
+        [8, 10, 7, 11, 1, 2, 6, 3, 0, 5, 4, 9]
+    );
 }
 
 #[test]

@@ -21,8 +21,11 @@ fn binary(keys: &[&str], end: &[u8]) -> Vec<u8> {
 fn word_vectors_are_the_same_in_every_form() {
     let (keys, glove) =
         (["1", ",", "caf\u{e9}\u{a0}x"], "1 0.0 0.5\n, 1 1.5\ncaf\u{e9}\u{a0}x 2.0 2.5\n");
-    let texts =
-        [glove.trim_end().into(), format!("\u{feff}3 2\r\n{}", glove.replace('\n', " \r\n\n"))];
+    let texts = [
+        glove.trim_end().into(),
+        format!("3 2\r{}", glove.replace('\n', "\r")),
+        format!("\u{feff}3 2\r\n{}", glove.replace('\n', " \r\n\n")),
+    ];
     for file in
         texts.map(String::into_bytes).into_iter().chain([binary(&keys, b"\n"), binary(&keys, b"")])
     {

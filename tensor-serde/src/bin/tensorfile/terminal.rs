@@ -10,7 +10,7 @@ pub fn escaped(text: impl Display) -> String {
 
 /// Names the flag where the library speaks of an option.
 pub fn in_command_terms(error: impl Display) -> String {
-    const FLAGS: [(&str, &str); 12] = [
+    const FLAGS: [(&str, &str); 13] = [
         ("pick one by name", "pick one with --name"),
         (
             ", and nulls are not being skipped or filled",
@@ -23,6 +23,7 @@ pub fn in_command_terms(error: impl Display) -> String {
         ("the option `text`", "--text"),
         ("`Open::header(true)`", "--header"),
         ("`Open::header(false)`", "--no-header"),
+        ("`Open::skip_lines`", "--skip-lines"),
         ("`Open::quotes(false)`", "--no-quotes"),
         ("`Open::decimal_comma(true)`", "--decimal-comma"),
         ("`Open::decimal_comma(false)`", "--decimal-point"),

@@ -227,9 +227,3 @@ fn is_well_quoted(cell: &[u8], len: usize) -> bool {
 pub fn breaks(text: &[u8]) -> usize {
     text.iter().take_while(|byte| matches!(byte, b'\n' | b'\r')).count()
 }
-
-/// How many lines end in `text`, with LF, CRLF or CR.
-pub fn lines(text: &[u8]) -> usize {
-    let lone = memchr::memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n'));
-    memchr::memchr_iter(b'\n', text).count() + lone.count()
-}

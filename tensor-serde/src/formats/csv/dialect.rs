@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use tensor_core::kernel::ensure;
 use tensor_core::{ErrorKind, Result};
 
-use super::cells::{Cells, Row, lines};
+use super::cells::{Cells, Row};
 use super::value::{Cell, Item, Value};
 use crate::formats::format::{Format, is_printable};
 use crate::formats::hints::{Hints, Name};
+use crate::formats::text::index::lines;
 use crate::io::Input;
 
 /// Where several cut the rows equally well, the first is taken: commas are the likeliest inside cells.
@@ -119,7 +120,7 @@ impl Sample {
     }
 
     /// Whether in some column there are numbers, and no text below the first row.
-    fn has_a_column_of_data(&self) -> bool {
+    pub fn has_a_column_of_data(&self) -> bool {
         let rows = self
             .cells
             .rows

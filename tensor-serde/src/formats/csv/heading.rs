@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use tensor_core::kernel::ensure;
 use tensor_core::{Error, ErrorKind, Result};
 
-use super::cells::{End, Row, lines};
+use super::cells::{End, Row};
 use super::dialect::{Sample, is_remark};
 use super::value::{Cell, Value};
 use crate::data::DEFAULT_NAME;
 use crate::formats::hints::Hints;
+use crate::formats::text::index::lines;
 use crate::io::corrupt;
 
 /// Far more than any program writes.
@@ -30,7 +31,8 @@ impl Sample {
             format!("{width} columns are above the limit of {MAX_COLUMNS}")
         })?;
         let line = |row: &Row| first_line + lines(&self.cells.raw()[..row.offset as usize]);
-        let is_text = self.dialect.separator == b'\n' && !self.dialect.is_lists;
+        let is_lines = self.dialect.separator == b'\n';
+        let is_text = is_lines && !self.dialect.is_lists && !self.has_a_column_of_data();
         let skip = |is_above: &dyn Fn(Row) -> bool| match all.iter().position(|&row| !is_above(row))
         {
             Some(first) if hints.skip_lines.is_none() && !is_text => &all[first..],
@@ -44,11 +46,19 @@ impl Sample {
         let header = match said {
             Some(false) => None,
             Some(true) => Some(titled),
-            None if self.dialect.separator == b'\n' => None,
+            None if is_text || self.dialect.is_lists => None,
             None => match self.starts_with_a_header(titled) {
                 Some(true) => Some(titled),
+                Some(false)
+                    if titled.len() < rows.len() && self.is_data(self.cells.cell(titled[0], 0)) =>
+                {
+                    return Err(ambiguous(
+                        line(&rows[0]),
+                        "a title or data: use `Open::skip_lines`",
+                    ));
+                }
                 Some(false) => None,
-                None => return Err(ambiguous(line(&titled[0]))),
+                None => return Err(ambiguous(line(&titled[0]), NAMES_OR_DATA)),
             },
         };
         let (header, data) = header
@@ -141,11 +151,11 @@ impl Sample {
     }
 }
 
-fn ambiguous(line: usize) -> Error {
-    let message = format!(
-        "line {line} may be the columns' names or data: use `Open::header(true)` or `Open::header(false)`"
-    );
-    Error::new(ErrorKind::InvalidArgument, message)
+const NAMES_OR_DATA: &str =
+    "the columns' names or data: use `Open::header(true)` or `Open::header(false)`";
+
+fn ambiguous(line: usize, what: &str) -> Error {
+    Error::new(ErrorKind::InvalidArgument, format!("line {line} may be {what}"))
 }
 
 /// An empty name becomes `column_3`, say, and a repeated one `x.1`, as in pandas.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tensor_core::{Backend, DType, Result, Sequential};
 
-use super::cells::{Cells, breaks, lines};
+use super::cells::{Cells, breaks};
 use super::dialect::{Dialect, Sample};
 use super::gather;
 use super::seen::Seen;
@@ -15,7 +15,7 @@ use crate::formats::hints::{Hints, Name};
 use crate::formats::source::{OnNull, Pick};
 use crate::formats::text::blocks::Blocks;
 use crate::formats::text::builder::{Builder, CHANGED};
-use crate::formats::text::index::{BLOCK, Index, Mark, Stretch};
+use crate::formats::text::index::{BLOCK, Index, Mark, Stretch, lines};
 use crate::io::{Input, corrupt};
 
 struct Table {

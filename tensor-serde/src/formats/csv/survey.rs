@@ -3,10 +3,10 @@
 use tensor_core::kernel::{lists, work};
 use tensor_core::{Backend, Error, Result};
 
-use super::cells::{Cells, End, breaks, lines};
+use super::cells::{Cells, End, breaks};
 use super::dialect::Dialect;
 use super::seen::Seen;
-use crate::formats::text::index::{BLOCK, Index, Mark};
+use crate::formats::text::index::{BLOCK, Index, Mark, lines};
 use crate::io::{Input, corrupt};
 
 /// Far longer than any row that a program writes. It also stops a quote that is never closed.

@@ -62,3 +62,9 @@ impl Index {
         within.filter(|stretch| !stretch.rows.is_empty())
     }
 }
+
+/// How many lines end in `text`, with LF, CRLF or CR.
+pub fn lines(text: &[u8]) -> usize {
+    let lone = memchr::memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n'));
+    memchr::memchr_iter(b'\n', text).count() + lone.count()
+}

@@ -14,7 +14,7 @@ use crate::formats::format::{Format, is_printable};
 use crate::formats::source::Pick;
 use crate::formats::text::blocks::Blocks;
 use crate::formats::text::builder::{Builder, CHANGED};
-use crate::formats::text::index::{BLOCK, Index, Mark, Stretch};
+use crate::formats::text::index::{BLOCK, Index, Mark, Stretch, lines};
 use crate::io::{Input, corrupt};
 
 /// Far longer than a row of any model.
@@ -71,7 +71,8 @@ pub fn open(
 
 /// The length of a first line of two counts, and those.
 fn counts(head: &[u8]) -> Option<(usize, usize, usize)> {
-    let len = memchr::memchr(b'\n', head)? + 1;
+    let end = memchr::memchr2(b'\n', b'\r', head)?;
+    let len = end + if head[end..].starts_with(b"\r\n") { 2 } else { 1 };
     let (rows, width) = str::from_utf8(&head[..len]).ok()?.trim().split_once(' ')?;
     Some((
         len,
@@ -90,8 +91,9 @@ fn recognize(
     counted: Option<usize>,
     said: Option<Format>,
 ) -> Option<Layout> {
-    let whole = if is_all { head } else { &head[..memchr::memrchr(b'\n', head).unwrap_or(0)] };
-    let lines = whole.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
+    let whole =
+        if is_all { head } else { &head[..memchr::memrchr2(b'\n', b'\r', head).unwrap_or(0)] };
+    let lines = whole.split(is_break).map(<[u8]>::trim_ascii_end);
     let mut lines = lines.filter(|line| !line.is_empty()).take(SAMPLE_LINES);
     let spaces = |line: &[u8]| memchr::memchr_iter(b' ', line).count();
     let width = counted.or(lines.clone().next().map(spaces)).filter(|&width| width > 0)?;
@@ -125,12 +127,11 @@ impl Layout {
         let start = at + text[at..].iter().position(|byte| !is_gap(byte))?;
         let len = match self.is_binary {
             true => memchr::memchr(b' ', &text[start..])? + 1 + 4 * self.width,
-            false => {
-                memchr::memchr(b'\n', &text[start..]).or(is_all.then_some(text.len() - start))?
-            }
+            false => memchr::memchr2(b'\n', b'\r', &text[start..])
+                .or(is_all.then_some(text.len() - start))?,
         };
         // A key may start with white space of its own.
-        let own = text[at..start].iter().rev().take_while(|&&byte| byte != b'\n').count();
+        let own = text[at..start].iter().rev().take_while(|byte| !is_break(byte)).count();
         (start + len <= text.len()).then_some(start - own..start + len)
     }
 
@@ -180,8 +181,8 @@ impl Layout {
     }
 }
 
-fn lines(text: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', text).count()
+fn is_break(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
 }
 
 fn not_a_row(line: usize, width: usize) -> String {
