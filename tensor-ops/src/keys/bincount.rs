@@ -1,7 +1,7 @@
 //! `bincount`: how often each id occurs.
 
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, ensure, operation};
+use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, copy, ensure, operation};
 use tensor_core::{
     AsView, Backend, ErrorKind, Index, Number, Parallel, Result, Tensor, TensorView, vectorize,
 };
@@ -9,6 +9,10 @@ use tensor_ragged::kernel::check_same_rows;
 
 use crate::batch::AsBatch;
 use crate::scatter::{Reduce, ScatterRows};
+
+/// Up to this many cells are cleared in reused memory, which spares their page faults. More get new
+/// pages, so that a stray large id takes no memory for the cells below it.
+const MOST_FILLED: usize = 1 << 23;
 
 /// How often each id from 0 to the largest occurs in `ids`. [`Bincount`] has the rules.
 ///
@@ -105,10 +109,20 @@ impl Bincount {
     ) -> Result<Tensor<T>> {
         let list = ids.contiguous(backend)?;
         let cells = cells(backend, (&*list).into(), ids.shape())?;
-        let mut totals = Tensor::zeros([cells.max(self.min_length)])?;
+        let mut totals = zeros(backend, cells.max(self.min_length))?;
         ScatterRows::new().reduce(Reduce::Add).run(backend, &mut totals, &*list, weights)?;
         Ok(totals)
     }
+}
+
+fn zeros<T: Number>(backend: &dyn Backend, len: usize) -> Result<Tensor<T>> {
+    if len > MOST_FILLED {
+        return Tensor::zeros([len]);
+    }
+    Tensor::build(&[len], |cells| {
+        copy::fill(backend, cells, T::default());
+        Ok(())
+    })
 }
 
 /// One more than the largest of `ids`, which have `shape`.

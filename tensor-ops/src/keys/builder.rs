@@ -8,9 +8,9 @@ use tensor_core::kernel::{Buffer, lists, operation};
 use tensor_core::{Backend, Parallel, Result, Sequential};
 
 use super::argument::{AsKeys, KeyType};
-use super::dictionary::Dictionary;
 use super::list::{Keys, OwnedKeys};
-use super::unique::Unique;
+use super::numbering::Census;
+use super::unique::{Distinct, Unique};
 use super::vocabulary::Vocabulary;
 
 /// Counts keys a batch at a time, and makes a [`Vocabulary`] of the commonest.
@@ -40,8 +40,7 @@ pub struct VocabularyBuilder<K: KeyType + ?Sized = str> {
 impl<K: KeyType + ?Sized> VocabularyBuilder<K> {
     /// Has counted nothing, and keeps every key.
     pub fn new() -> Self {
-        let seen = Census { keys: Dictionary::new(K::KIND), counts: Vec::new() };
-        Self { seen, min_count: 1, max_size: usize::MAX, key: PhantomData }
+        Self { seen: Census::new(K::KIND), min_count: 1, max_size: usize::MAX, key: PhantomData }
     }
 
     /// Leaves out the keys that occur less often than this.
@@ -70,7 +69,9 @@ impl<K: KeyType + ?Sized> VocabularyBuilder<K> {
     ///
     /// As for [`count`](Self::count).
     pub fn count_on(&mut self, backend: &dyn Backend, keys: impl AsKeys<K>) -> Result<()> {
-        operation("VocabularyBuilder::count", || self.seen.add(backend, &keys.as_keys(backend)?))
+        operation("VocabularyBuilder::count", || {
+            count(backend, &mut self.seen, &keys.as_keys(backend)?)
+        })
     }
 
     /// The vocabulary of what has been counted so far.
@@ -80,40 +81,21 @@ impl<K: KeyType + ?Sized> VocabularyBuilder<K> {
     /// If it cannot be allocated.
     pub fn build(&self) -> Result<Vocabulary<K>> {
         operation("VocabularyBuilder::build", || {
-            Vocabulary::of(self.seen.commonest(self.min_count, self.max_size)?.list())
+            Vocabulary::of(commonest(&self.seen, self.min_count, self.max_size)?.list())
         })
     }
 }
 
-/// Every key so far, and how often it has occurred.
-#[derive(Clone)]
-struct Census {
-    keys: Dictionary,
-    counts: Vec<u64>,
+fn count(backend: &dyn Backend, seen: &mut Census, batch: &Keys<'_>) -> Result<()> {
+    let Distinct { values, counts, .. } = Unique::new().find(backend, batch)?;
+    seen.add(values.list(), counts.iter().copied(), &mut Buffer::scratch(counts.len())?)
 }
 
-impl Census {
-    fn add(&mut self, backend: &dyn Backend, batch: &Keys<'_>) -> Result<()> {
-        let found = Unique::new().find(backend, batch)?;
-        let (distinct, before) = (found.values.list(), self.keys.len());
-        let mut ids = Buffer::scratch(distinct.len())?;
-        lists::reserve(&mut self.counts, distinct.len())?;
-        self.keys.find(backend, distinct, &mut ids, &|_, _| ());
-        self.keys.insert(distinct, &mut ids).inspect_err(|_| self.keys.truncate(before))?;
-        self.counts.resize(self.keys.len(), 0);
-        for (&id, &count) in ids.iter().zip(&found.counts) {
-            self.counts[id as usize] += count as u64;
-        }
-        Ok(())
-    }
-
-    fn commonest(&self, min_count: u64, max_size: usize) -> Result<OwnedKeys> {
-        let frequent = (0..self.counts.len()).filter(|&id| self.counts[id] >= min_count);
-        let mut ids = lists::collect(frequent)?;
-        ids.sort_unstable_by_key(|&id| (Reverse(self.counts[id]), id));
-        ids.truncate(max_size);
-        self.keys.keys().take(&Sequential, (&*ids).into(), &[ids.len()])
-    }
+fn commonest(Census { keys, counts }: &Census, least: u64, most: usize) -> Result<OwnedKeys> {
+    let mut ids = lists::collect((0..counts.len()).filter(|&id| counts[id] as u64 >= least))?;
+    ids.sort_unstable_by_key(|&id| (Reverse(counts[id]), id));
+    ids.truncate(most);
+    keys.keys().take(&Sequential, (&*ids).into(), &[ids.len()])
 }
 
 impl<K: KeyType + ?Sized> Default for VocabularyBuilder<K> {

@@ -3,15 +3,15 @@
 use std::fmt;
 use std::ops::Range;
 
-use farmhash2::fingerprint64;
-use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
-use tensor_core::kernel::{Buffer, Contiguous, ensure, lists, operation};
-use tensor_core::{Backend, ErrorKind, Parallel, Result, Sequential, Tensor};
+use tensor_core::kernel::work::{self, SCALAR_STEP};
+use tensor_core::kernel::{ensure, lists, operation};
+use tensor_core::{Backend, ErrorKind, Parallel, Result, Sequential, Tensor, vectorize};
 use tensor_ragged::RaggedTensor;
-use tensor_ragged::kernel::{Splits, fill_pieces, splits_of};
+use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_from_lengths};
 
 use super::argument::{AsKeys, KeyType};
-use super::hash::{check_buckets, hash_cost};
+use super::blocks::BLOCK;
+use super::hash::{Modulus, fingerprints, hash_cost};
 use super::list::{KeyList, Keys};
 
 /// TensorFlow's default.
@@ -63,25 +63,29 @@ impl<'a> CrossFeature<'a> {
         self.0.levels.first().map_or(self.0.shape[0], |level| level.nrows())
     }
 
-    /// The positions of the keys of `row`.
-    #[inline]
-    fn row(&self, row: usize) -> Range<usize> {
-        let width = self.0.shape.get(1).copied().unwrap_or(1);
-        self.0.levels.first().map_or(row * width..(row + 1) * width, |level| level.row(row))
+    /// The position of the first key of `row`, which may be one past the last.
+    #[inline(always)]
+    fn start(&self, row: usize) -> usize {
+        match self.0.levels.first() {
+            Some(level) => level.start(row),
+            None => row * self.0.shape.get(1).unwrap_or(&1),
+        }
     }
 
-    /// What each key adds to a hash.
-    fn terms(&self, backend: &dyn Backend) -> Result<Contiguous<'_, u64>> {
-        let strings = match self.0.list() {
-            KeyList::Integers(integers) => return Ok(Contiguous::Borrowed(integers)),
-            KeyList::Strings(strings) => strings,
-        };
-        let mut terms = Buffer::scratch(self.0.list().len())?;
-        let parts = Parts::even(backend, terms.len(), hash_cost(self.0.list()));
-        work::run(backend, &parts, &mut *terms, |own, terms| {
-            terms.iter_mut().zip(own).for_each(|(term, n)| *term = fingerprint64(strings.get(n)));
-        });
-        Ok(Contiguous::Copied(terms))
+    fn is_one_a_row(&self) -> bool {
+        self.0.levels.is_empty() && self.start(1) == 1
+    }
+
+    /// What the keys at these positions add to a hash. `room` is reused from call to call.
+    fn terms<'r>(&'r self, positions: Range<usize>, room: &'r mut Vec<u64>) -> Result<&'r [u64]> {
+        let keys = self.0.list().range(positions);
+        if let KeyList::Integers(integers) = keys {
+            return Ok(integers);
+        }
+        lists::reserve(room, keys.len().saturating_sub(room.len()))?;
+        room.resize(keys.len(), 0);
+        fingerprints(keys, self.0.kind, room);
+        Ok(room)
     }
 }
 
@@ -142,46 +146,84 @@ impl HashedCross {
         features: &[CrossFeature<'_>],
     ) -> Result<RaggedTensor<i64>> {
         operation("hashed_cross", || {
-            check_buckets(self.buckets)?;
-            let rows = common_rows(features)?;
-            let terms = lists::try_collect(features.iter().map(|feature| feature.terms(backend)))?;
-            let ways = |row| {
-                let lengths = features.iter().map(|feature| feature.row(row).len());
-                lengths.fold(1, usize::saturating_mul).min(isize::MAX as usize)
-            };
-            let level = splits_of(backend, rows, &ways)?;
+            let (buckets, rows) = (Modulus::new(self.buckets)?, common_rows(features)?);
+            let level = count_ways(backend, features, rows)?;
             let splits = Splits::trusted(level.as_slice());
-            let costs = [8 * SCALAR_STEP * features.len(), 6 * SCALAR_STEP];
-            let ids = fill_pieces(backend, splits, 1, costs, &|piece, ids| {
-                let mut keys = lists::with_capacity(features.len())?;
-                for (row, part, ids) in piece.rows(ids, 1).filter(|(.., ids)| !ids.is_empty()) {
-                    keys.clear();
-                    keys.extend(terms.iter().zip(features).map(|(all, one)| &all[one.row(row)]));
-                    self.cross(&keys, part.start, ids);
-                }
-                Ok(())
+            let ids = Tensor::build(&[splits.items()], |ids| {
+                let row_cost = features.iter().map(|feature| hash_cost(feature.0.list())).sum();
+                let parts = splits.parts(backend, row_cost, 6 * SCALAR_STEP);
+                let out = RaggedRowsMut { values: bytemuck::cast_slice_mut(ids), splits, width: 1 };
+                work::try_run(backend, &parts, out, |own, RaggedRowsMut { mut values, .. }| {
+                    let mut room = Vec::new();
+                    work::blocks(own, BLOCK).try_for_each(|rows| {
+                        let splits = splits.range(rows.clone());
+                        let ids =
+                            values.split_off_mut(..splits.items()).expect("the rows have room");
+                        self.cross(features, rows, splits, ids, &mut room)
+                            .map(|()| buckets.reduce(ids))
+                    })
+                })
             })?;
-            let ids = Tensor::from_buffer(ids, &[splits.items()])?;
             RaggedTensor::from_trusted(ids, vec![level])
         })
     }
 
-    /// Writes the ids of the combinations of `terms`, from number `first` on.
-    fn cross(&self, terms: &[&[u64]], first: usize, mut ids: &mut [i64]) {
-        let (last, others) = terms.split_last().expect("there are two features");
-        let (mut prefix, mut skipped) = (first / last.len(), first % last.len());
-        while !ids.is_empty() {
-            let mut stride: usize = others.iter().map(|terms| terms.len()).product();
-            let hash = others.iter().fold(self.hash_key, |hash, terms| {
-                stride /= terms.len();
-                absorb(hash, terms[prefix / stride % terms.len()])
-            });
-            let run = ids.split_off_mut(..ids.len().min(last.len() - skipped));
-            for (id, &term) in run.into_iter().flatten().zip(&last[skipped..]) {
-                *id = (absorb(hash, term) % self.buckets) as i64;
+    /// Hashes a block of `rows` into `ids`, a feature at a time. A row's hashes so far lie at its
+    /// start, and each is replaced by one for every key of the next feature.
+    fn cross(
+        &self,
+        features: &[CrossFeature<'_>],
+        rows: Range<usize>,
+        splits: Splits<'_>,
+        ids: &mut [u64],
+        room: &mut Vec<u64>,
+    ) -> Result<()> {
+        ids.fill(self.hash_key);
+        let (mut so_far, single) = ([1; BLOCK], features.iter().all(CrossFeature::is_one_a_row));
+        for feature in features {
+            let first = feature.start(rows.start);
+            let terms = feature.terms(first..feature.start(rows.end), room)?;
+            if single {
+                vectorize!(
+                    ids.iter_mut().zip(terms).for_each(|(id, &term)| *id = absorb(*id, term))
+                );
+                continue;
             }
-            (prefix, skipped) = (prefix + 1, 0);
+            for ((row, own), so_far) in rows.clone().zip(splits.iter()).zip(&mut so_far) {
+                let terms = &terms[feature.start(row) - first..feature.start(row + 1) - first];
+                let ids = &mut ids[own];
+                if ids.is_empty() {
+                    continue;
+                }
+                for n in (0..*so_far).rev() {
+                    let (hash, out) = (ids[n], &mut ids[n * terms.len()..]);
+                    out.iter_mut().zip(terms).for_each(|(id, &term)| *id = absorb(hash, term));
+                }
+                *so_far *= terms.len();
+            }
         }
+        Ok(())
+    }
+}
+
+/// The row splits of the result.
+fn count_ways(
+    backend: &dyn Backend,
+    features: &[CrossFeature<'_>],
+    rows: usize,
+) -> Result<Tensor<i64>> {
+    match features.iter().all(CrossFeature::is_one_a_row) {
+        true => Tensor::from_fn([rows + 1], |row| row as i64),
+        false => splits_from_lengths(backend, rows, 4 * SCALAR_STEP, (), |own, ways, ()| {
+            ways.fill(1);
+            for feature in features {
+                for (row, ways) in own.clone().zip(&mut *ways) {
+                    *ways =
+                        ways.saturating_mul((feature.start(row + 1) - feature.start(row)) as i64);
+                }
+            }
+            Ok(())
+        }),
     }
 }
 

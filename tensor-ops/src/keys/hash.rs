@@ -6,7 +6,11 @@ use tensor_core::kernel::{ensure, operation};
 use tensor_core::{AsViewMut, Backend, ErrorKind, Parallel, Result, Tensor};
 
 use super::argument::{AsKeys, KeyType};
+use super::blocks::{BLOCK, Steps, map_by_length};
 use super::list::{KeyKind, KeyList, Keys};
+
+/// FarmHash's.
+const STEPS: Steps = [4, 8, 17, 33, 65, 129, 193];
 
 /// An id in `0..buckets` for each string or integer: TensorFlow's `to_hash_bucket_fast`.
 /// [`HashBucket`] has the rules.
@@ -88,37 +92,79 @@ impl HashBucket {
     }
 
     fn write(&self, backend: &dyn Backend, keys: &Keys<'_>, ids: &mut [i64]) -> Result<()> {
-        check_buckets(self.buckets)?;
-        let (list, kind, buckets) = (keys.list(), keys.kind, self.buckets);
+        let (list, kind, buckets) = (keys.list(), keys.kind, Modulus::new(self.buckets)?);
         work::run(backend, &Parts::even(backend, ids.len(), hash_cost(list)), ids, |own, ids| {
-            for (id, n) in ids.iter_mut().zip(own) {
-                *id = (fingerprint(list, kind, n) % buckets) as i64;
+            for (keys, ids) in list.range(own).blocks().zip(ids.chunks_mut(BLOCK)) {
+                let ids: &mut [u64] = bytemuck::cast_slice_mut(ids);
+                fingerprints(keys, kind, ids);
+                buckets.reduce(ids);
             }
         });
         Ok(())
     }
 }
 
-pub(super) fn check_buckets(buckets: u64) -> Result<()> {
-    ensure((1..=i64::MAX as u64).contains(&buckets), ErrorKind::InvalidArgument, || {
-        format!("the number of buckets is {buckets}, outside 1..={}", i64::MAX)
-    })
+/// A valid number of buckets, with the reciprocal that spares a division for each key.
+#[derive(Clone, Copy)]
+pub(super) struct Modulus {
+    buckets: u64,
+    reciprocal: u64,
+}
+
+impl Modulus {
+    pub(super) fn new(buckets: u64) -> Result<Self> {
+        ensure((1..=i64::MAX as u64).contains(&buckets), ErrorKind::InvalidArgument, || {
+            format!("the number of buckets is {buckets}, outside 1..={}", i64::MAX)
+        })?;
+        Ok(Self { buckets, reciprocal: u64::MAX / buckets })
+    }
+
+    /// Takes each of `hashes` modulo the buckets.
+    pub(super) fn reduce(self, hashes: &mut [u64]) {
+        for hash in hashes {
+            // This is the quotient, or one less.
+            let quotient = (u128::from(*hash) * u128::from(self.reciprocal)) >> u64::BITS;
+            let rest = *hash - quotient as u64 * self.buckets;
+            *hash = rest.min(rest.wrapping_sub(self.buckets));
+        }
+    }
 }
 
 /// What the [`fingerprint`] of one of `keys` costs.
 pub(super) fn hash_cost(keys: KeyList<'_>) -> usize {
-    8 * SCALAR_STEP + 2 * keys.mean_size()
+    16 * SCALAR_STEP + 2 * keys.mean_size()
 }
 
 /// The hash of the text of key `n`.
-#[inline(always)]
 pub(super) fn fingerprint(keys: KeyList<'_>, kind: KeyKind, n: usize) -> u64 {
-    let mut digits = itoa::Buffer::new();
-    fingerprint64(match keys {
-        KeyList::Strings(strings) => strings.get(n),
-        KeyList::Integers(all) if kind == KeyKind::Signed => {
-            digits.format(all[n] as i64).as_bytes()
+    match keys {
+        KeyList::Strings(strings) => fingerprint64(strings.get(n)),
+        KeyList::Integers(all) => fingerprint64(decimal(all[n], kind, &mut itoa::Buffer::new())),
+    }
+}
+
+/// The [`fingerprint`] of each of a block of `keys`.
+pub(super) fn fingerprints(keys: KeyList<'_>, kind: KeyKind, out: &mut [u64]) {
+    match keys {
+        KeyList::Strings(strings) => {
+            let short = |span| fingerprint64(&strings.bytes[span]);
+            map_by_length(strings, &STEPS, out, short, fingerprint64);
         }
-        KeyList::Integers(all) => digits.format(all[n]).as_bytes(),
-    })
+        // Reading digits a word at a time just after writing them would stall.
+        KeyList::Integers(integers) => {
+            let (mut rooms, mut texts) = ([itoa::Buffer::new(); BLOCK], [&[][..]; BLOCK]);
+            for ((text, room), &integer) in texts.iter_mut().zip(&mut rooms).zip(integers) {
+                *text = decimal(integer, kind, room);
+            }
+            out.iter_mut().zip(texts).for_each(|(hash, text)| *hash = fingerprint64(text));
+        }
+    }
+}
+
+#[inline(always)]
+fn decimal(integer: u64, kind: KeyKind, room: &mut itoa::Buffer) -> &[u8] {
+    match kind {
+        KeyKind::Signed => room.format(integer as i64).as_bytes(),
+        _ => room.format(integer).as_bytes(),
+    }
 }

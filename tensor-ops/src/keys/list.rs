@@ -6,10 +6,11 @@ use std::ops::Range;
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
 use tensor_core::kernel::{Contiguous, Indices, Shape};
 use tensor_core::{Backend, Result, Tensor};
-use tensor_ragged::StringTensor;
 use tensor_ragged::kernel::Levels;
+use tensor_ragged::{RaggedView, StringTensor};
 
-use crate::text::compose::{Pen, compose};
+use super::blocks::BLOCK;
+use crate::text::compose::excerpts;
 use crate::text::fault::quote;
 
 /// How keys are written as text, and how they sort.
@@ -50,6 +51,24 @@ pub(super) enum KeyList<'a> {
 }
 
 impl KeyList<'_> {
+    #[inline(always)]
+    pub(super) fn range(self, range: Range<usize>) -> Self {
+        match self {
+            Self::Strings(strings) => Self::Strings(StringList {
+                splits: &strings.splits[range.start..=range.end],
+                ..strings
+            }),
+            Self::Integers(integers) => Self::Integers(&integers[range]),
+        }
+    }
+
+    /// The keys, a [`BLOCK`] at a time.
+    #[inline(always)]
+    pub(super) fn blocks(self) -> impl Iterator<Item = Self> {
+        work::blocks(0..self.len(), BLOCK).map(move |block| self.range(block))
+    }
+
+    #[inline(always)]
     pub(super) fn len(self) -> usize {
         match self {
             Self::Strings(strings) => strings.splits.len() - 1,
@@ -60,7 +79,9 @@ impl KeyList<'_> {
     /// The bytes of an average key.
     pub(super) fn mean_size(self) -> usize {
         match self {
-            Self::Strings(strings) => strings.bytes.len() / self.len().max(1),
+            Self::Strings(strings) => {
+                (strings.splits[self.len()] - strings.splits[0]) as usize / self.len().max(1)
+            }
             Self::Integers(_) => size_of::<u64>(),
         }
     }
@@ -74,6 +95,20 @@ impl KeyList<'_> {
         }
     }
 
+    /// A copy of all the keys, as a list.
+    pub(super) fn copy(self, backend: &dyn Backend) -> Result<OwnedKeys> {
+        match self {
+            Self::Strings(StringList { bytes, splits }) => {
+                let rows = RaggedView::from_row_splits(bytes, splits)?;
+                let rows = rows.with_flat_values(Tensor::copy_of(backend, &rows.flat_values())?)?;
+                StringTensor::checked(backend, rows, &[self.len()]).map(OwnedKeys::Strings)
+            }
+            Self::Integers(integers) => {
+                Tensor::copy_of(backend, &integers.into()).map(OwnedKeys::Integers)
+            }
+        }
+    }
+
     /// Copies the keys at `positions`, which must exist, to a tensor of `shape`.
     pub(super) fn take(
         self,
@@ -84,8 +119,8 @@ impl KeyList<'_> {
         match self {
             Self::Strings(strings) => {
                 let cost = RANDOM_ACCESS + self.mean_size();
-                let write = |n, pen: &mut Pen<'_>| pen.put(strings.get(positions.get(n)));
-                compose(backend, shape, cost, write).map(OwnedKeys::Strings)
+                let span = |n| strings.span(positions.get(n));
+                excerpts(backend, strings.bytes, shape, cost, span).map(OwnedKeys::Strings)
             }
             Self::Integers(integers) => Tensor::build(shape, |out| {
                 let parts = Parts::even(backend, out.len(), RANDOM_ACCESS / 2);
@@ -99,7 +134,7 @@ impl KeyList<'_> {
     }
 }
 
-/// Strings end to end, whose splits start at 0.
+/// Strings end to end, anywhere in `bytes`.
 #[derive(Clone, Copy)]
 pub(super) struct StringList<'a> {
     pub(super) bytes: &'a [u8],
@@ -113,7 +148,13 @@ impl<'a> StringList<'a> {
 
     #[inline(always)]
     pub(super) fn span(self, n: usize) -> Range<usize> {
-        self.splits[n] as usize..self.splits[n + 1] as usize
+        let end = self.splits[n + 1] as usize;
+        self.splits[n] as usize..end
+    }
+
+    #[inline(always)]
+    pub(super) fn spans(self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.splits.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
     }
 
     #[inline(always)]

@@ -3,14 +3,17 @@
 //! | File | Job |
 //! |---|---|
 //! | `argument`, `list` | Erase the type of the keys |
-//! | `words` | Gives each key a 64-bit word, which is all that a hash table holds of it |
-//! | `numbering` | Numbers distinct words by first appearance |
-//! | `dictionary` | A growing set of keys, each with its id |
+//! | `blocks` | Orders the work on a block of keys so that its branches are predictable |
+//! | `words` | Gives each key a 64-bit word, which is all that a table holds of it |
+//! | `table`, `dictionary` | Find the id of a word, and of a key |
+//! | `numbering`, `buckets` | Number distinct keys by first appearance |
 //! | the rest | An operation each |
 
 mod argument;
 mod bincount;
+mod blocks;
 mod bucketize;
+mod buckets;
 mod builder;
 mod cross;
 mod dictionary;
@@ -18,6 +21,7 @@ mod hash;
 mod list;
 mod numbering;
 mod searchsorted;
+mod table;
 mod unique;
 mod vocabulary;
 mod words;

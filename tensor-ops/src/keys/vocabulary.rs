@@ -9,9 +9,11 @@ use tensor_core::{
 };
 
 use super::argument::{AsKeys, KeyType};
-use super::dictionary::{Dictionary, UNKNOWN};
+use super::blocks::{BLOCK, Shortlist};
+use super::dictionary::Dictionary;
 use super::hash::fingerprint;
 use super::list::{KeyKind, KeyList, Keys};
+use super::table::UNKNOWN;
 use crate::batch::AsBatch;
 
 /// Maps strings or integers to the rows of a table. A key's id is its position in the vocabulary.
@@ -62,7 +64,7 @@ impl<K: KeyType + ?Sized> Vocabulary<K> {
     ///
     /// # Errors
     ///
-    /// If a key is repeated, or the table cannot be allocated.
+    /// If a key is repeated, there are more than 2³¹, or the table cannot be allocated.
     pub fn new(keys: impl AsKeys<K>) -> Result<Self> {
         operation("Vocabulary::new", || Self::of(keys.as_keys(&Sequential)?.list()))
     }
@@ -117,10 +119,7 @@ impl<K: KeyType + ?Sized> Vocabulary<K> {
     ///
     /// If the copy cannot be allocated.
     pub fn keys(&self) -> Result<K::Tensor> {
-        operation("Vocabulary::keys", || {
-            let ids = lists::collect(0..self.len())?;
-            K::tensor(self.known.keys().take(&Sequential, (&*ids).into(), &[ids.len()])?)
-        })
+        operation("Vocabulary::keys", || K::tensor(self.known.keys().copy(&Sequential)?))
     }
 
     /// The id of each of `keys`, in their structure.
@@ -262,18 +261,24 @@ impl Rules {
         keys: &Keys<'_>,
         ids: &mut [i64],
     ) -> Result<()> {
-        let (list, start, buckets) = (keys.list(), self.first_bucket(known), self.oov_buckets);
-        let end = buckets.saturating_add(start as u64);
-        ensure(buckets == 0 || end <= i64::MAX as u64, ErrorKind::InvalidArgument, || {
-            format!("{buckets} buckets from id {start} reach past {}", i64::MAX)
-        })?;
-        known.find(backend, list, ids, &|first, ids| {
-            if buckets == 0 {
-                let or_default = |id| if id == UNKNOWN { self.default_id } else { id };
-                return ids.iter_mut().for_each(|id| *id = or_default(*id));
-            }
-            for (n, id) in (first..).zip(ids).filter(|(_, id)| **id == UNKNOWN) {
-                *id = start as i64 + (fingerprint(list, keys.kind, n) % buckets) as i64;
+        let (start, buckets) = (self.first_bucket(known), self.oov_buckets);
+        if buckets == 0 {
+            let or_default = |id| if id == UNKNOWN { self.default_id } else { id };
+            known.find(backend, keys.list(), ids, &|_, ids| {
+                if self.default_id != UNKNOWN {
+                    ids.iter_mut().for_each(|id| *id = or_default(*id));
+                }
+            });
+            return Ok(());
+        }
+        ensure(
+            buckets.saturating_add(start as u64) <= i64::MAX as u64,
+            ErrorKind::InvalidArgument,
+            || format!("{buckets} buckets from id {start} reach past {}", i64::MAX),
+        )?;
+        known.find(backend, keys.list(), ids, &|block, ids| {
+            for n in Shortlist::of(ids.iter().map(|&id| id == UNKNOWN)).iter() {
+                ids[n] = start as i64 + (fingerprint(block, keys.kind, n) % buckets) as i64;
             }
         });
         Ok(())
@@ -288,7 +293,11 @@ impl Rules {
     ) -> Result<()> {
         let most = self.max_len.map_or(usize::MAX, |_| self.first_bucket(known));
         known.find(backend, keys, ids, &|_, _| ());
-        known.insert(keys, ids)?;
+        for (keys, ids) in keys.blocks().zip(ids.chunks_mut(BLOCK)) {
+            if ids.contains(&UNKNOWN) {
+                known.insert(keys, ids)?;
+            }
+        }
         ensure(known.len() <= most, ErrorKind::OutOfRange, || {
             format!("the vocabulary would have {} keys, above its limit of {most}", known.len())
         })

@@ -7,7 +7,7 @@ use tensor_core::{Backend, Error, ErrorKind, Parallel, Result};
 use tensor_ragged::kernel::{Splits, Strings};
 use tensor_ragged::{AsStrings, DenseOrRaggedStrings, StringTensor};
 
-use super::compose::{Pen, compose, text_cost};
+use super::compose::{OVERCOPY, Pen, compose, text_cost};
 
 /// Joins the strings along the last axis, with `separator` between them. [`JoinStrings`] has the
 /// rules.
@@ -72,10 +72,10 @@ impl JoinStrings {
         let (joined, levels) = match (*levels, flat.shape()) {
             ([outer @ .., last], [_]) => {
                 let lists = Splits::trusted(last.as_slice());
-                (self.join(backend, flat, &[lists.nrows()], flat.len(), &|n| lists.row(n))?, outer)
+                (self.join(backend, flat, &[lists.nrows()], flat.len(), |n| lists.row(n))?, outer)
             }
             (levels, [shape @ .., len]) => {
-                (self.join(backend, flat, shape, flat.len(), &|n| n * len..(n + 1) * len)?, levels)
+                (self.join(backend, flat, shape, flat.len(), |n| n * len..(n + 1) * len)?, levels)
             }
             (_, []) => return Err(Error::new(ErrorKind::Shape, "a scalar has no axis to join")),
         };
@@ -90,18 +90,24 @@ impl JoinStrings {
         strings: &StringTensor,
         shape: &[usize],
         total: usize,
-        run: &(dyn Fn(usize) -> Range<usize> + Sync),
+        run: impl Fn(usize) -> Range<usize> + Sync,
     ) -> Result<StringTensor> {
         let (text, spans) = (strings.text().as_bytes(), strings.splits());
         let mean_run = total / shape.iter().product::<usize>().max(1);
+        let len = |n| {
+            let run = run(n);
+            let separators = run.len().saturating_sub(1).saturating_mul(self.separator.len());
+            spans.span(run).len().saturating_add(separators)
+        };
+        let separator = [self.separator.as_bytes(), &[0; OVERCOPY]].concat();
         let write = |n, pen: &mut Pen<'_>| {
-            for (place, string) in run(n).enumerate() {
-                if place > 0 {
-                    pen.put(self.separator.as_bytes());
-                }
-                pen.put(&text[spans.row(string)]);
+            let mut gap = 0;
+            for ends in spans.range(run(n)).as_slice().windows(2) {
+                pen.put_from(&separator, 0..gap);
+                pen.put_from(text, ends[0] as usize..ends[1] as usize);
+                gap = self.separator.len();
             }
         };
-        compose(backend, shape, text_cost(strings).saturating_mul(mean_run + 1), write)
+        compose(backend, shape, text_cost(strings).saturating_mul(mean_run + 1), len, write)
     }
 }

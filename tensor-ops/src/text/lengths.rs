@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::operation;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::{AsViewMut, Backend, Parallel, Result, Tensor};
+use tensor_core::{AsViewMut, Backend, Parallel, Result, Tensor, vectorize};
 use tensor_ragged::{AsStrings, StringTensor};
 
 use super::compose::text_cost;
@@ -90,10 +90,14 @@ impl StringLengths {
         let in_bytes = self.unit == TextUnit::Bytes;
         let cost = if in_bytes { 2 * size_of::<i64>() } else { text_cost(strings) };
         work::run(backend, &Parts::even(backend, out.len(), cost), out, |own, out| {
-            let spans = strings.splits();
-            if in_bytes || strings.text()[spans.span(own.clone())].is_ascii() {
-                let spans = out.iter_mut().zip(spans.range(own).iter());
-                spans.for_each(|(len, span)| *len = (span.end - span.start) as i64);
+            let spans = strings.splits().range(own.clone()).as_slice();
+            let text = &strings.text().as_bytes()[strings.splits().span(own.clone())];
+            if in_bytes
+                || vectorize!(@256 _simd => text.iter().fold(0, |seen, byte| seen | byte))
+                    .is_ascii()
+            {
+                let lengths = spans.iter().zip(&spans[1..]).map(|(start, end)| end - start);
+                vectorize!(@256 _simd => out.iter_mut().zip(lengths).for_each(|(slot, len)| *slot = len));
             } else {
                 let strings = out.iter_mut().zip(strings.strings(own));
                 strings.for_each(|(len, string)| *len = string.chars().count() as i64);

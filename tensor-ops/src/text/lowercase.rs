@@ -75,7 +75,9 @@ impl Lowercase {
         if self.ascii_only || seen.is_ascii() {
             let lowered = Tensor::from_buffer(lowered, &[text.len()])?;
             let bytes = strings.bytes().with_flat_values(lowered)?;
-            return StringTensor::checked(backend, bytes, strings.shape());
+            // SAFETY: the rows are those of `strings`, with some ASCII bytes replaced by others.
+            #[allow(unsafe_code)]
+            return unsafe { StringTensor::from_utf8_unchecked(bytes) }.reshape(strings.shape());
         }
         let write = |n, pen: &mut Pen<'_>| {
             let (first, mut done) = (strings.splits().start(n), 0);
@@ -91,6 +93,7 @@ impl Lowercase {
             }
             pen.put(&lowered[first + done..first + string.len()]);
         };
-        compose(backend, strings.shape(), 4 * text_cost(strings), write)
+        let len = |n| Pen::measure(|pen| write(n, pen));
+        compose(backend, strings.shape(), 4 * text_cost(strings), len, write)
     }
 }

@@ -100,7 +100,7 @@ impl NGrams {
             Ok(())
         })?;
         let (run, total) = (|n| runs[2 * n]..runs[2 * n + 1], splits.items().saturating_mul(least));
-        let grams = self.join.join(backend, &words.flat, &[splits.items()], total, &run)?;
+        let grams = self.join.join(backend, &words.flat, &[splits.items()], total, run)?;
         levels.push(level);
         RaggedStrings::from_trusted(grams, levels)
     }

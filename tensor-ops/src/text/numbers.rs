@@ -14,8 +14,9 @@ use super::compose::{Pen, compose};
 use super::fault::fault;
 use crate::batch::AsBatch;
 
-const PARSE_COST: usize = 16 * SCALAR_STEP;
-const FORMAT_COST: usize = 32 * SCALAR_STEP;
+const PARSE_COST: usize = 24 * SCALAR_STEP;
+const INTEGER_COST: usize = 8 * SCALAR_STEP;
+const FLOAT_COST: usize = 64 * SCALAR_STEP;
 
 /// The number that each string spells. [`ParseNumbers`] has the rules.
 ///
@@ -95,7 +96,8 @@ fn parse<T: Number + FromStr>(
     let refusal = |n| fault(strings, n, &format!("is not a number of type {}", T::DTYPE));
     work::try_run(backend, &Parts::even(backend, out.len(), PARSE_COST), out, |own, out| {
         for ((n, string), number) in own.clone().zip(strings.flat.strings(own)).zip(out) {
-            *number = string.trim_ascii().parse().map_err(|_| refusal(n))?;
+            *number =
+                string.parse().or_else(|_| string.trim_ascii().parse()).map_err(|_| refusal(n))?;
         }
         Ok(())
     })
@@ -166,11 +168,28 @@ impl FormatNumbers {
         numbers: &TensorView<'_, T>,
     ) -> Result<StringTensor> {
         let list = numbers.contiguous(backend)?;
-        compose(backend, numbers.shape(), FORMAT_COST, |n, pen: &mut Pen<'_>| {
-            let _infallible = match self.precision.map(usize::from) {
-                Some(digits) => write!(pen, "{:.digits$}", list[n]),
-                None => write!(pen, "{:?}", list[n]),
+        if const { T::DTYPE.is_float() } {
+            let write = |n: usize, pen: &mut Pen<'_>| {
+                let _infallible = match self.precision.map(usize::from) {
+                    Some(digits) => write!(pen, "{:.digits$}", list[n]),
+                    None => write!(pen, "{:?}", list[n]),
+                };
             };
+            let len = |n| Pen::measure(|pen| write(n, pen));
+            return compose(backend, numbers.shape(), FLOAT_COST, len, write);
+        }
+        let sign_and_size = |n: usize| match list[n] < T::default() {
+            true => ("-", list[n].cast::<i64>().unsigned_abs()),
+            false => ("", list[n].cast::<u64>()),
+        };
+        let len = |n| {
+            let (sign, size) = sign_and_size(n);
+            sign.len() + size.max(1).ilog10() as usize + 1
+        };
+        compose(backend, numbers.shape(), INTEGER_COST, len, |n, pen| {
+            let (sign, size) = sign_and_size(n);
+            pen.put(sign.as_bytes());
+            pen.put(itoa::Buffer::new().format(size).as_bytes());
         })
     }
 }

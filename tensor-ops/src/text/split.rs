@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use fearless_simd::{prelude::*, u8x64};
 use memchr::memmem::Finder;
-use tensor_core::kernel::copy::copy_row;
 use tensor_core::kernel::work::{self, SCALAR_STEP};
 use tensor_core::kernel::{Buffer, WORD, ensure, operation};
 use tensor_core::{Backend, ErrorKind, Parallel, Result, Tensor, vectorize};
@@ -12,9 +11,7 @@ use tensor_ragged::kernel::Strings;
 use tensor_ragged::{AsStrings, RaggedStrings, RaggedTensor, StringTensor};
 
 use super::axes::all_levels;
-
-/// A piece up to this long is copied with what follows it, which spares a branch on its length.
-const OVERCOPY: usize = 32;
+use super::compose::copy_start;
 
 /// Cuts each string at every `separator`. [`SplitStrings`] has the rules.
 ///
@@ -242,14 +239,5 @@ impl Size {
     #[inline(always)]
     fn grow(&mut self, pieces: usize, bytes: usize) {
         (self.pieces, self.bytes) = (self.pieces + pieces, self.bytes + bytes);
-    }
-}
-
-/// Copies at least the first `len` bytes of `text` to `out`.
-#[inline(always)]
-fn copy_start(out: &mut [u8], text: &[u8], len: usize) {
-    match (out.first_chunk_mut::<OVERCOPY>(), text.first_chunk()) {
-        (Some(out), Some(text)) if len <= OVERCOPY => *out = *text,
-        _ => copy_row(&mut out[..len], &text[..len]),
     }
 }

@@ -3,13 +3,17 @@
 use std::ops::Range;
 
 use tensor_core::kernel::operation;
+use tensor_core::kernel::work::SCALAR_STEP;
 use tensor_core::{Backend, Parallel, Result};
 use tensor_ragged::kernel::Strings;
 use tensor_ragged::{AsStrings, StringTensor};
 
-use super::compose::{Pen, compose, text_cost};
+use super::compose::excerpts;
 use super::fault::fault;
 use super::lengths::TextUnit;
+
+/// Strings of up to this mean length are quicker to check for ASCII all at once than one by one.
+const SHORT: usize = 32;
 
 /// Up to `len` characters of each string, from `start`. [`Substring`] has the rules.
 ///
@@ -71,37 +75,51 @@ impl Substring {
 
     fn take(&self, backend: &dyn Backend, strings: &Strings<'_>) -> Result<StringTensor> {
         let flat = &*strings.flat;
-        let write = |n, pen: &mut Pen<'_>| {
-            let string = flat.string(n);
-            pen.put(&string.as_bytes()[self.span(string)]);
-        };
+        let (text, spans) = (flat.text(), flat.splits());
+        let in_bytes =
+            self.unit == TextUnit::Bytes || (text.len() / SHORT <= flat.len() && text.is_ascii());
         // A cut character leaves a part that is not UTF-8, which is refused. Only then is it sought.
-        compose(backend, flat.shape(), text_cost(flat), write).map_err(|error| {
-            let cut = flat.iter().enumerate().find_map(|(n, string)| {
-                let span = Some(self.span(string)).filter(|span| !span.is_empty())?;
-                let complaint = format_args!("has no whole characters at bytes {span:?}");
-                string
-                    .get(span.clone())
-                    .is_none()
-                    .then(|| fault(strings, n, &complaint.to_string()))
-            });
-            cut.unwrap_or(error)
+        let (bytes, shape, cost) = (text.as_bytes(), flat.shape(), 6 * SCALAR_STEP);
+        match in_bytes {
+            true => excerpts(backend, bytes, shape, cost, |n| self.bytes_of(spans.row(n))),
+            false => excerpts(backend, bytes, shape, cost, |n| self.chars_of(text, spans.row(n))),
+        }
+        .map_err(|error| {
+            let span = |n| self.bytes_of(spans.row(n));
+            let is_cut =
+                |&n: &usize| in_bytes && !span(n).is_empty() && text.get(span(n)).is_none();
+            (0..flat.len()).find(is_cut).map_or(error, |n| {
+                let own = self.bytes_of(0..spans.row(n).len());
+                fault(strings, n, &format!("has no whole characters at bytes {own:?}"))
+            })
         })
     }
 
-    /// The bytes to take of `string`.
-    fn span(&self, string: &str) -> Range<usize> {
-        let (steps, end) = (self.start.unsigned_abs(), string.len());
-        if self.unit == TextUnit::Bytes || string.is_ascii() {
-            let start = if self.start < 0 { end.saturating_sub(steps) } else { steps.min(end) };
-            return start..start.saturating_add(self.len).min(end);
+    /// The part to take of the string that lies at `string`, if bytes are counted.
+    #[inline(always)]
+    fn bytes_of(&self, string: Range<usize>) -> Range<usize> {
+        let steps = self.start.unsigned_abs().min(string.end - string.start);
+        let start = if self.start < 0 { string.end - steps } else { string.start + steps };
+        start..start + self.len.min(string.end - start)
+    }
+
+    /// The same if characters are.
+    #[inline(always)]
+    fn chars_of(&self, text: &str, string: Range<usize>) -> Range<usize> {
+        let (bytes, end) = (self.bytes_of(string.clone()), string.end);
+        let counted = if self.start < 0 { bytes.start..end } else { string.start..bytes.end };
+        if text.as_bytes()[counted].is_ascii() {
+            return bytes;
         }
         let after = |from: usize, chars| {
-            string[from..].char_indices().nth(chars).map_or(end, |(at, _)| from + at)
+            text[from..end].char_indices().nth(chars).map_or(end, |(at, _)| from + at)
         };
+        let (steps, first) = (self.start.unsigned_abs(), string.start);
         let start = match self.start {
-            0.. => after(0, steps),
-            _ => string.char_indices().nth_back(steps - 1).map_or(0, |(at, _)| at),
+            0.. => after(first, steps),
+            _ => {
+                text[string].char_indices().nth_back(steps - 1).map_or(first, |(at, _)| first + at)
+            }
         };
         start..after(start, self.len)
     }

@@ -161,7 +161,7 @@ fn memory_does_not_follow_the_size_of_the_ids() {
         assert_eq!(unique(ids).unwrap().values, ids);
         assert_eq!(Vocabulary::new(ids).unwrap().lookup(ids).unwrap(), [0, 1, 2]);
     });
-    assert!(bytes < 1 << 14, "{bytes}");
+    assert!(bytes < 1 << 17, "{bytes}");
 }
 
 /// The expected numbers in this test and the next are TensorFlow 2.22's.

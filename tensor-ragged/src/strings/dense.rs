@@ -195,6 +195,16 @@ impl StringTensor {
 /// Shared with the sibling crates. Not part of the API.
 #[doc(hidden)]
 impl StringTensor {
+    /// A list of the rows of `bytes`.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` must have rank 2, and each row must be UTF-8.
+    #[allow(unsafe_code)]
+    pub unsafe fn from_utf8_unchecked(bytes: RaggedTensor<u8>) -> Self {
+        Self::of_whole_strings(bytes)
+    }
+
     /// Where the strings lie in [`text`](Self::text).
     #[inline]
     pub fn splits(&self) -> Splits<'_> {
