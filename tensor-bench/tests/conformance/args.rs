@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 use tensor_ops::{
-    AnyTensor, DType, DenseOrRagged, Element, Partition, RaggedTensor, Selector, Sharded, Tensor,
-    f16,
+    DType, DenseOrRagged, DenseOrRaggedStrings, Element, Partition, RaggedStrings, RaggedTensor,
+    Selector, Sharded, StringTensor, Tensor, f16,
 };
 
-use crate::array::Array;
+use crate::array::{Array, Flat, STR};
 use crate::fault::{Fault, Result, unreadable};
 
 pub struct Args<'a>(&'a Map<String, Value>);
@@ -41,6 +41,12 @@ impl<'a> Args<'a> {
 
     pub fn is_ragged(&self, name: &str) -> bool {
         !self.field(name)["splits"].is_null()
+    }
+
+    /// Whether a tensor, or the first in a list, holds strings.
+    pub fn is_text(&self, name: &str) -> bool {
+        let field = self.field(name);
+        field["dtype"] == STR || field[0]["dtype"] == STR
     }
 
     pub fn word(&self, name: &str) -> Result<&'a str> {
@@ -92,12 +98,13 @@ macro_rules! scalars {
 }
 
 scalars! {
-    u8, i32, isize, usize => |json| json.as_i64()?.try_into().ok();
+    u8, i32, u64, isize, usize => |json| json.as_i64()?.try_into().ok();
     i64 => Value::as_i64;
     bool => Value::as_bool;
     f64 => float;
     f32 => |json| Some(float(json)? as f32);
     f16 => |json| Some(f16::from_f64(float(json)?));
+    String => |json| json.as_str().map(Into::into);
     DType => |json| json.as_str()?.parse().ok();
 }
 
@@ -135,19 +142,24 @@ impl FromJson for Selector {
 
 impl FromJson for Array {
     fn from_json(json: &Value) -> Result<Self> {
-        fn read<T: Element + FromJson>(fields: &Args<'_>) -> Result<AnyTensor> {
+        fn read<T: Element + FromJson>(fields: &Args<'_>) -> Result<Flat> {
             let shape: Vec<usize> = fields.get("shape")?;
             Ok(Tensor::<T>::from_vec(fields.get("data")?, shape)?.into())
         }
+        fn read_strings(fields: &Args<'_>) -> Result<Flat> {
+            let list = StringTensor::new(fields.get::<Vec<String>>("data")?)?;
+            Ok(Flat::Strings(list.reshape(fields.get::<Vec<usize>>("shape")?)?))
+        }
         let fields = Args::of(json)?;
-        let flat_values = match fields.get("dtype")? {
-            DType::Bool => read::<bool>(&fields),
-            DType::U8 => read::<u8>(&fields),
-            DType::I32 => read::<i32>(&fields),
-            DType::I64 => read::<i64>(&fields),
-            DType::F16 => read::<f16>(&fields),
-            DType::F32 => read::<f32>(&fields),
-            DType::F64 => read::<f64>(&fields),
+        let flat_values = match fields.word("dtype")? {
+            "bool" => read::<bool>(&fields),
+            "u8" => read::<u8>(&fields),
+            "i32" => read::<i32>(&fields),
+            "i64" => read::<i64>(&fields),
+            "f16" => read::<f16>(&fields),
+            "f32" => read::<f32>(&fields),
+            "f64" => read::<f64>(&fields),
+            STR => read_strings(&fields),
             other => unreadable(format!("the format has no {other}")),
         }?;
         let splits = fields.get::<Option<Vec<Vec<i64>>>>("splits")?.unwrap_or_default();
@@ -157,7 +169,10 @@ impl FromJson for Array {
 
 impl<T: Element> FromJson for DenseOrRagged<T> {
     fn from_json(json: &Value) -> Result<Self> {
-        let Array { flat_values, splits } = Array::from_json(json)?;
+        let Array { flat_values: Flat::Numbers(flat_values), splits } = Array::from_json(json)?
+        else {
+            return unreadable("expected numbers");
+        };
         let flat_values: Tensor<T> = require(flat_values.downcast().ok(), T::DTYPE.name())?;
         if splits.is_empty() {
             return Ok(flat_values.into());
@@ -175,5 +190,23 @@ impl<T: Element> FromJson for Tensor<T> {
 impl<T: Element> FromJson for RaggedTensor<T> {
     fn from_json(json: &Value) -> Result<Self> {
         require(DenseOrRagged::from_json(json)?.as_ragged().cloned(), "a ragged tensor")
+    }
+}
+
+impl FromJson for DenseOrRaggedStrings {
+    fn from_json(json: &Value) -> Result<Self> {
+        let Array { flat_values: Flat::Strings(flat), splits } = Array::from_json(json)? else {
+            return unreadable("expected strings");
+        };
+        Ok(match splits.is_empty() {
+            true => Self::Dense(flat),
+            false => Self::Ragged(RaggedStrings::from_nested_row_splits(flat, splits)?),
+        })
+    }
+}
+
+impl FromJson for RaggedStrings {
+    fn from_json(json: &Value) -> Result<Self> {
+        require(DenseOrRaggedStrings::from_json(json)?.into_ragged().ok(), "ragged strings")
     }
 }

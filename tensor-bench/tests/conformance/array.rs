@@ -1,18 +1,58 @@
 //! The tensors that a case takes and gives.
 
-use tensor_ops::{AnyRagged, AnyTensor, DenseOrRagged, Element, RaggedTensor, Tensor};
+use tensor_ops::{
+    AnyRagged, AnyTensor, DenseOrRagged, DenseOrRaggedStrings, Element, RaggedStrings,
+    RaggedTensor, StringTensor, Tensor,
+};
+
+/// What cases call the type of strings.
+pub const STR: &str = "str";
+
+/// Dense, of any element type.
+pub enum Flat {
+    Numbers(AnyTensor),
+    Strings(StringTensor),
+}
+
+impl Flat {
+    pub fn dtype(&self) -> &'static str {
+        match self {
+            Self::Numbers(numbers) => numbers.dtype().name(),
+            Self::Strings(_) => STR,
+        }
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Self::Numbers(numbers) => numbers.shape(),
+            Self::Strings(strings) => strings.shape(),
+        }
+    }
+}
+
+impl<T: Element> From<Tensor<T>> for Flat {
+    fn from(tensor: Tensor<T>) -> Self {
+        Self::Numbers(tensor.into())
+    }
+}
 
 /// Dense or ragged, of any element type.
 pub struct Array {
-    pub flat_values: AnyTensor,
+    pub flat_values: Flat,
     /// Outermost first, and none for a dense tensor.
     pub splits: Vec<Tensor<i64>>,
 }
 
 impl Array {
-    pub fn new(flat_values: AnyTensor, splits: Vec<Tensor<i64>>) -> tensor_ops::Result<Self> {
-        if !splits.is_empty() {
-            AnyRagged::from_nested_row_splits(flat_values.clone(), splits.clone())?;
+    pub fn new(flat_values: Flat, splits: Vec<Tensor<i64>>) -> tensor_ops::Result<Self> {
+        match &flat_values {
+            _ if splits.is_empty() => {}
+            Flat::Numbers(flat) => {
+                drop(AnyRagged::from_nested_row_splits(flat.clone(), splits.clone())?)
+            }
+            Flat::Strings(flat) => {
+                drop(RaggedStrings::from_nested_row_splits(flat.clone(), splits.clone())?)
+            }
         }
         Ok(Self { flat_values, splits })
     }
@@ -64,5 +104,24 @@ impl<T: Element> From<DenseOrRagged<T>> for Array {
     fn from(tensor: DenseOrRagged<T>) -> Self {
         let splits = tensor.nested_row_splits().to_vec();
         Self { flat_values: tensor.flat_values().clone().into(), splits }
+    }
+}
+
+impl From<StringTensor> for Array {
+    fn from(strings: StringTensor) -> Self {
+        DenseOrRaggedStrings::Dense(strings).into()
+    }
+}
+
+impl From<RaggedStrings> for Array {
+    fn from(strings: RaggedStrings) -> Self {
+        DenseOrRaggedStrings::Ragged(strings).into()
+    }
+}
+
+impl From<DenseOrRaggedStrings> for Array {
+    fn from(strings: DenseOrRaggedStrings) -> Self {
+        let splits = strings.nested_row_splits().to_vec();
+        Self { flat_values: Flat::Strings(strings.flat_values().clone()), splits }
     }
 }

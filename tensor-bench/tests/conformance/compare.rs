@@ -2,7 +2,7 @@
 
 use tensor_ops::{AnyTensor, Element};
 
-use crate::array::Array;
+use crate::array::{Array, Flat};
 
 /// Absolute, and also relative to the expected value.
 const TOLERANCE: f64 = 1e-5;
@@ -68,7 +68,23 @@ fn compare_lengths(got: &[Vec<usize>], expected: &[Vec<usize>]) -> Result<(), St
     Ok(())
 }
 
-fn compare_elements(
+fn compare_elements(got: &Flat, expected: &Flat, precision: Precision) -> Result<(), String> {
+    match (got, expected) {
+        (Flat::Numbers(got), Flat::Numbers(expected)) => compare_numbers(got, expected, precision),
+        (Flat::Strings(got), Flat::Strings(expected)) => {
+            let mut pairs = got.iter().zip(expected.iter()).enumerate();
+            pairs.find(|(_, (got, expected))| got != expected).map_or(
+                Ok(()),
+                |(n, (got, expected))| {
+                    Err(format!("element {n} is {got:?}, expected {expected:?}"))
+                },
+            )
+        }
+        _ => unreachable!("the types were compared"),
+    }
+}
+
+fn compare_numbers(
     got: &AnyTensor,
     expected: &AnyTensor,
     precision: Precision,

@@ -66,6 +66,16 @@ fn ragged_results_are_compared_as_nested_lists() {
 }
 
 #[test]
+fn strings_must_match_exactly() {
+    let args = json!({"rt": tensor("str", &[1, 2], json!(["n", "n"])), "separator": "a"});
+    let join =
+        |dtype, y| case("string_join", args.clone(), json!([tensor(dtype, &[1], json!([y]))]));
+    assert_passes(&join("str", "nan"));
+    assert_fails(join("str", "nan "), "element 0 is \"nan\"");
+    assert_fails(join("f32", "nan"), "the type is str");
+}
+
+#[test]
 fn what_cannot_be_run_fails_even_if_an_error_is_expected() {
     let x = tensor("bool", &[1], json!([true]));
     let error = || json!("error");

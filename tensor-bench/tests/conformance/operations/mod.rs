@@ -3,12 +3,14 @@
 mod dense;
 mod embedding;
 mod gather;
+mod keys;
 mod ragged_convert;
 mod ragged_layout;
 mod ragged_math;
 mod scatter;
 mod search;
 mod selection;
+mod strings;
 mod typed;
 
 use tensor_ops::Backend;
@@ -24,7 +26,24 @@ pub fn find(name: &str, args: &Args<'_>) -> Option<(Operation, Precision)> {
     let of_scatter = if args.is("reduce", "replace") { Exact } else { Rounded };
     let of_lookup = if args.has("max_norm") { Rounded } else { Exact };
     let is_mean = args.is("reduce", "mean");
+    let is_text = ["x", "rt", "parts"].iter().any(|name| args.is_text(name));
     Some(match name {
+        "unique" if is_text => (keys::unique::<str>, Exact),
+        "unique" => (typed!(keys::unique, "x": indices), Exact),
+        "hash_bucket" if is_text => (keys::hash_bucket::<str>, Exact),
+        "hash_bucket" => (typed!(keys::hash_bucket, "x": indices), Exact),
+        "vocabulary_lookup" if is_text => (keys::vocabulary_lookup::<str>, Exact),
+        "vocabulary_lookup" => (typed!(keys::vocabulary_lookup, "x": indices), Exact),
+        "searchsorted" => (typed!(keys::searchsorted, "values": numbers), Exact),
+        "bucketize" => (typed!(keys::bucketize, "x": numbers), Exact),
+        "bincount" => (typed!(keys::bincount, "weights": numbers, "x": indices), Rounded),
+        "string_split" => (strings::split, Exact),
+        "string_join" => (strings::join, Exact),
+        "ragged_index" if is_text => (strings::index, Exact),
+        "ragged_concat" if is_text => (strings::concat, Exact),
+        "ragged_gather" if is_text => (typed!(strings::gather, "indices": indices), Exact),
+        "ragged_mask" if is_text => (strings::mask, Exact),
+        "ragged_to_dense" if is_text => (strings::to_dense, Exact),
         "top_k" => (typed!(selection::top_k, "x": elements), Exact),
         "top_k_filtered" => {
             (typed!(selection::top_k_filtered, "x": elements, "exclude": indices), Exact)
