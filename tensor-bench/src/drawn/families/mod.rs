@@ -8,6 +8,8 @@ mod dense;
 mod files;
 #[cfg(feature = "gather")]
 mod gather;
+#[cfg(feature = "keys")]
+mod keys;
 #[cfg(feature = "lookup")]
 mod lookup;
 #[cfg(feature = "ragged")]
@@ -41,4 +43,6 @@ pub static FAMILIES: &[&Family] = &[
     &search::FAMILY,
     #[cfg(feature = "files")]
     &files::FAMILY,
+    #[cfg(feature = "keys")]
+    &keys::FAMILY,
 ];

@@ -3,12 +3,14 @@
 mod bag;
 mod dense;
 mod gather;
+mod keys;
 mod lookup;
 mod ragged;
 mod scatter;
 mod search;
 mod segments;
 mod select;
+mod text;
 
 use crate::job::{Form, Job};
 
@@ -24,6 +26,10 @@ pub fn forms(job: &Job) -> Vec<Form<'_>> {
             vec![dense::form(job)]
         }
         "search" | "search_among" => vec![search::form(job)],
+        "unique" | "vocabulary_lookup" | "hash_bucket" | "hashed_cross" | "bucketize"
+        | "bincount" => vec![keys::form(job)],
+        "split" | "join" | "ngrams" | "lowercase" | "substring" | "string_lengths"
+        | "parse_numbers" | "format_numbers" => vec![text::form(job)],
         other if other.starts_with("ragged_") => vec![ragged::form(job)],
         _ => Vec::new(),
     }
