@@ -82,8 +82,9 @@ pub(super) fn run(tasks: usize, task: &Task<'_>, mut recruit: impl FnMut(&Helper
 }
 
 impl Helper {
-    /// Runs tasks until none is left.
-    pub(super) fn help(self) {
+    /// Runs tasks until none is left, and calls `leaving`, which must not panic, before the caller
+    /// learns of it.
+    pub(super) fn help(self, leaving: impl FnOnce()) {
         let (job, mut own) = (&*self.0, 0);
         while job.claim().is_some() {
             let number = job.tasks - 1 - job.helped.fetch_add(1, Relaxed);
@@ -91,6 +92,7 @@ impl Helper {
             job.catching(|| unsafe { (*job.task)(number) });
             own += 1;
         }
+        leaving();
         if own > 0 && job.done.fetch_add(own, Release) + own == job.tasks {
             job.caller.unpark();
         }
@@ -155,7 +157,7 @@ mod model {
             let recruit = |helper: &Helper| {
                 while threads.len() < helpers {
                     let helper = helper.clone();
-                    threads.push(thread::spawn(move || helper.help()));
+                    threads.push(thread::spawn(move || helper.help(|| ())));
                 }
             };
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(3, &task, recruit)));

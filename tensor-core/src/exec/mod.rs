@@ -4,5 +4,7 @@ pub(crate) mod backend;
 pub(crate) mod grid;
 mod job;
 pub(crate) mod parallel;
+mod process;
+mod standby;
 pub(crate) mod tuning;
 pub mod work;

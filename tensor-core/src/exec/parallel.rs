@@ -4,12 +4,14 @@ use std::error::Error as _;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::{panic, process};
+use std::{fmt, panic};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::backend::Backend;
 use super::job::{self, Helper};
+use super::process;
+use super::standby::Standby;
 use super::tuning::POOL_GRAIN;
 use crate::base::error::{Error, ErrorKind, Result, ensure, operation};
 
@@ -19,6 +21,9 @@ use crate::base::error::{Error, ErrorKind, Result, ensure, operation};
 /// waiting for a thread to wake and a call never uses more threads than the pool has. It waits
 /// only for tasks that another thread has begun. So if the pool is busy, blocked, left behind by a
 /// `fork` or could not be started, the caller does all the work itself.
+///
+/// A thread that has helped a caller from outside the pool waits 40 µs for the next call, before it
+/// turns to the pool's other work.
 ///
 /// ```
 /// use tensor_core::{Backend, Parallel};
@@ -32,21 +37,28 @@ pub struct Parallel {
 }
 
 /// What is known of a pool's threads.
-#[derive(Debug)]
 struct Crew {
     /// The process that they run in. A forked child has their locks, but not them.
     process: u32,
     /// Helpers that no thread has started yet. Without a limit, they would pile up in a blocked pool.
     queued: AtomicUsize,
+    standby: Standby,
+}
+
+impl fmt::Debug for Crew {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Crew").finish_non_exhaustive()
+    }
 }
 
 impl Crew {
     fn new() -> Arc<Self> {
-        Arc::new(Self { process: process::id(), queued: AtomicUsize::new(0) })
+        let (queued, standby) = Default::default();
+        Arc::new(Self { process: process::current(), queued, standby })
     }
 
     /// That of rayon's global pool, which this starts, or `None` if it cannot be started.
-    fn global() -> Option<Arc<Self>> {
+    fn global() -> Option<&'static Arc<Self>> {
         static GLOBAL: OnceLock<Option<Arc<Crew>>> = OnceLock::new();
         let start = || match ThreadPoolBuilder::new().build_global() {
             Ok(()) => true,
@@ -54,7 +66,7 @@ impl Crew {
             // Someone else has tried, and rayon tells whether they failed only by a panic.
             Err(_) => panic::catch_unwind(rayon::current_num_threads).is_ok(),
         };
-        GLOBAL.get_or_init(|| start().then(Self::new)).clone()
+        GLOBAL.get_or_init(|| start().then(Self::new)).as_ref()
     }
 }
 
@@ -93,47 +105,64 @@ impl Parallel {
         })
     }
 
-    /// The pool's crew and size, if its threads exist.
-    fn crew(&self) -> Option<(Arc<Crew>, usize)> {
-        let (crew, threads) = match (&self.given, rayon::current_thread_index()) {
-            (Some((pool, crew)), _) => (Arc::clone(crew), pool.current_num_threads()),
-            (None, Some(_)) => (OWN_CREW.try_with(Arc::clone).ok()?, rayon::current_num_threads()),
-            (None, None) => (Crew::global()?, rayon::current_num_threads()),
+    /// Calls `then` with the pool's crew and size, if its threads exist.
+    fn with_crew<R>(&self, then: impl FnOnce(&Arc<Crew>, usize) -> R) -> Option<R> {
+        let if_here = |crew: &Arc<Crew>, threads| {
+            (crew.process == process::current()).then(|| then(crew, threads))
         };
-        (crew.process == process::id()).then_some((crew, threads))
+        match (&self.given, rayon::current_thread_index()) {
+            (Some((pool, crew)), _) => if_here(crew, pool.current_num_threads()),
+            (None, None) => if_here(Crew::global()?, rayon::current_num_threads()),
+            (None, Some(_)) => {
+                OWN_CREW.try_with(|crew| if_here(crew, rayon::current_num_threads())).ok()?
+            }
+        }
     }
 
-    fn spawn(&self, crew: &Arc<Crew>, helper: &Helper) {
+    /// Asks the pool for a helper, which then stands by if it finds one of `places` free.
+    fn spawn(&self, crew: &Arc<Crew>, helper: &Helper, places: usize) {
         crew.queued.fetch_add(1, Ordering::Relaxed);
         let (crew, helper) = (Arc::clone(crew), helper.clone());
         let help = move || {
             crew.queued.fetch_sub(1, Ordering::Relaxed);
-            helper.help();
+            crew.standby.serve(helper, places);
         };
         match &self.given {
             Some((pool, _)) => pool.spawn(help),
             None => rayon::spawn(help),
         }
     }
+
+    fn share(&self, crew: &Arc<Crew>, threads: usize, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+        // A caller inside a pool is part of rayon's own work, which a waiting helper would hold up.
+        let places = if rayon::current_thread_index().is_none() { threads - 1 } else { 0 };
+        let mut wanted = threads.min(tasks) - 1;
+        job::run(tasks, task, |helper| {
+            if wanted > 0 {
+                wanted -= crew.standby.offer(helper, wanted);
+            }
+            while wanted > 0 && crew.queued.load(Ordering::Relaxed) < threads {
+                self.spawn(crew, helper, places);
+                wanted -= 1;
+            }
+        });
+    }
 }
 
 impl Backend for Parallel {
     fn threads(&self) -> NonZeroUsize {
-        self.crew().and_then(|(_, threads)| NonZeroUsize::new(threads)).unwrap_or(NonZeroUsize::MIN)
+        self.with_crew(|_, threads| NonZeroUsize::new(threads))
+            .flatten()
+            .unwrap_or(NonZeroUsize::MIN)
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-        let Some((crew, threads)) = self.crew().filter(|&(_, threads)| threads.min(tasks) > 1)
-        else {
-            return (0..tasks).for_each(task);
-        };
-        let mut wanted = threads.min(tasks) - 1;
-        job::run(tasks, task, |helper| {
-            while wanted > 0 && crew.queued.load(Ordering::Relaxed) < threads {
-                self.spawn(&crew, helper);
-                wanted -= 1;
-            }
+        let shared = self.with_crew(|crew, threads| {
+            (threads.min(tasks) > 1).then(|| self.share(crew, threads, tasks, task))
         });
+        if shared.flatten().is_none() {
+            (0..tasks).for_each(task);
+        }
     }
 
     fn grain(&self) -> usize {

@@ -257,6 +257,11 @@ fn try_each<P: Send>(
     })
 }
 
+/// Runs two tasks, at once if a thread is free.
+pub fn join<'a>(backend: &dyn Backend, tasks: [&'a mut (dyn FnMut() + Send + 'a); 2]) {
+    for_each(backend, tasks.into_iter(), |task| task());
+}
+
 /// What `task` returns for each piece, in the pieces' order.
 pub fn map<P: Send, R: Send>(
     backend: &dyn Backend,

@@ -44,6 +44,24 @@ fn the_caller_does_the_work_of_a_blocked_pool_and_gets_help_again_afterwards() {
 }
 
 #[test]
+fn a_run_of_calls_always_gets_help_and_leaves_room_for_the_pools_other_work() {
+    let (pool, gate) = (pool(2), Arc::new(Barrier::new(2)));
+    let (backend, done) =
+        (Parallel::with_pool(Arc::clone(&pool)), Arc::new(AtomicBool::new(false)));
+    (0..if cfg!(miri) { 3 } else { 300 }).for_each(|_| meet(&backend, |_| ()));
+    // With one thread blocked, the other must both help and get to a job of the pool's own.
+    let (inside, flag) = (Arc::clone(&gate), Arc::clone(&done));
+    pool.spawn(move || (0..2).for_each(|_| _ = inside.wait()));
+    gate.wait();
+    meet(&backend, |_| ());
+    pool.spawn(move || flag.store(true, SeqCst));
+    while !done.load(SeqCst) {
+        assert_eq!(sum_of_tasks(&backend), 4950);
+    }
+    gate.wait();
+}
+
+#[test]
 fn a_waiting_caller_takes_no_other_work() {
     let (pool, lock) = (pool(3), Mutex::new(()));
     pool.install(|| {
