@@ -15,6 +15,7 @@
 //! | Find rows by id, and copy them | [`RowList`] |
 //! | See a view as a matrix | [`Rows`], [`RowsMut`], [`Packed`] |
 //! | Move rows and strided data | [`copy`], [`copy_view`] |
+//! | Write an output from start to end | [`Spool`], [`RunWriter`] |
 //! | Choose vector instructions, and prefetch | [`simd`] |
 
 pub use crate::base::divisor::Divisor;
@@ -33,13 +34,17 @@ pub use crate::element::same_type::{same_type, same_type_mut};
 pub use crate::exec::grid::{Cell, Grid, SplitColumns};
 pub use crate::exec::work;
 pub use crate::index::group::{Buckets, Groups};
-pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, Indices};
-pub use crate::index::marks::{WORD, for_each_mark, marks};
+pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, IndexWords, Indices};
+pub use crate::index::marks::{WORD, compress, for_each_mark, marks};
 pub use crate::memory::buffer::Buffer;
 pub use crate::memory::cache_sizes::{CacheSizes, cache_sizes};
 pub use crate::memory::row_list::{RowList, Traffic};
 pub use crate::memory::rows::{ByColumns, Rows, RowsMut};
+pub use crate::memory::runs::RunWriter;
+pub use crate::memory::spool::{Spool, spool, spool_items};
 pub use crate::memory::take::{take_elements, take_rows};
 pub use crate::memory::{copy, lists, simd};
-pub use crate::table::{Int8Codec, Int8Row, Locator, PlainCodec, RowCodec, RowFormat, TableMut};
+pub use crate::table::{
+    Int8Codec, Int8Row, Locator, PlainCodec, RowCodec, RowFormat, RowListMut, TableMut,
+};
 pub use crate::view::{Contiguous, Packed, PackedIndices, Steps, copy_view, stepped};

@@ -70,9 +70,9 @@ impl Drop for Setting<'_> {
     }
 }
 
-/// Calls `check` with `Sequential` under every instruction set, and, with even tiny inputs split
-/// into tasks, with `Parallel` on 1, 2, 3 and 7 threads, a backend that runs tasks in reverse, and
-/// one that skips and repeats them.
+/// Calls `check` with `Sequential` under every instruction set and [`with_tiny_caches`], and, with even
+/// tiny inputs split into tasks, with `Parallel` on 1, 2, 3 and 7 threads, a backend that runs tasks in
+/// reverse, and one that skips and repeats them.
 pub fn on_every_backend(mut check: impl FnMut(&dyn Backend)) {
     let mut under = |name: &str, backend: &dyn Backend, grain, level| {
         let _setting = Setting {
@@ -84,6 +84,7 @@ pub fn on_every_backend(mut check: impl FnMut(&dyn Backend)) {
     for level in levels() {
         under("sequential", &Sequential, usize::MAX, Some(level));
     }
+    with_tiny_caches(|| under("sequential", &Sequential, usize::MAX, None));
     for pool in &*POOLS {
         under(&format!("parallel({})", pool.threads()), pool, 1, None);
     }

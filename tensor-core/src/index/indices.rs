@@ -27,6 +27,13 @@ pub enum Indices<'a> {
     U64(&'a [u64]),
 }
 
+/// Indices by their bits. A negative 32-bit one reads as at least 2^31.
+#[derive(Clone, Copy, Debug)]
+pub enum IndexWords<'a> {
+    Narrow(&'a [u32]),
+    Wide(&'a [u64]),
+}
+
 /// Room for one block of widened indices. It is filled on first use, so 64-bit indices never pay.
 #[derive(Debug, Default)]
 pub struct IndexBlock(Option<[usize; INDEX_BLOCK]>);
@@ -101,6 +108,17 @@ impl<'a> Indices<'a> {
             Self::I64(list) if usize::BITS == 64 => Some(bytemuck::cast_slice(list)),
             Self::U64(list) if usize::BITS == 64 => Some(bytemuck::cast_slice(list)),
             _ => None,
+        }
+    }
+
+    /// For a loop that is too short to widen them first, and is compiled for both sizes.
+    #[inline(always)]
+    pub fn words(self) -> IndexWords<'a> {
+        match self {
+            Self::I32(list) => IndexWords::Narrow(bytemuck::cast_slice(list)),
+            Self::U32(list) => IndexWords::Narrow(list),
+            Self::I64(list) => IndexWords::Wide(bytemuck::cast_slice(list)),
+            Self::U64(list) => IndexWords::Wide(list),
         }
     }
 
@@ -187,6 +205,16 @@ impl<'a> Indices<'a> {
             Self::I64(list) => wide(bytemuck::cast_slice(list)),
             Self::U64(list) => wide(list),
         }
+    }
+
+    /// Whether any index is below `least`. None is negative.
+    pub(crate) fn any_below(self, least: usize) -> bool {
+        let below = |index: u64| index.wrapping_sub(least as u64);
+        let signs = crate::vectorize!(@256 _simd => match self.words() {
+            IndexWords::Narrow(list) => list.iter().fold(0, |signs, &index| signs | below(index.into())),
+            IndexWords::Wide(list) => list.iter().fold(0, |signs, &index| signs | below(index)),
+        });
+        signs >> 63 != 0
     }
 
     /// Fails unless every index lies in `0..bound`. The list has shape `shape`, and `target` finishes

@@ -2,7 +2,14 @@
 
 use fearless_simd::{prelude::*, u8x64};
 
+use crate::element::Element;
 use crate::element::bits::as_words;
+use crate::memory::simd::compress8;
+use crate::memory::spool::spool;
+use crate::vectorize;
+
+/// With fewer marks than one in this many flags, visiting each beats shuffling all the values.
+const SPARSE: usize = 6;
 
 /// The flags in a word.
 pub const WORD: usize = u64::BITS as usize;
@@ -23,4 +30,26 @@ pub fn for_each_mark<U>(mut word: u64, out: &mut [U], mut visit: impl FnMut(&mut
         visit(slot, word.trailing_zeros() as usize % WORD);
         word &= word - 1;
     }
+}
+
+/// Fills `out`, past the cache if it `streams`, with the `values` that `words` mark.
+pub fn compress<T: Element>(words: &[u64], values: &[T], out: &mut [T], streams: bool) {
+    let is_dense = out.len() * SPARSE >= words.len() * WORD;
+    vectorize!(@256 simd => spool(out, streams, #[inline(always)] |spool| {
+        for (&word, values) in words.iter().zip(values.chunks(WORD)) {
+            let count = word.count_ones() as usize;
+            let out = spool.next_and_more(count);
+            match (values.as_array::<WORD>(), out.first_chunk_mut::<{ WORD + 8 }>()) {
+                (Some(values), Some(out)) if is_dense => {
+                    let mut kept = 0;
+                    for (values, mask) in values.as_chunks().0.iter().zip(word.to_le_bytes()) {
+                        let out = out[kept % WORD..].first_chunk_mut().expect("eight more fit");
+                        compress8(simd, values, mask, out);
+                        kept += mask.count_ones() as usize;
+                    }
+                }
+                _ => for_each_mark(word, &mut out[..count], |slot, bit| *slot = values[bit]),
+            }
+        }
+    }));
 }

@@ -9,6 +9,21 @@ use crate::element::Element;
 pub const LINE: usize = 64;
 /// How many bytes ahead of a sequential pass to prefetch. The hardware stops at each 4 KiB page.
 pub const STREAM_AHEAD: usize = 8192;
+/// How many elements or short rows at random places to prefetch ahead: a trip to memory's worth.
+pub const PLACES_AHEAD: usize = 48;
+
+/// [`PLACES_AHEAD`] for rows of which `bytes` are prefetched. Longer ones take longer each.
+#[inline(always)]
+pub fn rows_ahead(bytes: usize) -> usize {
+    (STREAM_AHEAD / 2 / bytes.max(1)).clamp(1, PLACES_AHEAD)
+}
+
+/// Asks for what follows `address` in a list that is read among random accesses, where the hardware
+/// loses track of it. Several such lists share the L1 cache, so it looks less far ahead.
+#[inline(always)]
+pub fn prefetch_onward<T>(address: *const T) {
+    prefetch(address.wrapping_byte_add(STREAM_AHEAD / 4));
+}
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]

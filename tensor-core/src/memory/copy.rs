@@ -1,14 +1,15 @@
 //! Moving elements and rows.
 
+use super::row_list::Traffic;
 use super::rows::RowsMut;
-use super::simd::{cast8, prefetch_row, truncate, truncates_quickly};
+use super::simd::{PLACES_AHEAD, cast8, prefetch_row, truncate, truncates_quickly};
+use super::spool::spool_items;
 use crate::element::convert::cast;
+use crate::element::same_type::same_type;
 use crate::element::{DType, Element};
 use crate::exec::backend::Backend;
 use crate::exec::work::{self, Parts};
 
-/// How many rows ahead [`gather_rows`] prefetches: enough to cover a trip to memory.
-const ROWS_AHEAD: usize = 32;
 /// From this many bytes on, a call to `memcpy` beats an inlined loop.
 const MEMCPY_FROM: usize = 1024;
 
@@ -51,10 +52,10 @@ pub fn gather_rows<'a, T: Copy + 'a>(mut out: RowsMut<'_, T>, source: impl Fn(us
         }
         return;
     }
-    let mut upcoming: [&[T]; ROWS_AHEAD] = [&[]; ROWS_AHEAD];
-    for i in 0..count + ROWS_AHEAD {
-        let slot = &mut upcoming[i % ROWS_AHEAD];
-        if let Some(due) = i.checked_sub(ROWS_AHEAD) {
+    let mut upcoming: [&[T]; PLACES_AHEAD] = [&[]; PLACES_AHEAD];
+    for i in 0..count + PLACES_AHEAD {
+        let slot = &mut upcoming[i % PLACES_AHEAD];
+        if let Some(due) = i.checked_sub(PLACES_AHEAD) {
             copy_row(out.row(due), slot);
         }
         if i < count {
@@ -74,14 +75,21 @@ pub fn fill<T: Element>(backend: &dyn Backend, out: &mut [T], value: T) {
 pub fn cast_slice<T: Element, U: Element>(backend: &dyn Backend, values: &[T], out: &mut [U]) {
     assert_eq!(values.len(), out.len(), "slices must have one length");
     let parts = Parts::even(backend, out.len(), size_of::<T>() + size_of::<U>());
-    work::run(backend, &parts, out, |range, out| cast_values(&values[range], out));
+    let streams = Traffic::of_pass(size_of_val(values), size_of_val(out)).streams;
+    work::run(backend, &parts, out, |range, out| {
+        let values = &values[range];
+        spool_items(out, 1, streams, &mut |some, out| cast_values(&values[some], out));
+    });
 }
 
 /// [`cast_slice`] on the caller's thread.
 pub fn cast_values<T: Element, U: Element>(values: &[T], out: &mut [U]) {
     let values = &values[..out.len()];
-    if const { matches!((T::DTYPE, U::DTYPE), (DType::F16, DType::F32) | (DType::F32, DType::F16)) }
-    {
+    if const { T::DTYPE as u8 == U::DTYPE as u8 } {
+        out.copy_from_slice(same_type(values).expect("the types are the same"));
+    } else if const {
+        matches!((T::DTYPE, U::DTYPE), (DType::F16, DType::F32) | (DType::F32, DType::F16))
+    } {
         let ((steps, rest), (out, out_rest)) = (values.as_chunks(), out.as_chunks_mut());
         crate::vectorize!(@256 simd => for (out, step) in out.iter_mut().zip(steps) {
             *out = cast8(simd, step);

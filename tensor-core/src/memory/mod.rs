@@ -8,6 +8,8 @@ pub mod lists;
 mod row_copy;
 pub(crate) mod row_list;
 pub(crate) mod rows;
+pub(crate) mod runs;
 pub mod simd;
+pub(crate) mod spool;
 pub(crate) mod storage;
 pub(crate) mod take;

@@ -1,13 +1,12 @@
 //! Copying rows of bytes from a list of addresses, with a loop for each class of width.
 #![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
-
 use super::simd::{LINE, prefetch_far, streaming};
+use super::spool::spool_items;
 use crate::vectorize;
 
-/// Rows that are not whole lines are gathered in this much L1 cache, and streamed from there.
-const STAGE_BYTES: usize = 8192;
+/// Rows from this length on are streamed one by one, although their ends then go through the cache.
+const LONG_ROW: usize = 32 * LINE;
 
 /// Rows of `bytes` each, `stride` apart.
 #[derive(Clone, Copy)]
@@ -27,24 +26,16 @@ pub(super) unsafe fn copy(starts: &[*const u8], ahead: usize, target: Target, st
     let Target { first, stride, bytes } = target;
     let whole_lines = (first.addr() | stride as usize | bytes).is_multiple_of(LINE);
     if bytes == 0 {
-    } else if streams && (whole_lines || bytes > STAGE_BYTES / 4) {
+    } else if streams && (whole_lines || bytes >= LONG_ROW) {
         // SAFETY: the caller's promises are the ones needed here.
         unsafe { stream(starts, ahead, target) }
     } else if streams && stride == bytes as isize {
-        let (mut stage, together) =
-            ([MaybeUninit::<u8>::uninit(); STAGE_BYTES], STAGE_BYTES / bytes);
-        let staged = Target { first: stage.as_mut_ptr().cast(), ..target };
-        let count = starts.len() - ahead;
-        streaming(|writer| {
-            for row in (0..count).step_by(together) {
-                let rows = together.min(count - row);
-                // SAFETY: the stage holds these rows, and in `target` they are adjacent too.
-                unsafe {
-                    store(&starts[row..row + rows + ahead], ahead, staged);
-                    let to = first.add(row * bytes);
-                    vectorize!(@256 simd => writer.copy_bytes(simd, to, staged.first, rows * bytes, |_| {}));
-                }
-            }
+        // SAFETY: the rows are adjacent, and only this call reaches them.
+        let out = unsafe { std::slice::from_raw_parts_mut(first, (starts.len() - ahead) * bytes) };
+        spool_items(out, bytes, true, &mut |rows, out| {
+            let target = Target { first: out.as_mut_ptr(), ..target };
+            // SAFETY: `out` holds these rows.
+            unsafe { store(&starts[rows.start..rows.end + ahead], ahead, target) }
         });
     } else {
         // SAFETY: the caller's promises are the ones needed here.

@@ -8,16 +8,15 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::cache::{PLACES_AHEAD, rows_ahead};
 use super::cache_sizes::cache_sizes;
 use super::row_copy::{self, Target};
 use super::rows::{Rows, RowsMut};
 use crate::element::Element;
 use crate::index::indices::{INDEX_BLOCK, Indices};
 
-/// The furthest ahead that a loop may look.
-const MOST_AHEAD: usize = 64;
-/// How many bytes are asked for ahead of a copy: enough to cover a trip to memory.
-const BYTES_AHEAD: usize = 4096;
+/// A block, and the rows after it that a loop looks ahead to.
+const SLOTS: usize = INDEX_BLOCK + PLACES_AHEAD;
 
 /// How a call should treat the caches, going by what it reads and writes.
 #[derive(Clone, Copy, Debug)]
@@ -39,13 +38,19 @@ impl Traffic {
             streams: written >= sizes.shared / 2 && touched >= sizes.shared,
         }
     }
+
+    /// For a call that reads all of its input.
+    #[inline]
+    pub fn of_pass(read: usize, written: usize) -> Self {
+        Self::new(read, read, written)
+    }
 }
 
 /// Up to [`INDEX_BLOCK`] rows of one width, some of which may be missing.
 ///
 /// Invariant: each start is null, or that of `width` elements which are valid for reads during `'a`.
 pub struct RowList<'a, T> {
-    starts: [*const T; INDEX_BLOCK + MOST_AHEAD],
+    starts: [*const T; SLOTS],
     width: usize,
     borrow: PhantomData<&'a [T]>,
 }
@@ -66,9 +71,26 @@ impl<'a, T: Element> RowList<'a, T> {
     /// listed as missing.
     #[inline]
     pub fn find(&mut self, rows: Rows<'a, T>, ids: Indices<'_>) -> bool {
+        self.find_from(rows, 0, ids)
+    }
+
+    /// [`find`](Self::find) where the first of `rows` has the id `first`.
+    #[inline]
+    pub(crate) fn find_from(&mut self, rows: Rows<'a, T>, first: usize, ids: Indices<'_>) -> bool {
         assert_eq!(rows.width(), self.width, "rows must have one width");
-        let stride = rows.stride().wrapping_mul(size_of::<T>() as isize);
-        find(rows.address(0).cast(), stride, rows.count(), ids, &mut self.bytes()[..ids.len()])
+        let (stride, own) =
+            (rows.stride().wrapping_mul(size_of::<T>() as isize), first..first + rows.count());
+        find(rows.address(0).cast(), stride, own, ids, &mut self.bytes()[..ids.len()])
+    }
+
+    /// Lists all of `rows` from slot 0 on.
+    #[inline(always)]
+    pub fn set_all(&mut self, rows: Rows<'a, T>) {
+        assert_eq!(rows.width(), self.width, "rows must have one width");
+        let mut start = rows.address(0);
+        for slot in &mut self.starts[..rows.count()] {
+            (*slot, start) = (start, start.wrapping_offset(rows.stride()));
+        }
     }
 
     #[inline(always)]
@@ -105,11 +127,30 @@ impl<'a, T: Element> RowList<'a, T> {
         })
     }
 
+    /// [`iter`](Self::iter) with some `columns` of each row as `V` vectors of `L`, of which the last
+    /// may overlap the one before. The compiler would check their bounds again for every row.
+    #[inline(always)]
+    #[expect(clippy::type_complexity, reason = "callers take it apart at once")]
+    pub fn iter_vectors<const L: usize, const V: usize>(
+        &self,
+        slots: Range<usize>,
+        ahead: usize,
+        columns: Range<usize>,
+    ) -> impl Iterator<Item = (Option<(&'a [T], [&'a [T; L]; V])>, *const T)> {
+        let fits = columns.end <= self.width && columns.len() >= L.max((V - 1) * L);
+        assert!(fits, "the vectors lie inside the columns");
+        let vectors = move |row: &'a [T]| {
+            let start = |n: usize| if n + 1 == V { columns.end - L } else { columns.start + n * L };
+            // SAFETY: each vector lies inside the columns, and those inside the row.
+            (row, std::array::from_fn(|n| unsafe { &*row.as_ptr().add(start(n)).cast() }))
+        };
+        self.iter(slots, ahead).map(move |(row, later)| (row.map(vectors), later))
+    }
+
     /// How many rows beyond those that it copies [`copy_to`](Self::copy_to) would like listed.
     #[inline]
     pub fn ahead(&self, traffic: Traffic) -> usize {
-        let rows = BYTES_AHEAD / (self.width * size_of::<T>()).max(1);
-        if traffic.prefetches { rows.clamp(1, MOST_AHEAD) } else { 0 }
+        if traffic.prefetches { rows_ahead(self.width * size_of::<T>()) } else { 0 }
     }
 
     /// Copies the first rows to `out`, with zeros for those that are missing.
@@ -129,7 +170,12 @@ impl<'a, T: Element> RowList<'a, T> {
     }
 
     #[inline(always)]
-    fn bytes(&mut self) -> &mut [*const u8; INDEX_BLOCK + MOST_AHEAD] {
+    pub(crate) fn starts(&self) -> &[*const T] {
+        &self.starts
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self) -> &mut [*const u8; SLOTS] {
         // SAFETY: all thin pointers have one layout.
         unsafe { &mut *std::ptr::from_mut(&mut self.starts).cast() }
     }
@@ -138,20 +184,22 @@ impl<'a, T: Element> RowList<'a, T> {
 fn find(
     first: *const u8,
     stride: isize,
-    rows: usize,
+    own: Range<usize>,
     ids: Indices<'_>,
     out: &mut [*const u8],
 ) -> bool {
-    let all_exist = !ids.any_outside(rows);
+    let all_exist = !ids.any_outside(own.end) && (own.start == 0 || !ids.any_below(own.start));
     // Vectors multiply quickly only what fits in 32 bits.
-    if all_exist && let (Ok(stride), Ok(_)) = (u32::try_from(stride), u32::try_from(rows)) {
-        let start = |id: u32| first.wrapping_add(id as usize * stride as usize);
+    if all_exist && let (Ok(stride), Ok(_)) = (u32::try_from(stride), u32::try_from(own.end)) {
+        let origin = first.wrapping_sub(own.start.wrapping_mul(stride as usize));
+        let start = |id: u32| origin.wrapping_add((id as usize).wrapping_mul(stride as usize));
         crate::vectorize!(@256 _simd => ids.map_narrow(out, start));
         return true;
     }
     for (slot, id) in out.iter_mut().zip((0..ids.len()).map(|position| ids.get(position))) {
-        let start = first.wrapping_offset((id as isize).wrapping_mul(stride));
-        *slot = if id < rows { start } else { std::ptr::null() };
+        let start =
+            first.wrapping_offset((id.wrapping_sub(own.start) as isize).wrapping_mul(stride));
+        *slot = if own.contains(&id) { start } else { std::ptr::null() };
     }
     all_exist
 }

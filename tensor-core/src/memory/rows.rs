@@ -177,6 +177,16 @@ impl<'a, T> RowsMut<'a, T> {
         self.rows
     }
 
+    /// The rows, without borrowing `self`. Their pointers allow writes.
+    ///
+    /// # Safety
+    ///
+    /// No row may be reached through both at once.
+    #[inline(always)]
+    pub(crate) unsafe fn detached(&self) -> Rows<'a, T> {
+        self.rows
+    }
+
     #[inline(always)]
     pub fn reborrow(&mut self) -> RowsMut<'_, T> {
         RowsMut { rows: self.rows, borrow: PhantomData }

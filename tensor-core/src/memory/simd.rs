@@ -10,8 +10,8 @@ pub use fearless_simd::{Level, Simd};
 use half::f16;
 
 pub use super::cache::{
-    LINE, STREAM_AHEAD, Streaming, prefetch, prefetch_after, prefetch_elements, prefetch_far,
-    prefetch_row, streaming,
+    LINE, PLACES_AHEAD, STREAM_AHEAD, Streaming, prefetch, prefetch_after, prefetch_elements,
+    prefetch_far, prefetch_onward, prefetch_row, rows_ahead, streaming,
 };
 use crate::element::Element;
 use crate::element::convert::cast;
@@ -79,7 +79,9 @@ pub use fearless_simd::dispatch;
 pub fn cast8<S: Simd, T: Element, U: Element>(simd: S, values: &[T; 8]) -> [U; 8] {
     let mut converted = [U::default(); 8];
     let halves = same_type::<T, f16>(values).and_then(|halves| halves.as_array());
-    if let Some(singles) = halves.and_then(|halves| widen_f16(simd, halves)) {
+    if let Some(same) = same_type(values) {
+        converted.copy_from_slice(same);
+    } else if let Some(singles) = halves.and_then(|halves| widen_f16(simd, halves)) {
         for lane in 0..8 {
             converted[lane] = cast(singles[lane]);
         }
@@ -209,26 +211,55 @@ pub static SET_BITS: [[u8; 8]; 256] = {
     table
 };
 
-/// The values whose bits are set in `mask`, in order, followed by any of the values.
+/// Writes the values whose bits are set in `mask` to the start of `out`, and any values after them.
 #[inline(always)]
-pub fn compress8<S: Simd, T: Element>(simd: S, values: &[T; 8], mask: u8) -> [T; 8] {
-    let (positions, mut kept) = (&SET_BITS[usize::from(mask)], *values);
+pub fn compress8<S: Simd, T: Element>(simd: S, values: &[T; 8], mask: u8, out: &mut [T; 8]) {
     #[cfg(target_arch = "x86_64")]
-    if size_of::<T>() == 4 && simd.level().as_avx2().is_some() {
+    if simd.level().as_avx2().is_some() {
         use std::arch::x86_64::*;
-        // SAFETY: the token proves the AVX2 level. Both arrays of values are 32 bytes, `positions` is
-        // 8, and whole elements are moved.
+        /// Each bit of four twice, which picks elements of eight bytes by their halves.
+        const DOUBLED: [u8; 16] =
+            [0, 3, 12, 15, 48, 51, 60, 63, 192, 195, 204, 207, 240, 243, 252, 255];
+        let (from, to) = (values.as_ptr(), out.as_mut_ptr());
+        let positions =
+            |mask: u8| bytemuck::cast::<_, __m128i>([SET_BITS[usize::from(mask)], [0; 8]]);
+        // SAFETY: the token proves the AVX2 level. Each arm moves whole elements, within eight of
+        // each array.
         unsafe {
-            let positions = _mm256_cvtepu8_epi32(_mm_loadl_epi64(positions.as_ptr().cast()));
-            let moved =
-                _mm256_permutevar8x32_epi32(_mm256_loadu_si256(values.as_ptr().cast()), positions);
-            _mm256_storeu_si256(kept.as_mut_ptr().cast(), moved);
+            match size_of::<T>() {
+                1 => _mm_storel_epi64(
+                    to.cast(),
+                    _mm_shuffle_epi8(_mm_loadl_epi64(from.cast()), positions(mask)),
+                ),
+                2 => {
+                    let firsts = _mm_add_epi8(positions(mask), positions(mask));
+                    let bytes = _mm_unpacklo_epi8(firsts, _mm_add_epi8(firsts, _mm_set1_epi8(1)));
+                    _mm_storeu_si128(
+                        to.cast(),
+                        _mm_shuffle_epi8(_mm_loadu_si128(from.cast()), bytes),
+                    );
+                }
+                size => {
+                    let mut to = to.cast::<u32>();
+                    for part in 0..size / 4 {
+                        let mask = if size == 4 {
+                            mask
+                        } else {
+                            DOUBLED[usize::from(mask >> (4 * part) & 15)]
+                        };
+                        let all = _mm256_loadu_si256(from.cast::<__m256i>().add(part));
+                        let kept =
+                            _mm256_permutevar8x32_epi32(all, _mm256_cvtepu8_epi32(positions(mask)));
+                        _mm256_storeu_si256(to.cast(), kept);
+                        to = to.add(mask.count_ones() as usize);
+                    }
+                }
+            }
         }
-        return kept;
+        return;
     }
     let _ = simd;
-    for (slot, &position) in kept.iter_mut().zip(positions) {
+    for (slot, &position) in out.iter_mut().zip(&SET_BITS[usize::from(mask)]) {
         *slot = values[usize::from(position) % 8];
     }
-    kept
 }

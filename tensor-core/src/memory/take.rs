@@ -3,15 +3,13 @@
 use super::cache_sizes::cache_sizes;
 use super::row_list::{RowList, Traffic};
 use super::rows::{Rows, RowsMut};
-use super::simd::{LINE, prefetch_far};
+use super::simd::{LINE, PLACES_AHEAD, prefetch_far};
 use crate::element::Element;
 use crate::exec::work;
 use crate::index::indices::{INDEX_BLOCK, Indices};
 
 /// Single elements within this many times a core's cache arrive sooner than they can be prefetched.
 const NEAR_CACHES: usize = 4;
-/// How many single elements ahead to prefetch.
-const AHEAD: usize = 64;
 
 /// Fills `out` with the rows that `ids` name, and says whether all exist.
 pub fn take_rows<T: Element>(
@@ -51,10 +49,10 @@ fn take<T: Element, I: Copy + Into<u64>>(values: &[T], ids: &[I], out: &mut [T])
     let place = |id: I| usize::try_from(id.into()).unwrap_or(usize::MAX);
     let get = |id: I| values.get(place(id)).copied();
     let ((groups, rest), (fours, last_ids)) = (out.as_chunks_mut::<4>(), ids.as_chunks());
-    let is_far = size_of_val(values) > LINE * AHEAD
+    let is_far = size_of_val(values) > LINE * PLACES_AHEAD
         && size_of_val(values) > NEAR_CACHES * cache_sizes().own
         && !creeps(ids, LINE / size_of::<T>());
-    let later = if is_far { fours.get(AHEAD / 4..).unwrap_or(&[]) } else { &[] };
+    let later = if is_far { fours.get(PLACES_AHEAD / 4..).unwrap_or(&[]) } else { &[] };
     for (n, (out, &[a, b, c, d])) in groups.iter_mut().zip(fours).enumerate() {
         if let Some(later) = later.get(n) {
             later.iter().for_each(|&id| prefetch_far(values.as_ptr().wrapping_add(place(id))));

@@ -90,9 +90,17 @@ fn by_eights<T: Copy, U>(
     };
     *last = eight(last_codes);
     let whole = (out.len() - 1) / 8;
-    for (out, codes) in out.as_chunks_mut().0[..whole].iter_mut().zip(codes.as_chunks().0) {
+    let (steps, rest) = out.as_chunks_mut().0[..whole].as_chunks_mut::<4>();
+    let (code_steps, last_codes) = codes.as_chunks().0[..whole].as_chunks::<4>();
+    for (out, codes) in steps.iter_mut().zip(code_steps) {
+        for group in 0..4 {
+            out[group] = eight(&codes[group]);
+        }
+        // Keeps the compiler from vectorising across steps, with a shuffle for every element.
+        std::hint::black_box(());
+    }
+    for (out, codes) in rest.iter_mut().zip(last_codes) {
         *out = eight(codes);
-        // Keeps the compiler from vectorising across groups, with a shuffle for every element.
         std::hint::black_box(());
     }
 }

@@ -15,4 +15,4 @@ pub use int8::Int8Table;
 pub use layout::{ShardLayout, ShardRoutes};
 pub use partition::{Location, Locator, Partition};
 pub use sharded::Sharded;
-pub use writable::TableMut;
+pub use writable::{RowListMut, TableMut};

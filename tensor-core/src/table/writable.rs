@@ -12,6 +12,8 @@ use crate::dense::tensor::Tensor;
 use crate::element::Element;
 use crate::exec::grid::SplitColumns;
 use crate::exec::work::Split;
+use crate::index::indices::Indices;
+use crate::memory::row_list::RowList;
 use crate::memory::rows::RowsMut;
 
 /// Some rows and columns of a table, borrowed for writing. Cutting it allocates nothing, however
@@ -84,19 +86,74 @@ impl<'a, T: Element> TableMut<'a, T> {
     }
 }
 
+/// Rows of a table, found a block at a time as a [`RowList`] finds them. A row may be listed twice, so
+/// they are lent one at a time.
+///
+/// Invariant: the first `len` rows of `list` are rows of `table`, by pointers that allow writes.
+pub struct RowListMut<'a, T> {
+    table: TableMut<'a, T>,
+    list: RowList<'a, T>,
+    len: usize,
+}
+
+impl<'a, T: Element> RowListMut<'a, T> {
+    #[inline]
+    pub fn new(table: TableMut<'a, T>) -> Self {
+        Self { list: RowList::new(table.width()), table, len: 0 }
+    }
+
+    /// Lists the rows of a block of `ids`, where the table's first row has the id `first`. Panics
+    /// unless all exist.
+    pub fn find(&mut self, first: usize, ids: Indices<'_>) {
+        self.len = 0;
+        match &self.table {
+            TableMut::Matrix(rows) => {
+                // SAFETY: the list's rows are only reached through `self`, which holds `rows`.
+                let rows = unsafe { rows.detached() };
+                assert!(self.list.find_from(rows, first, ids), "row out of range");
+            }
+            TableMut::Sharded(shards) => {
+                let starts = (0..ids.len()).map(|n| shards.start(ids.get(n) - first).cast_const());
+                // SAFETY: each is the start of one of the table's rows.
+                unsafe { self.list.set_starts(0, starts) };
+            }
+        }
+        assert!(ids.len() <= self.list.starts().len(), "the ids are a block");
+        self.len = ids.len();
+    }
+
+    /// Calls `visit` with each listed row, its partner, and the address of the row `ahead` later.
+    #[inline(always)]
+    pub fn zip<P>(
+        &mut self,
+        partners: impl Iterator<Item = P>,
+        ahead: usize,
+        mut visit: impl FnMut(&mut [T], P, *const T),
+    ) {
+        let (starts, width) = (self.list.starts(), self.list.width());
+        let rows = starts[..self.len].iter().zip(&starts[ahead..][..self.len]);
+        for ((&start, &later), partner) in rows.zip(partners) {
+            // SAFETY: by the invariant, and `visit` cannot keep the row.
+            visit(
+                unsafe { std::slice::from_raw_parts_mut(start.cast_mut(), width) },
+                partner,
+                later,
+            );
+        }
+    }
+}
+
 impl<T: Element> ShardsMut<'_, T> {
-    fn row(&mut self, row: usize) -> &mut [T] {
+    fn start(&self, row: usize) -> *mut T {
         assert!(row < self.ids.len(), "row out of range");
         let Location { shard, row } = self.locator.locate(self.ids.start + row);
-        let (first, offset) = (self.shards[shard].storage().start(), row * self.stride);
+        self.shards[shard].storage().start().wrapping_add(row * self.stride + self.columns.start)
+    }
+
+    fn row(&mut self, row: usize) -> &mut [T] {
         // SAFETY: by the invariant these elements exist and are this piece's alone, and `self` is
         // borrowed mutably.
-        unsafe {
-            std::slice::from_raw_parts_mut(
-                first.add(offset + self.columns.start),
-                self.columns.len(),
-            )
-        }
+        unsafe { std::slice::from_raw_parts_mut(self.start(row), self.columns.len()) }
     }
 }
 

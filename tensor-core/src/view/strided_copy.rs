@@ -160,7 +160,9 @@ unsafe fn copy_axes<W: Word>(cursor: Cursor<W>, axes: &[Axis], staged: bool) {
             [] => {}
             [line] => copy_line(cursor, line),
             [outer, inner] if transposes(outer, inner) => copy_turned(cursor, outer, inner, staged),
-            [outer, line] => (0..outer.len).for_each(|n| copy_line(cursor.advance(outer, n), line)),
+            [outer, line] => crate::vectorize!(@256 _simd => for n in 0..outer.len {
+                copy_line(cursor.advance(outer, n), line);
+            }),
             [outer, ref rest @ ..] => {
                 (0..outer.len).for_each(|n| copy_axes(cursor.advance(outer, n), rest, staged));
             }

@@ -7,6 +7,7 @@ mod grouping;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray;
 mod rows;
+mod spools;
 mod tables;
 mod tensors;
 mod waiting;

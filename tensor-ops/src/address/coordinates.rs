@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, check_rank, ensure, work};
+use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, IndexWords, Indices, check_rank, ensure, work};
 use tensor_core::{Error, ErrorKind, Result, vectorize};
 
 /// Splits the shape of the indices into the shape of the list and the coordinates in each item,
@@ -37,22 +37,19 @@ impl Coordinates<'_> {
             slots.fill(0);
             return Ok(());
         }
-        let (items, mut room) = (INDEX_BLOCK / depth, IndexBlock::default());
-        for (block, slots) in work::blocks(range, items).zip(slots.chunks_mut(items)) {
-            let block = block.start * depth..block.end * depth;
-            let coordinates = self.indices.read(block.clone(), &mut room);
-            // The usual depths get loops of their own, which are unrolled and vectorised.
-            let inside = vectorize!(match *bounds {
-                [a] => flatten(coordinates, &[a], slots),
-                [a, b] => flatten(coordinates, &[a, b], slots),
-                [a, b, c] => flatten(coordinates, &[a, b, c], slots),
-                _ => flatten(coordinates, bounds, slots),
-            });
-            if !inside {
-                return Err(self.first_fault(block));
+        let block = range.start * depth..range.end * depth;
+        let (coordinates, cells) = (
+            self.indices.range(block.clone()),
+            bounds.iter().fold(1, |cells: usize, &bound| cells.saturating_mul(bound)),
+        );
+        let inside = match coordinates.words() {
+            _ if depth > 3 || !(1..=i32::MAX as usize).contains(&cells) => {
+                flatten(coordinates, bounds, slots)
             }
-        }
-        Ok(())
+            IndexWords::Narrow(words) => flatten_quickly(words, bounds, slots),
+            IndexWords::Wide(words) => flatten_quickly(words, bounds, slots),
+        };
+        if inside { Ok(()) } else { Err(self.first_fault(block)) }
     }
 
     #[cold]
@@ -72,18 +69,53 @@ pub(crate) fn axis_name(axis: usize, size: usize) -> String {
 }
 
 /// Returns whether every coordinate was inside its bound.
-#[inline(always)]
-fn flatten(coordinates: &[usize], bounds: &[usize], slots: &mut [usize]) -> bool {
-    let mut flags = 0;
-    for (slot, item) in slots.iter_mut().zip(coordinates.chunks_exact(bounds.len())) {
-        let mut position = 0usize;
-        for (&coordinate, &bound) in item.iter().zip(bounds) {
-            // The top bit is set in a negative or huge coordinate, and in the difference for any
-            // other that is outside.
-            flags |= coordinate | bound.wrapping_sub(1).wrapping_sub(coordinate);
-            position = position.wrapping_mul(bound).wrapping_add(coordinate);
+fn flatten(coordinates: Indices<'_>, bounds: &[usize], slots: &mut [usize]) -> bool {
+    let (mut inside, mut room, items) = (true, IndexBlock::default(), INDEX_BLOCK / bounds.len());
+    let blocks = work::blocks(0..coordinates.len(), items * bounds.len());
+    for (block, slots) in blocks.zip(slots.chunks_mut(items)) {
+        for (slot, item) in
+            slots.iter_mut().zip(coordinates.read(block, &mut room).chunks_exact(bounds.len()))
+        {
+            *slot = item.iter().zip(bounds).fold(0, |position: usize, (&coordinate, &bound)| {
+                inside &= coordinate < bound;
+                position.wrapping_mul(bound).wrapping_add(coordinate)
+            });
         }
-        *slot = position;
     }
-    flags.cast_signed() >= 0
+    inside
+}
+
+/// [`flatten`] in vectors, for up to three bounds whose product fits in 31 bits.
+fn flatten_quickly<I: Copy + Into<u64>>(
+    words: &[I],
+    bounds: &[usize],
+    slots: &mut [usize],
+) -> bool {
+    #[inline(always)]
+    fn each<I: Copy + Into<u64>, const N: usize>(
+        words: &[I],
+        bounds: [usize; N],
+        slots: &mut [usize],
+    ) -> u64 {
+        let (mut flags, bounds) = (0, bounds.map(|bound| u64::from(bound as u32)));
+        for (slot, item) in slots.iter_mut().zip(words.as_chunks::<N>().0) {
+            let mut position = 0u64;
+            for (coordinate, bound) in item.map(Into::<u64>::into).into_iter().zip(bounds) {
+                // The top bit is set in a huge coordinate, and in the difference for any other that
+                // is outside.
+                flags |= coordinate | (bound - 1).wrapping_sub(coordinate);
+                position = (u64::from(position as u32) * bound).wrapping_add(coordinate);
+            }
+            *slot = position as usize;
+        }
+        flags
+    }
+
+    let flags = vectorize!(@256 _simd => match *bounds {
+        [a] => each(words, [a], slots),
+        [a, b] => each(words, [a, b], slots),
+        [a, b, c] => each(words, [a, b, c], slots),
+        _ => unreachable!("there are one to three bounds"),
+    });
+    flags >> 63 == 0
 }

@@ -6,3 +6,4 @@
 pub(crate) mod coordinates;
 pub(crate) mod picks;
 pub(crate) mod slots;
+pub(crate) mod stretches;

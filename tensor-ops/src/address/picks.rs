@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{IndexBlock, Indices, Shape, ensure, unravel};
+use tensor_core::kernel::{IndexWords, Indices, Shape, ensure};
 use tensor_core::{ErrorKind, Result, vectorize};
 
 use super::coordinates::axis_name;
-use super::slots::runs;
+use super::stretches::{self, Stretches};
 
 /// Fails unless `index` has the rank of `other` and is no larger on any axis but `free`.
 pub(crate) fn check_fit(
@@ -34,24 +34,29 @@ pub(crate) struct Picks<'a> {
     bound: usize,
     /// How many of the tensor's elements one step of a pick moves by.
     pick_step: usize,
-    /// The index's dimensions without those of 1, but at least one.
-    dims: Shape,
-    /// How many of the tensor's elements a step along each of `dims` moves by.
+    /// The same for a step along each axis of the index, which on the picked one is none.
     steps: Shape,
+    stretches: Stretches,
+    offsets: [usize; stretches::MOST],
 }
 
 impl<'a> Picks<'a> {
     pub(crate) fn new(index: Indices<'a>, shape: &'a [usize], axis: usize, of: &[usize]) -> Self {
         let step = |axis: usize| of[axis + 1..].iter().product();
-        let (mut dims, mut steps): (Shape, Shape) = (0..shape.len())
-            .filter(|&own| shape[own] > 1)
-            .map(|own| (shape[own], if own == axis { 0 } else { step(own) }))
-            .unzip();
-        if dims.is_empty() {
-            dims.push(1);
-            steps.push(0);
+        let steps =
+            Shape::from_iter((0..shape.len()).map(|own| if own == axis { 0 } else { step(own) }));
+        let (stretches, mut offsets) = (Stretches::new(shape), [0; stretches::MOST]);
+        stretches.write_offsets(shape, &steps, &mut offsets);
+        Self {
+            index,
+            shape,
+            axis,
+            bound: of[axis],
+            pick_step: step(axis),
+            steps,
+            stretches,
+            offsets,
         }
-        Self { index, shape, axis, bound: of[axis], pick_step: step(axis), dims, steps }
     }
 
     /// Checks a block of the index, and writes the row-major positions that it picks.
@@ -62,28 +67,44 @@ impl<'a> Picks<'a> {
             let target = axis_name(self.axis, self.bound);
             return Err(self.index.outside(position, self.shape, &target));
         }
-        let mut room = IndexBlock::default();
-        let picks = self.index.read(range.clone(), &mut room);
-        let last = self.dims.len() - 1;
-        let (width, step, pick_step) = (self.dims[last], self.steps[last], self.pick_step);
-        let (dims, steps) = (&self.dims[..last], &self.steps[..last]);
-        let row = &mut unravel(range.start / width, dims)[..];
-        let mut row_start: usize = row.iter().zip(steps).map(|(at, step)| at * step).sum();
-        vectorize!(for run in runs(range, width) {
-            let mut own = row_start + run.column * step;
-            for (slot, &pick) in slots[run.span.clone()].iter_mut().zip(&picks[run.span]) {
-                *slot = own + pick * pick_step;
-                own += step;
-            }
-            for axis in (0..last).rev() {
-                row[axis] += 1;
-                row_start += steps[axis];
-                if row[axis] < dims[axis] {
-                    break;
-                }
-                row_start -= std::mem::take(&mut row[axis]) * steps[axis];
-            }
-        });
+        self.number_checked(range, slots);
         Ok(())
+    }
+
+    /// [`number`](Self::number) for an index that is known to be inside its axis.
+    pub(crate) fn number_checked(&self, range: Range<usize>, slots: &mut [usize]) {
+        #[inline(always)]
+        fn add<I: Copy>(
+            out: &mut [usize],
+            picks: &[I],
+            offsets: &[usize],
+            rest: impl Fn(I) -> usize,
+        ) {
+            for ((slot, &pick), &offset) in out.iter_mut().zip(picks).zip(offsets) {
+                *slot = offset + rest(pick);
+            }
+        }
+
+        // Vectors multiply quickly only what fits in 32 bits.
+        let (step, narrow_step) = (self.pick_step, u32::try_from(self.pick_step).ok());
+        let narrow_step = narrow_step.filter(|_| u32::try_from(self.bound).is_ok());
+        vectorize!(@256 _simd => self.stretches.for_each(range.clone(), #[inline(always)] |first, at, part| {
+            let start: usize = at.iter().zip(&self.steps).map(|(at, step)| at * step).sum();
+            let (out, offsets) = (&mut slots[part.start - range.start..], &self.offsets[part.start - first..]);
+            let picks = self.index.range(part);
+            match (picks.words(), narrow_step) {
+                (IndexWords::Narrow(picks), Some(step)) => {
+                    add(out, picks, offsets, |pick| start + pick as usize * step as usize);
+                }
+                (IndexWords::Wide(picks), Some(step)) => {
+                    add(out, picks, offsets, |pick| start + pick as u32 as usize * step as usize);
+                }
+                (_, None) => {
+                    for (n, slot) in out[..picks.len()].iter_mut().enumerate() {
+                        *slot = start + offsets[n] + picks.get(n) * step;
+                    }
+                }
+            }
+        }));
     }
 }

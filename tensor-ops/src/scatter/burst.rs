@@ -1,22 +1,18 @@
-//! The loops that combine source rows with destination rows, a burst of updates at a time.
+//! Some updates of a scatter of rows, and the blocks that the loops take them in.
 
-use tensor_core::kernel::simd::{LINE, Simd, cast8, prefetch_row};
+use tensor_core::Element;
+use tensor_core::kernel::simd::{LINE, prefetch_row, rows_ahead};
 use tensor_core::kernel::{
-    INDEX_BLOCK, PlainCodec, RowCodec, TableMut, cache_sizes, cast, same_type, work,
+    INDEX_BLOCK, Indices, RowList, RowListMut, TableMut, cache_sizes, cast, copy, same_type, work,
 };
-use tensor_core::{Element, vectorize};
 
-use super::cells::update_cells;
 use super::source::Source;
-
-/// How many updates ahead rows are prefetched: enough to cover a trip to memory.
-const ROWS_AHEAD: usize = 32;
 
 /// Some updates, in input order.
 #[derive(Clone, Copy)]
 pub(super) struct Burst<'a> {
     /// The row that each goes to.
-    pub(super) rows: &'a [usize],
+    pub(super) rows: Indices<'a>,
     /// The number of the destination's first row.
     pub(super) first_row: usize,
     pub(super) origins: Origins<'a>,
@@ -27,78 +23,25 @@ pub(super) struct Burst<'a> {
 pub(super) enum Origins<'a> {
     /// Consecutive ones, from this one on.
     From(usize),
-    /// The same, but only the updates at these positions count.
-    Picked(usize, &'a [u16]),
     Listed(&'a [usize]),
 }
 
-impl Burst<'_> {
-    #[inline(always)]
-    pub(super) fn len(self) -> usize {
-        match self.origins {
-            Origins::Picked(_, picked) => picked.len(),
-            _ => self.rows.len(),
-        }
-    }
-
-    /// The destination row and the source row of update `n`.
-    #[inline(always)]
-    pub(super) fn get(self, n: usize) -> (usize, usize) {
-        let (at, origin) = match self.origins {
-            Origins::From(first) => (n, first + n),
-            Origins::Picked(first, picked) => (picked[n].into(), first + usize::from(picked[n])),
-            Origins::Listed(origins) => (n, origins[n]),
-        };
-        (self.rows[at] - self.first_row, origin)
-    }
-
-    pub(super) fn apply<T: Element, W: Element>(
-        self,
-        dest: &mut TableMut<'_, W>,
-        source: Source<'_, T>,
-        combine: impl Fn(W, W) -> W + Copy,
-    ) {
-        if dest.width() == 1
-            && let Some(cells) = dest.as_mut_slice()
-        {
-            return self.for_each_block(source, &mut |rows, values| {
-                update_cells(cells, (rows, self.first_row), values, combine);
-            });
-        }
-        let row_bytes = dest.width() * size_of::<W>();
-        let far_dest = dest.count() * row_bytes > cache_sizes().own;
-        // The hardware foresees consecutive source rows, unless it is busy with far destinations.
-        // Narrow ones share their lines.
-        let far_source =
-            (far_dest || !matches!(self.origins, Origins::From(_))) && row_bytes > LINE / 2;
-        let ahead = if far_dest || far_source { ROWS_AHEAD } else { 0 };
-        vectorize!(@256 simd => for n in 0..self.len() + ahead {
-            if ahead > 0 && n < self.len() {
-                let (row, origin) = self.get(n);
-                if far_dest {
-                    prefetch_row(dest.row(row));
-                }
-                if let (true, Source::Rows(values)) = (far_source, source) {
-                    prefetch_row(values.row(origin));
-                }
-            }
-            let Some((row, origin)) = n.checked_sub(ahead).map(|due| self.get(due)) else { continue };
-            match source {
-                Source::Scalar(value) => dest.row(row).iter_mut().for_each(|cell| *cell = combine(*cell, cast(value))),
-                Source::Rows(values) => update_row(simd, dest.row(row), values.row(origin), combine),
-            }
-        });
+impl<'a> Burst<'a> {
+    /// For `rows` that count from the destination's first.
+    pub(super) fn listed(rows: &'a [usize], origins: &'a [usize]) -> Self {
+        Self { rows: rows.into(), first_row: 0, origins: Origins::Listed(origins) }
     }
 
     /// Hands out updates of single elements as lists of rows and of values. More rows may follow.
-    fn for_each_block<T: Element, W: Element>(
+    pub(super) fn for_each_block<T: Element, W: Element>(
         self,
         source: Source<'_, T>,
-        visit: &mut dyn FnMut(&[usize], &[W]),
+        visit: &mut dyn FnMut(Indices<'_>, &[W]),
     ) {
+        let len = self.rows.len();
         let adjacent = match (self.origins, source) {
             (Origins::From(first), Source::Rows(values)) => {
-                values.as_slice().map(|all| &all[first..][..self.len()])
+                values.as_slice().map(|all| &all[first..][..len])
             }
             _ => None,
         };
@@ -106,66 +49,82 @@ impl Burst<'_> {
             return visit(self.rows, values);
         }
         let scalar = if let Source::Scalar(value) = source { cast(value) } else { W::default() };
-        let (mut values, mut picked) = ([scalar; INDEX_BLOCK], [0; INDEX_BLOCK]);
-        for block in work::blocks(0..self.len(), INDEX_BLOCK) {
+        let (mut values, mut picked) = ([scalar; INDEX_BLOCK], [T::default(); INDEX_BLOCK]);
+        for block in work::blocks(0..len, INDEX_BLOCK) {
             let values = &mut values[..block.len()];
             match (adjacent, source) {
-                (Some(all), _) => {
-                    vectorize!(@256 simd => PlainCodec::decode_row(simd, &all[block.clone()], values))
-                }
+                (Some(all), _) => copy::cast_values(&all[block.clone()], values),
                 (None, Source::Rows(all)) => {
-                    values
-                        .iter_mut()
-                        .zip(block.clone())
-                        .for_each(|(value, n)| *value = cast(all.row(self.get(n).1)[0]));
+                    for (value, n) in picked.iter_mut().zip(block.clone()) {
+                        *value = all.row(self.origin(n))[0];
+                    }
+                    copy::cast_values(&picked, values);
                 }
                 (None, Source::Scalar(_)) => {}
             }
-            if let Origins::Picked(_, positions) = self.origins {
-                picked
-                    .iter_mut()
-                    .zip(&positions[block])
-                    .for_each(|(row, &at)| *row = self.rows[usize::from(at)]);
-                visit(&picked[..values.len()], values);
-            } else {
-                visit(&self.rows[block.start..], values);
-            }
+            visit(self.rows.range(block.start..len), values);
+        }
+    }
+
+    #[inline(always)]
+    fn origin(self, n: usize) -> usize {
+        match self.origins {
+            Origins::From(first) => first + n,
+            Origins::Listed(origins) => origins[n],
         }
     }
 }
 
-/// The last lanes are combined first and stored last, so that they may overlap the others.
-#[inline(always)]
-fn update_row<S: Simd, T: Element, W: Element>(
-    simd: S,
-    row: &mut [W],
-    values: &[T],
-    combine: impl Fn(W, W) -> W + Copy,
-) {
-    #[inline(always)]
-    fn combined<W: Copy, const N: usize>(
-        mut cells: [W; N],
-        values: [W; N],
-        combine: impl Fn(W, W) -> W,
-    ) -> [W; N] {
-        for lane in 0..N {
-            cells[lane] = combine(cells[lane], values[lane]);
-        }
-        cells
+/// A block of updates by the addresses of their rows, which leaves the loop nothing to look up.
+pub(super) struct Pairs<'a, T, W> {
+    pub(super) dest: RowListMut<'a, W>,
+    /// They are all missing if the source is a scalar.
+    pub(super) values: RowList<'a, T>,
+    pub(super) len: usize,
+    /// How many updates ahead to prefetch, if any.
+    pub(super) ahead: usize,
+    dest_is_far: bool,
+}
+
+impl<'a, T: Element, W: Element> Pairs<'a, T, W> {
+    pub(super) fn new(dest: TableMut<'a, W>) -> Self {
+        let (rows, width) = (dest.count(), dest.width());
+        let dest_is_far = rows * width * size_of::<W>() > cache_sizes().own;
+        let (dest, values) = (RowListMut::new(dest), RowList::new(width));
+        Self { dest, values, len: 0, ahead: 0, dest_is_far }
     }
 
-    let (values, len) = (&values[..row.len()], row.len());
-    let (Some(&last), Some(last_values)) = (row.last_chunk::<8>(), values.last_chunk()) else {
-        return row
-            .iter_mut()
-            .zip(values)
-            .for_each(|(cell, &value)| *cell = combine(*cell, cast(value)));
-    };
-    let last = combined(last, cast8(simd, last_values), combine);
-    for (group, values) in row[..len - 1].as_chunks_mut().0.iter_mut().zip(values.as_chunks().0) {
-        *group = combined(*group, cast8(simd, values), combine);
-        // Keeps the compiler from vectorising across groups, with a shuffle for every element.
-        std::hint::black_box(());
+    /// Calls `update` with each block of `burst`.
+    pub(super) fn for_each_block(
+        &mut self,
+        burst: Burst<'_>,
+        source: Source<'a, T>,
+        update: &dyn Fn(&mut Self),
+    ) {
+        let (len, row_bytes) = (burst.rows.len(), self.values.width() * size_of::<W>());
+        // The hardware foresees consecutive source rows, and narrow ones share their lines.
+        let source_is_far = matches!(burst.origins, Origins::Listed(_)) && row_bytes > LINE / 2;
+        self.ahead = if self.dest_is_far || source_is_far { rows_ahead(row_bytes) } else { 0 };
+        for block in work::blocks(0..len, INDEX_BLOCK - self.ahead) {
+            let listed = block.start..len.min(block.end + self.ahead);
+            self.dest.find(burst.first_row, burst.rows.range(listed.clone()));
+            match (source, burst.origins) {
+                (Source::Scalar(_), _) => {}
+                (Source::Rows(rows), Origins::From(first)) => {
+                    self.values.set_all(rows.range(first + listed.start..first + listed.end));
+                }
+                (Source::Rows(rows), Origins::Listed(origins)) => {
+                    self.values.find(rows, origins[listed].into());
+                }
+            }
+            if block.start == 0 {
+                self.dest.zip(self.values.iter(0..self.ahead, 0), 0, |row, (values, _), _| {
+                    prefetch_row(row);
+                    values.into_iter().for_each(prefetch_row);
+                });
+            }
+            self.len = block.len();
+            update(self);
+        }
     }
-    row[len - 8..].copy_from_slice(&last);
 }

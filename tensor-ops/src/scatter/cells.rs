@@ -1,11 +1,9 @@
 //! The loop that updates single elements.
 
 use tensor_core::Element;
-use tensor_core::kernel::simd::prefetch_far;
-use tensor_core::kernel::{INDEX_BLOCK, cache_sizes, cast};
+use tensor_core::kernel::simd::{PLACES_AHEAD, prefetch_far};
+use tensor_core::kernel::{INDEX_BLOCK, IndexWords, Indices, cache_sizes, cast};
 
-/// How many updates ahead their cells are prefetched.
-const AHEAD: usize = 48;
 /// How many single elements are located before any of them is written. Taken one at a time,
 /// each load can end up waiting for the address of the store before it.
 pub(super) const TOGETHER: usize = 4;
@@ -14,8 +12,21 @@ const LONG_RUN: usize = 6;
 
 /// Combines each of `values` into the cell that its place names, counted from `first`. Any places
 /// beyond the values are only prefetched.
+#[inline(always)]
+pub(super) fn update_cells<W: Element>(
+    cells: &mut [W],
+    (places, first): (Indices<'_>, usize),
+    values: &[W],
+    combine: impl Fn(W, W) -> W,
+) {
+    match places.words() {
+        IndexWords::Narrow(places) => update(cells, (places, first), values, combine),
+        IndexWords::Wide(places) => update(cells, (places, first), values, combine),
+    }
+}
+
 #[inline(never)]
-pub(super) fn update_cells<W: Element, P: Element>(
+fn update<W: Element, P: Element>(
     cells: &mut [W],
     (places, first): (&[P], usize),
     values: &[W],
@@ -26,7 +37,7 @@ pub(super) fn update_cells<W: Element, P: Element>(
     if is_far {
         places
             .iter()
-            .take(AHEAD)
+            .take(PLACES_AHEAD)
             .for_each(|&place| prefetch_far(cells.as_ptr().wrapping_add(cell(place))));
     }
     for (block, values) in values.chunks(INDEX_BLOCK).enumerate() {
@@ -46,7 +57,8 @@ pub(super) fn update_cells<W: Element, P: Element>(
             cells[at] = total;
             continue;
         }
-        let later = onward.get(AHEAD..).filter(|_| is_far).unwrap_or(&[]).as_chunks::<TOGETHER>().0;
+        let later =
+            onward.get(PLACES_AHEAD..).filter(|_| is_far).unwrap_or(&[]).as_chunks::<TOGETHER>().0;
         let ((groups, rest), (values, last_values)) =
             (places.as_chunks::<TOGETHER>(), values.as_chunks::<TOGETHER>());
         for (n, (&places, &values)) in groups.iter().zip(values).enumerate() {

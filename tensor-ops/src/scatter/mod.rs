@@ -8,15 +8,18 @@
 //! |---|---|
 //! | What users call, and its checks | `elements`, `rows`, `nd`, `plan` |
 //! | One element for each index: cut by the other axes | `planes`, `tile` |
-//! | One row for each index: cut by rows, then by columns | `job`, `owners`, `supply`, `scan`, `sorted` |
+//! | One row for each index: cut by rows, then by columns | `job`, `sharing`, `owners`, `supply`, `scan`, `sorted` |
 //! | Few rows, and a reduction whose order does not matter: cut the updates | `partials` |
-//! | The loops over rows, and what they read and write | `burst`, `cells`, `source`, `table` |
+//! | Few rows that are replaced: find each one's last update | `latest` |
+//! | The loops over rows, and what they read and write | `burst`, `lanes`, `cells`, `source`, `table` |
 //! | The reductions, and the counts of a mean | `reduce`, `tally` |
 
 mod burst;
 mod cells;
 mod elements;
 mod job;
+mod lanes;
+mod latest;
 mod nd;
 mod owners;
 mod partials;
@@ -25,6 +28,7 @@ mod planes;
 mod reduce;
 pub(crate) mod rows;
 mod scan;
+mod sharing;
 mod sorted;
 mod source;
 mod supply;

@@ -3,12 +3,13 @@
 //! Each task applies a stretch of the updates to rows of its own, and those are then applied to the
 //! destination. So no task reads the whole index.
 
+use std::ops::Range;
+
 use tensor_core::kernel::simd::LINE;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, RowsMut, TableMut, cache_sizes};
 use tensor_core::{Backend, Element};
 
-use super::job::{Updates, cost};
 use super::reduce::Rule;
 use super::source::Source;
 use super::supply::{RowPiece, Supply};
@@ -16,17 +17,18 @@ use super::supply::{RowPiece, Supply};
 /// Each task must have this many updates for each row, or merging costs what sharing gains.
 const UPDATES_PER_ROW: usize = 4;
 
-/// Scatters this way if it suits, and says whether it did.
-pub(super) fn scatter<T: Element, W: Element>(
+/// Scatters this way if it suits, and says whether it did. There are `count` rows of updates, which
+/// take this `cost`, and `apply` sends a range of them to a matrix of the destination's shape.
+pub(super) fn scatter<W: Element>(
     backend: &dyn Backend,
     rule: Rule,
-    updates: Updates<'_, T>,
-    dest: &mut TableMut<'_, W>,
+    [count, cost]: [usize; 2],
+    mut dest: TableMut<'_, W>,
+    apply: &(dyn Fn(Range<usize>, RowsMut<'_, W>) + Sync),
 ) -> bool {
-    let (rows, width, count) = (dest.count(), dest.width(), updates.targets.len());
+    let (rows, width) = (dest.count(), dest.width());
     let row_bytes = width * size_of::<W>();
-    let tasks =
-        work::useful_threads(backend, cost(count, row_bytes)).min(count / UPDATES_PER_ROW / rows);
+    let tasks = work::useful_threads(backend, cost).min(count / UPDATES_PER_ROW / rows);
     let suits = tasks > 1
         && rule.include_self
         && rule.is_associative::<W>()
@@ -45,9 +47,7 @@ pub(super) fn scatter<T: Element, W: Element>(
         stretches.ranges().zip(partials.chunks_mut(each)),
         |(positions, own)| {
             own.fill(identity);
-            let dest = TableMut::Matrix(RowsMut::new(&mut own[..rows * width], rows, width));
-            let supply = Supply::of(updates.targets, positions);
-            rule.apply(&mut RowPiece::<T, W> { dest, supply, source: updates.source }, &mut []);
+            apply(positions, RowsMut::new(&mut own[..rows * width], rows, width));
         },
     );
     every_row.iter_mut().enumerate().for_each(|(row, slot)| *slot = row);

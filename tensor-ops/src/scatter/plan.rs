@@ -9,11 +9,12 @@ use tensor_core::kernel::{
 use tensor_core::{AsView, AsViewMut, Backend, Element, ErrorKind, Index, Result, Sharded, Tensor};
 
 use super::elements::{scatter_checked, used_part, without_repeats};
-use super::job::{self, Updates};
+use super::job::Updates;
 use super::nd::{checked_slots, split_shape};
 use super::owners::Owners;
 use super::reduce::{Reduce, Rule};
 use super::rows::{check_list, checked_rows};
+use super::sharing;
 use super::sorted::ByOwner;
 use super::source::PackedSource;
 use super::table::{copied, scatter_table};
@@ -269,7 +270,7 @@ impl ScatterPlan {
 
     fn grouped(mut self, backend: &dyn Backend) -> Result<Self> {
         let (targets, rows) = (Indices::from(&**self.targets), self.bounds.iter().product());
-        let tasks = work::task_count(backend, job::cost(targets.len(), ASSUMED_ROW_BYTES));
+        let tasks = work::task_count(backend, sharing::cost(targets.len(), ASSUMED_ROW_BYTES));
         self.ascending = targets.ascends(backend);
         if tasks > 1 && rows as u64 <= ByOwner::MOST_ROWS {
             let owners = Owners::new(targets, rows, tasks);

@@ -3,11 +3,14 @@
 //! Seen as (outer, axis, inner), each outer position is a plane whose columns never meet. So tasks
 //! own planes, or strips of their columns, and nothing has to be grouped.
 
+use std::ops::Range;
+
 use tensor_core::kernel::simd::LINE;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{AroundAxis, Buffer, Grid, RowsMut};
+use tensor_core::kernel::{AroundAxis, Buffer, Grid, RowsMut, TableMut};
 use tensor_core::{Backend, Element, Result};
 
+use super::partials;
 use super::reduce::Rule;
 use super::tile::{Planes, Tile};
 
@@ -24,10 +27,29 @@ impl<T: Element> Planes<'_, T> {
         self,
         backend: &dyn Backend,
         rule: Rule,
-        dest: RowsMut<'_, W>,
+        mut dest: RowsMut<'_, W>,
     ) -> Result<()> {
         let AroundAxis { outer, len, inner } = self.shape;
         let cost = self.index.len().saturating_mul(UPDATE_COST);
+        let apply = |rows: Range<usize>, dest: RowsMut<'_, W>| {
+            let (index, shape) = (
+                self.index.range(rows.start * inner..rows.end * inner),
+                AroundAxis { len: rows.len(), ..self.shape },
+            );
+            let all = Planes { index, shape, source: self.source.rows(rows), ..self };
+            Tile { all, planes: 0..1, columns: 0..inner, dest }.scatter(rule, &mut []);
+        };
+        if outer == 1
+            && partials::scatter(
+                backend,
+                rule,
+                [len, cost],
+                TableMut::Matrix(dest.reborrow()),
+                &apply,
+            )
+        {
+            return Ok(());
+        }
         let planes = Parts::equal(outer, work::task_count(backend, cost));
         // Narrow strips read the index in short runs, so there are no more than threads need.
         let threads = work::useful_threads(backend, cost);

@@ -1,6 +1,6 @@
 //! The reductions, as passes over the updates of one piece of the destination.
 
-use tensor_core::kernel::{cast, ensure};
+use tensor_core::kernel::{as_words, cast, ensure};
 use tensor_core::{DType, Element, ErrorKind, Number, Result};
 
 use super::source::Source;
@@ -32,8 +32,9 @@ pub enum Reduce {
 /// A piece of the destination with the updates that go to it, which can be walked more than once.
 /// Its cells are `W`s, and the updates' values `T`s.
 pub(super) trait Piece<'a, T, W> {
-    /// Sets each update's cell to `combine(cell, value)`, in input order.
-    fn update(&mut self, combine: impl Fn(W, W) -> W + Copy);
+    /// Sets each update's cell to a function of the cell and the value, in input order. It comes in two
+    /// forms: one that suits the `lanes` of a vector, and one that suits a `single` element.
+    fn update(&mut self, lanes: impl Fn(W, W) -> W + Copy, single: impl Fn(W, W) -> W + Copy);
 
     /// The updates' values.
     fn source(&mut self) -> &mut Source<'a, T>;
@@ -43,24 +44,42 @@ pub(super) trait Piece<'a, T, W> {
     fn average(&mut self, room: &mut [usize], extra: usize);
 }
 
-/// Evaluates `a.method(b)` in the [`Number`] type that stands for `T`'s family. This gives what
-/// `T`'s own arithmetic would, without a bound that shuts out `bool`.
+/// Defines `function(a, b)` as that method of the [`Number`] type that stands for `T`'s family. This
+/// gives what `T`'s own arithmetic would, without a bound that shuts out `bool`.
 macro_rules! in_family {
-    ($T:ty, $a:expr, $method:ident, $b:expr) => {{
+    ($($function:ident),*) => {$(
         #[inline(always)]
-        fn apply<W: Number>(a: W, b: W) -> W {
-            a.$method(b)
+        fn $function<T: Element, U: Element>(a: T, b: U) -> T {
+            #[inline(always)]
+            fn apply<W: Number>(a: W, b: W) -> W {
+                a.$function(b)
+            }
+            if const { matches!(T::DTYPE, DType::F64) } {
+                cast(apply::<f64>(cast(a), cast(b)))
+            } else if const { T::DTYPE.is_float() } {
+                cast(apply::<f32>(cast(a), cast(b)))
+            } else if const { T::DTYPE.is_signed() } {
+                cast(apply::<i64>(cast(a), cast(b)))
+            } else {
+                cast(apply::<u64>(cast(a), cast(b)))
+            }
         }
-        if const { matches!(<$T>::DTYPE, DType::F64) } {
-            cast(apply::<f64>(cast($a), cast($b)))
-        } else if const { <$T>::DTYPE.is_float() } {
-            cast(apply::<f32>(cast($a), cast($b)))
-        } else if const { <$T>::DTYPE.is_signed() } {
-            cast(apply::<i64>(cast($a), cast($b)))
-        } else {
-            cast(apply::<u64>(cast($a), cast($b)))
-        }
-    }};
+    )*};
+}
+
+in_family!(least, greatest, plus, times, over);
+
+/// Whether one comparison settles an extreme: the `value` is no NaN, and what must be the `lesser`
+/// for it to win is not -0.0.
+#[inline(always)]
+fn is_plain<W: Element>(value: W, lesser: W) -> bool {
+    let is_negative_zero = as_words(&[lesser])[0] == as_words(&[cast::<f32, W>(-0.0)])[0];
+    !W::DTYPE.is_float() || (value.partial_cmp(&value).is_some() && !is_negative_zero)
+}
+
+#[cold]
+fn rarely<W>(combine: impl Fn(W, W) -> W, cell: W, value: W) -> W {
+    combine(cell, value)
 }
 
 /// The options that every scatter has.
@@ -116,31 +135,37 @@ impl Rule {
         let replace = |_, value| value;
         if let Some(identity) = self.identity().filter(|_| !self.include_self) {
             let source = std::mem::replace(piece.source(), Source::Scalar(identity));
-            piece.update(replace);
+            piece.update(replace, replace);
             *piece.source() = source;
         }
         let unneeded =
             || unreachable!("{:?} does not keep {} as {}", self.reduce, T::DTYPE, W::DTYPE);
         match self.reduce {
-            Reduce::Replace => piece.update(replace),
+            Reduce::Replace => piece.update(replace, replace),
             _ if const { is_half::<W>() } => unneeded(),
-            Reduce::Min => piece.update(
-                #[inline(always)]
-                |a, b| in_family!(W, a, least, b),
-            ),
-            Reduce::Max => piece.update(
-                #[inline(always)]
-                |a, b| in_family!(W, a, greatest, b),
-            ),
+            Reduce::Min => piece.update(least, |cell, value| match is_plain(value, value) {
+                true => {
+                    if value < cell {
+                        value
+                    } else {
+                        cell
+                    }
+                }
+                false => rarely(least, cell, value),
+            }),
+            Reduce::Max => piece.update(greatest, |cell, value| match is_plain(value, cell) {
+                true => {
+                    if value > cell {
+                        value
+                    } else {
+                        cell
+                    }
+                }
+                false => rarely(greatest, cell, value),
+            }),
             _ if const { matches!(W::DTYPE, DType::Bool) } => unneeded(),
-            Reduce::Multiply => piece.update(
-                #[inline(always)]
-                |a, b| in_family!(W, a, times, b),
-            ),
-            Reduce::Add | Reduce::Mean => piece.update(
-                #[inline(always)]
-                |a, b| in_family!(W, a, plus, b),
-            ),
+            Reduce::Multiply => piece.update(times, times),
+            Reduce::Add | Reduce::Mean => piece.update(plus, plus),
         }
         if self.reduce == Reduce::Mean {
             piece.average(room, self.include_self.into());
@@ -169,6 +194,6 @@ pub(super) const fn is_half<T: Element>() -> bool {
 #[inline]
 pub(super) fn divide<T: Element>(sums: &mut [T], count: usize) {
     for sum in sums {
-        *sum = in_family!(T, *sum, over, count);
+        *sum = over(*sum, count);
     }
 }

@@ -3,21 +3,19 @@
 use std::ops::Range;
 
 use fearless_simd::{prelude::*, u32x8};
-use tensor_core::kernel::simd::{LINE, SET_BITS, compress8, prefetch};
+use tensor_core::kernel::simd::{
+    SET_BITS, STREAM_AHEAD, compress8, prefetch_after, prefetch_onward,
+};
 use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, work};
 use tensor_core::{Element, vectorize};
 
 use super::burst::{Burst, Origins};
 
-/// How far ahead the index is prefetched. The hardware loses track of it among the updates.
-const INDICES_AHEAD: usize = 1024;
-/// The same where the values are read along with it, and the two share the cache.
-const CELLS_AHEAD: usize = 256;
-
 /// Hands `visit` the updates to the `owned` rows.
 pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn FnMut(Burst<'_>)) {
     let (mut room, mut masks) = (IndexBlock::default(), [0; INDEX_BLOCK / 8]);
     let (mut picked, first_row) = ([0; INDEX_BLOCK + 8], owned.start);
+    let (mut own, mut origins) = ([0; INDEX_BLOCK], [0; INDEX_BLOCK]);
     for block in work::blocks(0..targets.len(), INDEX_BLOCK) {
         let (first, rows) = (block.start, targets.read(block, &mut room));
         let masks = &mut masks[..rows.len().div_ceil(8)];
@@ -25,10 +23,13 @@ pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn F
         // In an index that is roughly in order, a block is wholly one owner's.
         let (any, all) = masks.iter().fold((0, !0), |(any, all), mask| (any | mask, all & mask));
         if all == u8::MAX {
-            visit(Burst { rows, first_row, origins: Origins::From(first) });
+            visit(Burst { rows: rows.into(), first_row, origins: Origins::From(first) });
         } else if any != 0 {
             let count = vectorize!(list(masks, &mut picked));
-            visit(Burst { rows, first_row, origins: Origins::Picked(first, &picked[..count]) });
+            for ((row, origin), &at) in own.iter_mut().zip(&mut origins).zip(&picked[..count]) {
+                (*row, *origin) = (rows[usize::from(at)] - first_row, first + usize::from(at));
+            }
+            visit(Burst::listed(&own[..count], &origins[..count]));
         }
     }
 }
@@ -50,12 +51,12 @@ pub(super) fn scan_cells<T: Element>(
             let (first, span) = (u32x8::splat(simd, owned.start as u32), u32x8::splat(simd, span));
             let mut count = 0;
             for (rows, values) in rows.iter().zip(values) {
-                prefetch(rows.as_ptr().wrapping_add(CELLS_AHEAD));
-                prefetch(values.as_ptr().wrapping_add(CELLS_AHEAD));
+                prefetch_onward(rows.as_ptr());
+                prefetch_onward(values.as_ptr());
                 let own = u32x8::from_fn(simd, |lane| rows[lane] as u32) - first;
                 let (mask, at) = (own.simd_lt(span).to_bitmask() as u8, count % INDEX_BLOCK);
-                cells[at..at + 8].copy_from_slice(&compress8(simd, own.as_array(), mask));
-                picked[at..at + 8].copy_from_slice(&compress8(simd, values, mask));
+                compress8(simd, own.as_array(), mask, cells[at..].first_chunk_mut().expect("eight more fit"));
+                compress8(simd, values, mask, picked[at..].first_chunk_mut().expect("eight more fit"));
                 count += mask.count_ones() as usize;
             }
             count
@@ -77,9 +78,7 @@ fn mark(rows: &[usize], owned: &Range<usize>, masks: &mut [u8]) {
     };
     let (chunks, rest) = rows.as_chunks::<32>();
     for (chunk, masks) in chunks.iter().zip(masks.as_chunks_mut().0) {
-        for line in (0..chunk.len()).step_by(LINE / size_of::<usize>()) {
-            prefetch(chunk.as_ptr().wrapping_add(INDICES_AHEAD + line));
-        }
+        prefetch_after(chunk, STREAM_AHEAD);
         let mut mask = 0u32;
         for (bit, &row) in chunk.iter().enumerate() {
             mask |= u32::from(is_owned(row)) << bit;

@@ -10,7 +10,7 @@ use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, INDEX_BLOCK, IndexBlock, Indices, Rows, RowsMut, copy};
 use tensor_core::{Backend, Element, Result};
 
-use super::burst::{Burst, Origins};
+use super::burst::Burst;
 use super::owners::Owners;
 use crate::address::slots::runs;
 
@@ -110,16 +110,16 @@ impl ByOwner {
                 let entries = &self.entries[segment.start..][..taken];
                 let outputs = rows[held..].iter_mut().zip(&mut origins[held..]);
                 for (n, ((row, origin), &entry)) in outputs.zip(entries).enumerate() {
-                    *row = (entry >> POSITION_BITS) as usize;
+                    *row = (entry >> POSITION_BITS) as usize - first_row;
                     *origin = if reordered { segment.start + n } else { first + position(entry) };
                 }
                 (segment.start, held) = (segment.start + taken, (held + taken) % INDEX_BLOCK);
                 if held == 0 {
-                    visit(Burst { rows: &rows, first_row, origins: Origins::Listed(&origins) });
+                    visit(Burst::listed(&rows, &origins));
                 }
             }
         }
-        visit(Burst { rows: &rows[..held], first_row, origins: Origins::Listed(&origins[..held]) });
+        visit(Burst::listed(&rows[..held], &origins[..held]));
     }
 
     /// For each chunk, its first update and the range of entries that belong to `owner`.

@@ -20,6 +20,13 @@ impl<T> Source<'_, T> {
         }
     }
 
+    pub(super) fn rows(self, range: Range<usize>) -> Self {
+        match self {
+            Self::Rows(rows) => Self::Rows(rows.range(range)),
+            scalar => scalar,
+        }
+    }
+
     /// The values as one column, if there are no gaps between the rows.
     pub(super) fn flattened(self) -> Option<Self> {
         match self {

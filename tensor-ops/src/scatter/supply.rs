@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use tensor_core::Element;
-use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, TableMut, same_type, work};
+use tensor_core::kernel::{Indices, TableMut, same_type};
 
-use super::burst::{Burst, Origins};
+use super::burst::{Burst, Origins, Pairs};
 use super::cells::update_cells;
+use super::lanes::update_rows;
 use super::reduce::{Piece, divide};
 use super::scan::{scan, scan_cells};
 use super::sorted::ByOwner;
@@ -22,6 +23,8 @@ pub(super) enum Supply<'a> {
         targets: Indices<'a>,
         positions: Range<usize>,
         first_row: usize,
+        /// Whether their rows are known never to fall.
+        ascending: bool,
     },
     /// The updates to a range of rows, picked out of the whole index.
     Within {
@@ -42,18 +45,14 @@ pub(super) enum Supply<'a> {
 impl<'a> Supply<'a> {
     /// The updates at `positions`, for a piece that has every row.
     pub(super) fn of(targets: Indices<'a>, positions: Range<usize>) -> Self {
-        Self::Stretch { targets, positions, first_row: 0 }
+        Self::Stretch { targets, positions, first_row: 0, ascending: false }
     }
 
     fn for_each_burst(&self, visit: &mut dyn FnMut(Burst<'_>)) {
         match *self {
-            Self::Stretch { targets, ref positions, first_row } => {
-                let mut room = IndexBlock::default();
-                let most = targets.as_usizes().map_or(INDEX_BLOCK, |_| usize::MAX);
-                for block in work::blocks(positions.clone(), most) {
-                    let origins = Origins::From(block.start);
-                    visit(Burst { rows: targets.read(block, &mut room), first_row, origins });
-                }
+            Self::Stretch { targets, ref positions, first_row, .. } => {
+                let origins = Origins::From(positions.start);
+                visit(Burst { rows: targets.range(positions.clone()), first_row, origins });
             }
             Self::Computed(bursts) => bursts(visit),
             Self::Within { targets, ref owned, .. } => scan(targets, owned, visit),
@@ -76,7 +75,7 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for RowPiece<'a, T, W> {
         &mut self.source
     }
 
-    fn update(&mut self, combine: impl Fn(W, W) -> W + Copy) {
+    fn update(&mut self, lanes: impl Fn(W, W) -> W + Copy, single: impl Fn(W, W) -> W + Copy) {
         if let (Supply::Within { targets, owned, rows }, Source::Rows(source)) =
             (&self.supply, self.source)
             && const { size_of::<T>() == size_of::<W>() }
@@ -86,15 +85,38 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for RowPiece<'a, T, W> {
                 (source.as_slice().and_then(same_type), self.dest.as_mut_slice())
         {
             return scan_cells((*targets, values), owned, &mut |cells, values| {
-                update_cells(dest, (cells, 0), &values[..cells.len()], combine);
+                update_cells(dest, (cells.into(), 0), &values[..cells.len()], single);
             });
         }
-        self.supply.for_each_burst(&mut |burst| burst.apply(&mut self.dest, self.source, combine));
+        let source = self.source;
+        if let (1, Some(cells)) = (self.dest.width(), self.dest.as_mut_slice()) {
+            return self.supply.for_each_burst(&mut |burst| {
+                burst.for_each_block(source, &mut |rows, values| {
+                    update_cells(cells, (rows, burst.first_row), values, single);
+                });
+            });
+        }
+        let mut pairs = Pairs::new(self.dest.reborrow());
+        self.supply.for_each_burst(&mut |burst| {
+            pairs.for_each_block(burst, source, &|pairs| update_rows(pairs, source, lanes));
+        });
     }
 
     fn average(&mut self, room: &mut [usize], extra: usize) {
+        if let Supply::Stretch { targets, ref positions, first_row, ascending: true } = self.supply
+        {
+            let mut start = positions.start;
+            for end in positions.start + 1..=positions.end {
+                let row = targets.get(end - 1);
+                if end == positions.end || targets.get(end) != row {
+                    divide(self.dest.row(row - first_row), end - start + extra);
+                    start = end;
+                }
+            }
+            return;
+        }
         let mut tally = Tally::new(room, self.dest.count());
-        self.supply.for_each_burst(&mut |burst| tally.add_all(burst.len(), |n| burst.get(n).0));
-        tally.for_each(|row, count| divide(self.dest.row(row), count + extra));
+        self.supply.for_each_burst(&mut |burst| tally.add_rows(burst.rows, burst.first_row));
+        tally.divide_rows(&mut self.dest, extra);
     }
 }

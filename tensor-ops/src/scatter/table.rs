@@ -7,12 +7,15 @@ use tensor_core::kernel::{
 use tensor_core::{Backend, Element, Result, TensorView, TensorViewMut, vectorize};
 
 use super::job::{Job, Updates};
-use super::partials;
 use super::reduce::{Rule, is_half};
+use super::supply::{RowPiece, Supply};
+use super::{latest, partials, sharing};
 use crate::table::AsTableMut;
 
 /// A destination with more than this many rows for each update is widened only where it is updated.
 pub(super) const ROWS_PER_UPDATE: usize = 4;
+/// Copies of up to this many rows take no time to speak of.
+const FEW_ROWS: usize = 1024;
 
 pub(super) fn scatter_table<T: Element>(
     backend: &dyn Backend,
@@ -38,7 +41,17 @@ fn in_place<T: Element, W: Element>(
     updates: Updates<'_, T>,
     mut dest: TableMut<'_, W>,
 ) -> Result<()> {
-    if partials::scatter(backend, rule, updates, &mut dest) {
+    let Updates { targets, source, .. } = updates;
+    let size = [targets.len(), sharing::cost(targets.len(), dest.width() * size_of::<W>())];
+    let apply = |positions, dest: RowsMut<'_, W>| {
+        let (dest, supply) = (TableMut::Matrix(dest), Supply::of(targets, positions));
+        rule.apply(&mut RowPiece { dest, supply, source }, &mut []);
+    };
+    // Ascending targets are cut by rows, which needs no copies, unless there are very few.
+    let is_cut = updates.ascending && dest.count() > FEW_ROWS;
+    if latest::scatter(backend, rule, updates, &mut dest)
+        || (!is_cut && partials::scatter(backend, rule, size, dest.reborrow(), &apply))
+    {
         return Ok(());
     }
     let shape = [dest.count(), dest.width(), size_of::<W>()];

@@ -1,8 +1,10 @@
 //! Counting the updates of each cell, in memory of the order of the updates.
 
-use tensor_core::kernel::{INDEX_BLOCK, work};
+use tensor_core::Element;
+use tensor_core::kernel::{INDEX_BLOCK, Indices, TableMut, work};
 
 use super::cells::update_cells;
+use super::reduce::divide;
 
 /// The words that a hashed tally has for each update: a cell and its count, in a half-empty table.
 const WORDS_PER_UPDATE: usize = 4;
@@ -32,18 +34,31 @@ impl<'a> Tally<'a> {
     /// Counts `cell(n)` for each `n` below `count`.
     #[inline(always)]
     pub(super) fn add_all(&mut self, count: usize, cell: impl Fn(usize) -> usize) {
+        let mut cells = [0; INDEX_BLOCK / 4];
+        for block in work::blocks(0..count, cells.len()) {
+            let cells = &mut cells[..block.len()];
+            cells.iter_mut().zip(block).for_each(|(slot, n)| *slot = cell(n));
+            self.add_rows((&*cells).into(), 0);
+        }
+    }
+
+    /// Counts each of `rows`, of which `first` is cell 0.
+    pub(super) fn add_rows(&mut self, rows: Indices<'_>, first: usize) {
         match self {
             Self::Dense(counts) => {
-                const ONES: [usize; INDEX_BLOCK / 4] = [1; _];
-                let mut cells = [0; ONES.len()];
-                for block in work::blocks(0..count, ONES.len()) {
-                    let cells = &mut cells[..block.len()];
-                    cells.iter_mut().zip(block).for_each(|(slot, n)| *slot = cell(n));
-                    update_cells(counts, (cells, 0), &ONES[..cells.len()], usize::wrapping_add);
+                static ONES: [usize; INDEX_BLOCK] = [1; _];
+                for block in work::blocks(0..rows.len(), INDEX_BLOCK) {
+                    let onward = rows.range(block.start..rows.len());
+                    update_cells(
+                        counts,
+                        (onward, first),
+                        &ONES[..block.len()],
+                        usize::wrapping_add,
+                    );
                 }
             }
             Self::Hashed(table) => {
-                for cell in (0..count).map(cell) {
+                for cell in (0..rows.len()).map(|n| rows.get(n) - first) {
                     // Mixed twice, since one multiplication leaves some strides in clusters.
                     let mixed = scramble(cell as u64);
                     let mut at = scale(scramble(mixed ^ mixed >> 32), table.len());
@@ -53,6 +68,14 @@ impl<'a> Tally<'a> {
                     table[at] = [cell, table[at][1] + 1];
                 }
             }
+        }
+    }
+
+    /// Turns the sums in the rows that were named into means of `extra` more values.
+    pub(super) fn divide_rows<W: Element>(self, sums: &mut TableMut<'_, W>, extra: usize) {
+        match (sums.width(), sums.as_mut_slice()) {
+            (1, Some(sums)) => self.for_each(|at, count| divide(&mut sums[at..=at], count + extra)),
+            _ => self.for_each(|row, count| divide(sums.row(row), count + extra)),
         }
     }
 

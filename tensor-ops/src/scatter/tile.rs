@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use tensor_core::Element;
-use tensor_core::kernel::simd::{LINE, prefetch, prefetch_far, prefetch_row};
+use tensor_core::kernel::simd::{LINE, prefetch, prefetch_far, prefetch_onward, prefetch_row};
 use tensor_core::kernel::{
-    AroundAxis, Buffer, INDEX_BLOCK, IndexBlock, Indices, RowsMut, TableMut, cache_sizes, cast,
-    copy, work,
+    AroundAxis, Buffer, Divisor, INDEX_BLOCK, IndexBlock, Indices, RowsMut, TableMut, cache_sizes,
+    cast, copy, work,
 };
 
 use super::burst::{Burst, Origins};
@@ -15,21 +15,20 @@ use super::reduce::{Piece, Rule, divide};
 use super::source::Source;
 use super::supply::{RowPiece, Supply};
 use super::tally::Tally;
+use crate::address::picks::Picks;
 use crate::address::slots::runs;
 
 /// Small planes are taken together up to this many updates, which spreads the cost of starting a
 /// pass and still lets the next pass find them in cache.
-const TILE_UPDATES: usize = 4096;
+const TILE_UPDATES: usize = 8192;
 /// A strip is at least a cache line wide. With up to this many rows it still fits the last-level cache.
 const TALLEST_STRIP: usize = 1 << 14;
 /// A strip is worth copying out and back if it gets an update for every this many cells.
 const CELLS_PER_UPDATE: usize = 4;
 /// Rows of the index shorter than this take longer to start on than to apply.
-const SHORT_ROW: usize = 8;
+const SHORT_ROW: usize = 32;
 /// How many rows ahead a strip's index and source are prefetched.
 const ROWS_AHEAD: usize = 8;
-/// How many updates ahead a line's index and source are prefetched.
-const UPDATES_AHEAD: usize = 512;
 
 /// The cache lines in the strips that a large plane is copied out in, to be updated in L2 cache. In
 /// place, a strip's rows can be a power of two apart, and then only a few are cached at a time.
@@ -72,11 +71,15 @@ impl<T: Element, W: Element> Tile<'_, T, W> {
     pub(super) fn scatter(mut self, rule: Rule, room: &mut [usize]) {
         let (all, first_plane, first_column) = (self.all, self.planes.start, self.columns.start);
         let lines = (strip_lines() / all.size).max((all.size <= TALLEST_STRIP).into());
-        let strip_width = lines * (LINE / size_of::<W>());
-        let in_strips = (1..self.columns.len()).contains(&strip_width)
+        let line = LINE / size_of::<W>();
+        let strip_width = (lines * line).min(self.columns.len());
+        // An odd number of lines from row to row spreads a column over all of the cache.
+        let pitch = (strip_width.div_ceil(line) | 1) * line;
+        // In place, a task would also take the lines beside its columns from its neighbours.
+        let in_strips = (1..all.shape.inner).contains(&strip_width)
             && all.shape.len * CELLS_PER_UPDATE >= all.size;
         // The copy only saves time, so a task that cannot allocate it goes without.
-        let mut strip = in_strips.then(|| Buffer::scratch(all.size * strip_width).ok()).flatten();
+        let mut strip = in_strips.then(|| Buffer::scratch(all.size * pitch).ok()).flatten();
         let step = if strip.is_some() { 1 } else { all.tile_planes() };
         for planes in work::blocks(self.planes, step) {
             let row_of = |plane| (plane - first_plane) * all.rows_per_plane();
@@ -88,8 +91,8 @@ impl<T: Element, W: Element> Tile<'_, T, W> {
             for columns in work::blocks(self.columns.clone(), strip_width) {
                 let mut place =
                     dest.columns(columns.start - first_column..columns.end - first_column);
-                let cells = &mut strip[..all.size * columns.len()];
-                let mut copy = RowsMut::new(cells, all.size, columns.len());
+                let mut padded = RowsMut::new(strip, all.size, pitch);
+                let mut copy = padded.columns(0..columns.len());
                 let rows = place.as_rows();
                 copy::gather_rows(copy.reborrow(), |row| rows.row(row));
                 let mut tile = Tile { all, planes: planes.clone(), columns, dest: copy };
@@ -114,21 +117,17 @@ impl<T: Element, W: Element> Tile<'_, T, W> {
         let (Some(source), Some(cells)) = (source, self.dest.as_mut_slice()) else {
             return rule.apply(&mut self, room);
         };
+        let first = self.planes.start * len * inner;
+        let index = self.all.index.range(first..self.planes.end * len * inner);
+        let shape = [self.planes.len(), len, inner];
+        let picks = Picks::new(index, &shape, 1, &[self.planes.len(), size, inner]);
         let bursts = |visit: &mut dyn FnMut(Burst<'_>)| {
-            let (mut picks, mut rows) = (IndexBlock::default(), [0; INDEX_BLOCK]);
-            let (per_plane, mut plane_start, mut column, mut done) = (len * inner, 0, 0, 0);
-            let updates = self.planes.start * per_plane..self.planes.end * per_plane;
-            for block in work::blocks(updates, INDEX_BLOCK) {
-                let (rows, origins) = (&mut rows[..block.len()], Origins::From(block.start));
-                for (row, pick) in rows.iter_mut().zip(self.all.index.read(block, &mut picks)) {
-                    *row = plane_start + pick * inner + column;
-                    column = if column + 1 == inner { 0 } else { column + 1 };
-                    done += 1;
-                    if done == per_plane {
-                        (plane_start, done) = (plane_start + size * inner, 0);
-                    }
-                }
-                visit(Burst { rows, first_row: 0, origins });
+            let mut rows = [0; INDEX_BLOCK];
+            for block in work::blocks(0..index.len(), INDEX_BLOCK) {
+                let (rows, origins) =
+                    (&mut rows[..block.len()], Origins::From(first + block.start));
+                picks.number_checked(block, rows);
+                visit(Burst { rows: (&*rows).into(), first_row: 0, origins });
             }
         };
         let dest = TableMut::Matrix(RowsMut::new(cells, self.planes.len() * size * inner, 1));
@@ -206,10 +205,10 @@ fn update_stretch<T: Element, W: Element>(
         let mut update = |n: usize, pick: usize| line[pick] = combine(line[pick], value(n));
         in_turn(picks, &mut update, |n| {
             prefetch(ahead.wrapping_add(n * step));
-            prefetch(picks.as_ptr().wrapping_add(n + UPDATES_AHEAD));
+            prefetch_onward(picks.as_ptr().wrapping_add(n));
             if let Source::Rows(values) = all.source {
                 let row = values.address(stretch.source_row);
-                prefetch(row.wrapping_add(stretch.column + n + UPDATES_AHEAD));
+                prefetch_onward(row.wrapping_add(stretch.column + n));
             }
         });
     } else {
@@ -252,7 +251,7 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for Tile<'a, T, W> {
         &mut self.all.source
     }
 
-    fn update(&mut self, combine: impl Fn(W, W) -> W + Copy) {
+    fn update(&mut self, _: impl Fn(W, W) -> W + Copy, combine: impl Fn(W, W) -> W + Copy) {
         let Self { all, planes, columns, dest } = self;
         let layout = (&*all, columns.start);
         for_each_stretch(all, (planes, columns), |stretch| match all.source {
@@ -270,7 +269,8 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for Tile<'a, T, W> {
     fn average(&mut self, room: &mut [usize], extra: usize) {
         let Self { all, planes, columns, dest } = self;
         let width = dest.width();
-        let mut tally = Tally::new(room, dest.count() * width);
+        let (mut tally, by_width) =
+            (Tally::new(room, dest.count() * width), Divisor::new(width, dest.count() * width));
         for_each_stretch(all, (planes, columns), |stretch| {
             let (picks, first) = (stretch.picks, stretch.column - columns.start);
             let within = |n| if all.as_lines { picks[n] } else { picks[n] * width + first + n };
@@ -279,7 +279,8 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for Tile<'a, T, W> {
         match dest.as_mut_slice() {
             Some(cells) => tally.for_each(|at, count| divide(&mut cells[at..=at], count + extra)),
             None => tally.for_each(|at, count| {
-                divide(&mut dest.row(at / width)[at % width..][..1], count + extra);
+                let row = by_width.divide(at);
+                divide(&mut dest.row(row)[at - row * width..][..1], count + extra);
             }),
         }
     }

@@ -49,3 +49,15 @@ proptest! {
         });
     }
 }
+
+#[test]
+fn replacing_keeps_the_bits_of_a_half() {
+    let signalling = f16::from_bits(0x7c01);
+    for width in [1, 3, 20] {
+        let src =
+            Tensor::from_fn([1, width], |n| if n == 0 { signalling } else { f16::ONE }).unwrap();
+        let dest = Tensor::<f16>::zeros([2, width]).unwrap();
+        let rows = ScatterRows::new().run_copy(&Sequential, &dest, [1], &src).unwrap();
+        assert_eq!(rows[[1, 0]].to_bits(), 0x7c01);
+    }
+}

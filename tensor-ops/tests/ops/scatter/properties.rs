@@ -217,6 +217,10 @@ fn long_indices_and_large_planes_keep_the_order_of_the_loop() {
         check_elements(&mut draw, &[3, 50], &[3, 5000], 1);
         check_elements(&mut draw, &[4000, 35], &[1000, 35], 0);
     }
+    for width in [2, 3, 5, 7, 9, 40] {
+        check_elements(&mut draw, &[6, width], &[150, width], 0);
+        check_rows(&mut draw, 30, width, 600 / width.div_ceil(9));
+    }
 }
 
 proptest! {
