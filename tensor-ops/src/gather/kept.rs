@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use tensor_core::kernel::work::{self, Parts, Split};
-use tensor_core::kernel::{Buffer, INDEX_BLOCK, RowsMut, WORD, for_each_mark, marks};
+use tensor_core::kernel::{
+    Buffer, INDEX_BLOCK, RowsMut, Traffic, WORD, compress, for_each_mark, marks,
+};
 use tensor_core::{Backend, Element, Result, vectorize};
 
 /// Writes a row for each of some ascending positions.
@@ -12,7 +14,7 @@ type Writer<'a, U> = &'a (dyn Fn(&[usize], RowsMut<'_, U>) + Sync);
 
 /// A mask as bits, cut into parts whose set bits have been counted.
 pub(super) struct Kept {
-    words: Buffer<u64>,
+    pub(super) words: Buffer<u64>,
     parts: Parts,
     counts: SmallVec<[usize; 1]>,
     pub(super) total: usize,
@@ -60,13 +62,10 @@ impl Kept {
 
     /// Copies the kept `values` to `out`.
     pub(super) fn compress<T: Element>(&self, backend: &dyn Backend, values: &[T], out: &mut [T]) {
+        let streams = Traffic::of_pass(size_of_val(values), size_of_val(out)).streams;
         self.share(backend, RowsMut::new(out, self.total, 1), &|numbers, mut out| {
-            let mut rest = out.as_mut_slice().expect("a single column has no gaps");
-            let words = self.words[numbers.clone()].iter().zip(values[numbers.start * WORD..].chunks(WORD));
-            vectorize!(@256 _simd => for (&word, values) in words {
-                let out = rest.split_off_mut(..word.count_ones() as usize).expect("they were counted");
-                for_each_mark(word, out, |slot, bit| *slot = values[bit]);
-            });
+            let out = out.as_mut_slice().expect("a single column has no gaps");
+            compress(&self.words[numbers.clone()], &values[numbers.start * WORD..], out, streams);
         });
     }
 
@@ -91,7 +90,7 @@ impl Kept {
     }
 
     /// Gives `task` each part's words, with its rows of `out`.
-    fn share<U: Element>(
+    pub(super) fn share<U: Element>(
         &self,
         backend: &dyn Backend,
         out: RowsMut<'_, U>,

@@ -1,15 +1,17 @@
-//! `boolean_mask` and `nonzero`, whose results are as long as a count that has to be taken first.
+//! `boolean_mask`, whose result is as long as a count that has to be taken first.
 
-use smallvec::SmallVec;
+use tensor_core::kernel::simd::LINE;
 use tensor_core::kernel::{
-    Buffer, Contiguous, Divisor, Indices, RowsMut, Traffic, copy, ensure, join_shapes, operation,
-    resolve_axis,
+    Indices, RowsMut, Traffic, ensure, join_shapes, operation, resolve_axis,
 };
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor};
 
 use super::along::{gather_directly, gather_slices};
 use super::kept::Kept;
 use crate::address::slots::Slots;
+
+/// Rows of this many bytes are listed first, so that tasks get equal shares however few there are.
+const LISTED_FROM: usize = 8 * LINE;
 
 /// The slices of `x` where `mask` is true, in row-major order: `tf.boolean_mask`, or `x[mask]`.
 /// [`BooleanMask`] has the rules and the options.
@@ -91,7 +93,7 @@ impl BooleanMask {
                     return Ok(());
                 }
                 let mut out = RowsMut::new(out, lines * kept.total, width);
-                if lines == 1 {
+                if lines == 1 && width * size_of::<T>() < LISTED_FROM {
                     let slots = Slots::new(backend, &x, depth, kept.total)?;
                     // Kept rows ascend, which the hardware foresees.
                     let traffic = Traffic { prefetches: false, ..slots.traffic(&out) };
@@ -106,123 +108,5 @@ impl BooleanMask {
                 }
             })
         })
-    }
-}
-
-/// The coordinates of the elements that are not zero or `false`, one to a row and in row-major
-/// order: `torch.nonzero`, `numpy.argwhere`, and `tf.where` with one argument.
-///
-/// The result has shape `[count, rank]`, which is what [`gather_nd`](crate::gather_nd) takes. NaN is
-/// not zero, and -0.0 is.
-///
-/// ```
-/// use tensor_ops::{nonzero, tensor};
-///
-/// assert_eq!(nonzero([[0, 7], [8, 0]])?, tensor![[0, 1], [1, 0]]);
-/// # Ok::<(), tensor_ops::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// If the result cannot be allocated.
-#[doc(alias = "argwhere", alias = "where")]
-#[expect(clippy::disallowed_methods)]
-pub fn nonzero<T: Element>(x: impl AsView<T>) -> Result<Tensor<i64>> {
-    Nonzero::new().run(&Parallel::new(), x)
-}
-
-/// [`nonzero`] on a backend of your choice.
-///
-/// ```
-/// use tensor_ops::{Nonzero, Sequential, tensor};
-///
-/// assert_eq!(Nonzero::new().run(&Sequential, [true, false, true])?, tensor![[0], [2]]);
-/// # Ok::<(), tensor_ops::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Nonzero(());
-
-impl Default for Nonzero {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Nonzero {
-    /// There are no options to set.
-    pub fn new() -> Self {
-        Self(())
-    }
-
-    /// Lists the coordinates.
-    ///
-    /// # Errors
-    ///
-    /// If the result cannot be allocated.
-    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<i64>> {
-        operation("nonzero", || {
-            let x = x.as_view();
-            let flags = match x.same_type() {
-                Some(flags) => flags.contiguous(backend)?,
-                None => {
-                    let mut flags = Buffer::scratch(x.len())?;
-                    copy::cast_slice(backend, &x.contiguous(backend)?, &mut flags);
-                    Contiguous::Copied(flags)
-                }
-            };
-            let kept = Kept::count(backend, &flags, x.rank() * size_of::<i64>())?;
-            let shape = SmallVec::<[_; 4]>::from_iter(
-                x.shape().iter().map(|&dim| Divisor::new(dim, x.len())),
-            );
-            Tensor::build(&[kept.total, x.rank()], |out| {
-                if !out.is_empty() {
-                    let out = RowsMut::new(out, kept.total, x.rank());
-                    kept.fill(backend, out, &|positions, mut out| {
-                        unravel_all(
-                            positions,
-                            &shape,
-                            out.as_mut_slice().expect("the rows are adjacent"),
-                        );
-                    });
-                }
-                Ok(())
-            })
-        })
-    }
-}
-
-/// Writes the coordinates in `shape` of each of the ascending `positions`.
-fn unravel_all(positions: &[usize], shape: &[Divisor], out: &mut [i64]) {
-    /// Along a last axis this long, most positions share the others with the one before.
-    const LONG: usize = 32;
-
-    #[inline(always)]
-    fn each(positions: &[usize], shape: &[Divisor], at: &mut [i64], out: &mut [i64]) {
-        let (last, mut line) = (at.len() - 1, 0..0);
-        let len = if shape[last].value >= LONG { shape[last].value } else { 0 };
-        for (&position, out) in positions.iter().zip(out.chunks_exact_mut(at.len())) {
-            if position >= line.end {
-                let mut rest = position;
-                for axis in (1..=last).rev() {
-                    let outer = shape[axis].divide(rest);
-                    (at[axis], rest) = ((rest - outer * shape[axis].value) as i64, outer);
-                }
-                at[0] = rest as i64;
-                line.start = position - at[last] as usize;
-                line.end = line.start + len;
-            }
-            out[..last].copy_from_slice(&at[..last]);
-            out[last] = (position - line.start) as i64;
-        }
-    }
-
-    // The usual ranks get loops of their own, which are unrolled.
-    match shape.len() {
-        1 => out.iter_mut().zip(positions).for_each(|(out, &position)| *out = position as i64),
-        2 => each(positions, shape, &mut [0; 2], out),
-        3 => each(positions, shape, &mut [0; 3], out),
-        4 => each(positions, shape, &mut [0; 4], out),
-        rank => each(positions, shape, &mut vec![0; rank], out),
     }
 }

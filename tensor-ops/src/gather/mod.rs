@@ -9,8 +9,10 @@ mod elements;
 mod kept;
 mod mask;
 mod nd;
+mod nonzero;
 
 pub use along::{Gather, gather};
 pub use elements::{GatherElements, gather_elements};
-pub use mask::{BooleanMask, Nonzero, boolean_mask, nonzero};
+pub use mask::{BooleanMask, boolean_mask};
 pub use nd::{GatherNd, gather_nd};
+pub use nonzero::{Nonzero, nonzero};

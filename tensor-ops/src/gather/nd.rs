@@ -5,7 +5,7 @@ use std::ops::Range;
 use tensor_core::kernel::{PackedIndices, Shape, join_shapes, operation};
 use tensor_core::{AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Tensor};
 
-use super::along::check_batch;
+use super::along::{check_batch, gather_directly};
 use crate::address::coordinates::{Coordinates, split_depth};
 use crate::address::slots::{self, Slots, runs};
 
@@ -125,7 +125,12 @@ impl GatherNd {
                 }
                 Ok(())
             };
-            out.with_rows(backend, list_rank, |out| {
+            out.with_rows(backend, list_rank, |mut out| {
+                if (first_axis, depth) == (0, 1)
+                    && gather_directly(backend, &params, 0..1, packed.indices(), out.reborrow())
+                {
+                    return Ok(());
+                }
                 let slots = Slots::new(backend, &params, first_axis + depth, out.count())?;
                 slots.gather(backend, &numbering, out)
             })

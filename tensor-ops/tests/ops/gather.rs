@@ -4,9 +4,9 @@ use proptest::prelude::*;
 use tensor_core::kernel::unravel;
 use tensor_core::testing::{assert_uses_threads, on_every_backend};
 use tensor_ops::{
-    Backend, BooleanMask, ErrorKind, Gather, GatherElements, GatherNd, Nonzero, Result, Sequential,
-    Tensor, TensorViewMut, boolean_mask, gather, gather_elements, gather_nd, nonzero, stack,
-    tensor,
+    Backend, BooleanMask, Element, ErrorKind, Gather, GatherElements, GatherNd, Nonzero, Result,
+    Sequential, Tensor, TensorViewMut, boolean_mask, gather, gather_elements, gather_nd, nonzero,
+    stack, tensor,
 };
 
 use crate::strategies::{Draw, Strided, draw, seeded};
@@ -231,6 +231,51 @@ fn masks_of_many_words_keep_their_order() -> Result<()> {
         });
     }
     Ok(())
+}
+
+#[test]
+fn masks_move_elements_of_every_size() {
+    fn check<T: Element>(x: &Tensor<i32>, mask: &Tensor<bool>) {
+        let x = x.cast::<T>().unwrap();
+        let kept = x.as_slice().iter().zip(mask.as_slice()).filter(|(_, kept)| **kept);
+        let kept = Vec::from_iter(kept.map(|(&value, _)| value));
+        on_every_backend(|backend| {
+            assert_eq!(BooleanMask::along(0).run(backend, &x, mask).unwrap().as_slice(), kept)
+        });
+    }
+
+    let mut draw = Draw::new(3);
+    let (x, mask) = (
+        draw.tensor(&[2100], |draw| draw.bits() as i32),
+        draw.tensor(&[2100], |draw| draw.below(3) > 0),
+    );
+    check::<u8>(&x, &mask);
+    check::<i16>(&x, &mask);
+    check::<i64>(&x, &mask);
+}
+
+#[test]
+fn positions_are_right_across_many_short_rows() {
+    let mut draw = Draw::new(4);
+    for shape in [&[700][..], &[3, 130, 3], &[2, 3, 50, 7], &[2, 2, 1, 90, 2, 3], &[2, 300, 1]] {
+        let mask = draw.tensor(shape, |draw| draw.below(3) == 0);
+        let marked =
+            (0..mask.len()).filter(|&n| mask.as_slice()[n]).flat_map(|n| unravel(n, shape));
+        let marked = Vec::from_iter(marked.map(|at| at as i64));
+        let (x, axis) = (draw.tensor(shape, |draw| draw.bits() as i32), draw.below(shape.len()));
+        let index = draw.indices(shape, shape[axis]);
+        let expected = picked(&x, shape, |at| {
+            let position = at.iter().zip(shape).fold(0, |position, (at, dim)| position * dim + at);
+            [&at[..axis], &[index.as_slice()[position] as usize], &at[axis + 1..]].concat()
+        });
+        on_every_backend(|backend| {
+            assert_eq!(Nonzero::new().run(backend, &mask).unwrap().as_slice(), marked);
+            assert_eq!(
+                GatherElements::along(axis as isize).run(backend, &x, &index).unwrap(),
+                expected
+            );
+        });
+    }
 }
 
 #[test]
