@@ -1,7 +1,7 @@
 //! Joining tensors along an axis, old or new.
 
 use tensor_core::kernel::copy_view;
-use tensor_core::kernel::{Shape, ensure, lists, operation, resolve_axis};
+use tensor_core::kernel::{Divisor, Shape, ensure, lists, operation, resolve_axis};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Selector, Tensor, TensorView, s};
 
 use super::runs::Runs;
@@ -154,8 +154,11 @@ fn join<T: Element>(
         return runs.take(backend, parts, 0, levels)?.into_ragged();
     };
     let rows = first.levels()[above].nrows();
+    let splits = lists::collect(parts.iter().map(|part| part.levels()[above]))?;
+    let by_count = Divisor::new(count, rows.saturating_mul(count));
     let runs = Runs::of_ranges(backend, rows.saturating_mul(count), |run| {
-        parts[run % count].levels()[above].row(run / count)
+        let row = by_count.divide(run);
+        splits[run - row * count].row(row)
     })?;
     let mut levels = first.owned_levels(above)?;
     match kind {

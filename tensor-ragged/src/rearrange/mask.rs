@@ -1,7 +1,11 @@
 //! Keeping the rows or items that a mask marks.
 
+use std::ops::Range;
+
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
-use tensor_core::kernel::{Buffer, WORD, ensure, for_each_mark, marks, operation};
+use tensor_core::kernel::{
+    Buffer, Traffic, WORD, compress, ensure, for_each_mark, marks, operation,
+};
 use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
 
 use super::runs::take_positions;
@@ -157,34 +161,27 @@ impl Marks {
         Tensor::build(&[splits.nrows() + 1], |out| {
             let parts = Parts::even(backend, out.len(), 2 * SCALAR_STEP);
             work::run(backend, &parts, out, |rows, out| {
-                for (split, item) in out.iter_mut().zip(rows.map(|row| splits.start(row))) {
-                    let earlier = self.words[item / WORD] & !(u64::MAX << (item % WORD));
-                    *split = self.before.as_slice()[item / WORD] + i64::from(earlier.count_ones());
-                }
+                let (words, before) = (&*self.words, self.before.as_slice());
+                vectorize!(@256 _simd => for (split, item) in out.iter_mut().zip(rows.map(|row| splits.start(row))) {
+                    let earlier = words[item / WORD] & !(u64::MAX << (item % WORD));
+                    *split = before[item / WORD] + i64::from(earlier.count_ones());
+                });
             });
             Ok(())
         })
     }
 
-    /// `value` of each marked position.
+    /// A list with an element for each mark, which `write` fills for a range of words at a time.
     fn collect<U: Element>(
         &self,
         backend: &dyn Backend,
-        value: impl Fn(usize) -> U + Sync,
+        write: &(dyn Fn(Range<usize>, &mut [U]) + Sync),
     ) -> Result<Tensor<U>> {
         let splits = Splits::trusted(self.before.as_slice());
         Tensor::build(&[splits.items()], |values| {
-            let parts = splits.parts(backend, 2 * SCALAR_STEP, SCALAR_STEP);
-            work::run(
-                backend,
-                &parts,
-                RaggedRowsMut { values, splits, width: 1 },
-                |own, mut out| {
-                    vectorize!(@256 _simd => for (n, number) in own.enumerate() {
-                        for_each_mark(self.words[number], out.row(n), |slot, bit| *slot = value(number * WORD + bit));
-                    });
-                },
-            );
+            let parts = splits.parts(backend, 8 * SCALAR_STEP, 2 * size_of::<U>());
+            let out = RaggedRowsMut { values, splits, width: 1 };
+            work::run(backend, &parts, out, |own, out| write(own, out.values));
             Ok(())
         })
     }
@@ -198,9 +195,19 @@ impl Marks {
     ) -> Result<RaggedTensor<T>> {
         if axis + 1 == input.rank() {
             let values = input.as_slice();
-            return RaggedTensor::from_trusted(self.collect(backend, |at| values[at])?, levels);
+            let kept = self.before.as_slice()[self.words.len()] as usize * size_of::<T>();
+            let streams = Traffic::of_pass(size_of_val(values), kept).streams;
+            let values = self.collect(backend, &|own, out| {
+                compress(&self.words[own.clone()], &values[own.start * WORD..], out, streams);
+            })?;
+            return RaggedTensor::from_trusted(values, levels);
         }
-        let positions = self.collect(backend, |at| at)?;
+        let positions = self.collect(backend, &|own, mut out| {
+            vectorize!(@256 _simd => for (number, &word) in own.clone().zip(&self.words[own]) {
+                let out = out.split_off_mut(..word.count_ones() as usize).expect("they were counted");
+                for_each_mark(word, out, |slot, bit| *slot = number * WORD + bit);
+            });
+        })?;
         take_positions(backend, input, axis, positions.as_slice().into(), levels)?.into_ragged()
     }
 }

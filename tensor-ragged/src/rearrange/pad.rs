@@ -5,7 +5,9 @@ use std::ops::Range;
 use tensor_core::kernel::copy::{copy_row, fill};
 use tensor_core::kernel::copy_view;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{RowsMut, Shape, element_count, ensure, join_shapes, operation};
+use tensor_core::kernel::{
+    RowsMut, RunWriter, Shape, Traffic, element_count, ensure, join_shapes, operation, spool_items,
+};
 use tensor_core::{
     AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Selector, Tensor, TensorViewMut,
     vectorize,
@@ -16,9 +18,15 @@ use crate::splits::valid::Splits;
 use crate::tensor::owned::on_tensor_and_view;
 use crate::tensor::view::{AsRagged, RaggedView};
 
-/// A line of up to this many bytes is filled whole and then overwritten, which is cheaper than the
-/// mispredicted branches of filling only its gaps.
-const FILL_WHOLE: usize = 512;
+/// Up to this many bytes, finding a line's parts takes about as long as writing them.
+const SHORT_LINE: usize = 2048;
+
+/// What is written where the input has an element.
+#[derive(Clone, Copy)]
+enum Filling<'a, U> {
+    Values(&'a [U]),
+    Mark(U),
+}
 
 on_tensor_and_view!(
     /// Pads every row on the right, to the [`bounding_shape`](Self::bounding_shape). [`Pad`] has
@@ -146,7 +154,7 @@ impl<T: Element> Pad<T> {
         operation("pad", || {
             let input = input.as_ragged();
             Tensor::build_view(&self.result_shape(&input)?[..=input.ragged_rank()], |out| {
-                self.write_lines(backend, input.levels(), false, out, |_, out| out.fill(true))
+                self.write_lines(backend, input.levels(), false, out, Filling::Mark(true))
             })
         })
     }
@@ -182,14 +190,7 @@ impl<T: Element> Pad<T> {
             .then(|| self.resize_items(backend, input, inner_shape))
             .transpose()?;
         let values = resized.as_ref().map_or(input.as_slice(), Tensor::as_slice);
-        self.write_lines(
-            backend,
-            input.levels(),
-            self.value,
-            out,
-            #[inline(always)]
-            |first, out| copy_row(out, &values[first..][..out.len()]),
-        )
+        self.write_lines(backend, input.levels(), self.value, out, Filling::Values(values))
     }
 
     /// The flat values, with each item padded or cut to `inner_shape`.
@@ -230,15 +231,47 @@ impl<T: Element> Pad<T> {
         kept.nth((line % dim).checked_sub(at)?)
     }
 
-    /// Writes `out` as lines along the last ragged axis. `copy` fills a part of a line with the
-    /// input's elements from the given offset on.
+    /// Writes a whole line of `dim` items for each of some `rows`.
+    fn write_rows<U: Element>(
+        &self,
+        splits: Splits<'_>,
+        rows: Range<usize>,
+        [dim, width]: [usize; 2],
+        (filling, value): (Filling<'_, U>, U),
+        out: &mut [U],
+    ) {
+        vectorize!(@256 _simd => {
+            let (line, filling, value, mut out) = (dim * width, filling, value, &mut *out);
+            let (writer, pads_left, cuts_left) = (RunWriter::new::<U>(line), self.side == Side::Left, self.truncate == Side::Left);
+            let (first, bounds) = (splits.as_slice()[0], &splits.as_slice()[rows.start..=rows.end]);
+            for bounds in bounds.windows(2) {
+                let (start, end) = ((bounds[0] - first) as usize * width, (bounds[1] - first) as usize * width);
+                let len = (end - start).min(line);
+                if pads_left {
+                    writer.fill(out, value, line - len);
+                    out = &mut out[line - len..];
+                }
+                match filling {
+                    Filling::Values(values) => writer.copy(out, &values[if cuts_left { end - len } else { start }..], len),
+                    Filling::Mark(mark) => writer.fill(out, mark, len),
+                }
+                out = &mut out[len..];
+                if !pads_left {
+                    writer.fill(out, value, line - len);
+                    out = &mut out[line - len..];
+                }
+            }
+        });
+    }
+
+    /// Writes `out` as lines along the last ragged axis.
     fn write_lines<U: Element>(
         &self,
         backend: &dyn Backend,
         levels: &[Splits<'_>],
         value: U,
         mut out: TensorViewMut<'_, U>,
-        copy: impl Fn(usize, &mut [U]) + Sync,
+        filling: Filling<'_, U>,
     ) -> Result<()> {
         if out.view().is_empty() {
             return Ok(());
@@ -246,25 +279,49 @@ impl<T: Element> Pad<T> {
         let (shape, axis) = (Shape::from_slice(out.shape()), levels.len());
         let (last, dim) = (levels[axis - 1], shape[axis]);
         let width: usize = shape[axis + 1..].iter().product();
-        let write = |lines: Range<usize>, columns: Range<usize>, mut out: RowsMut<'_, U>| {
-            let whole = columns.len() * size_of::<U>() <= FILL_WHOLE;
-            vectorize!(for (line, out) in lines.clone().zip(out.iter_mut()) {
-                let row = match axis {
-                    1 => (line < last.nrows()).then_some(line),
-                    _ => self.source(levels, &shape[..axis], line),
-                };
+        let bytes = out.view().len() * size_of::<U>();
+        let streams =
+            Traffic::of_pass((last.items() * width * size_of::<U>()).min(bytes), bytes).streams;
+        let write_any = |lines: Range<usize>, columns: Range<usize>, mut out: RowsMut<'_, U>| {
+            vectorize!(@256 _simd => for (line, out) in lines.clone().zip(out.iter_mut()) {
+                let row = self.source(levels, &shape[..axis], line);
                 let (kept, at) = self.place(row.map_or(0..0, |row| last.row(row)), dim);
-                let clip = |item: usize| (item * width).max(columns.start).min(columns.end);
-                let (start, end) =
-                    (clip(at) - columns.start, clip(at + kept.len()) - columns.start);
-                if whole {
-                    out.fill(value);
-                } else {
-                    out[..start].fill(value);
-                    out[end..].fill(value);
-                }
+                let clip = |item: usize| (item * width).clamp(columns.start, columns.end) - columns.start;
+                let (start, end) = (clip(at), clip(at + kept.len()));
                 let skipped = columns.start.saturating_sub(at * width).min(kept.len() * width);
-                copy(kept.start * width + skipped, &mut out[start..end]);
+                out[..start].fill(value);
+                match filling {
+                    Filling::Values(values) => copy_row(&mut out[start..end], &values[kept.start * width + skipped..][..end - start]),
+                    Filling::Mark(mark) => out[start..end].fill(mark),
+                }
+                out[end..].fill(value);
+            });
+        };
+        let write = |lines: Range<usize>, columns: Range<usize>, mut out: RowsMut<'_, U>| {
+            let len = columns.len();
+            let Some(out) = out.as_mut_slice() else { return write_any(lines, columns, out) };
+            if len * size_of::<U>() > SHORT_LINE {
+                return spool_items(out, 1, streams, &mut |some, mut out| {
+                    for line in some.start / len..some.end.div_ceil(len) {
+                        let own =
+                            some.start.saturating_sub(line * len)..len.min(some.end - line * len);
+                        let out = out.split_off_mut(..own.len()).expect("the lines fill the block");
+                        let (line, own) = (
+                            lines.start + line,
+                            columns.start + own.start..columns.start + own.end,
+                        );
+                        write_any(line..line + 1, own.clone(), RowsMut::new(out, 1, own.len()));
+                    }
+                });
+            }
+            spool_items(out, len, streams, &mut |some, out| {
+                let some = lines.start + some.start..lines.start + some.end;
+                match axis == 1 && some.end <= last.nrows() && len == dim * width {
+                    true => self.write_rows(last, some, [dim, width], (filling, value), out),
+                    false => {
+                        write_any(some.clone(), columns.clone(), RowsMut::new(out, some.len(), len))
+                    }
+                }
             });
         };
         out.with_rows(backend, axis, |out| {

@@ -6,22 +6,20 @@
 use std::ops::Range;
 
 use tensor_core::kernel::copy::copy_row;
-use tensor_core::kernel::simd::{LINE, prefetch_far, streaming};
+use tensor_core::kernel::simd::{LINE, PLACES_AHEAD, prefetch_far, rows_ahead};
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
-use tensor_core::kernel::{Buffer, Indices, Rows, RowsMut, Traffic, join_shapes, lists, take_rows};
+use tensor_core::kernel::{
+    Buffer, Indices, Rows, RowsMut, RunWriter, Traffic, join_shapes, lists, spool, take_rows,
+};
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
 
-use crate::splits::scan::{ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
+use crate::splits::scan::{Piece, ROW_COST, fill_pieces, splits_from_lengths, write_pieces};
 use crate::splits::valid::Splits;
 use crate::tensor::dense_or_ragged::DenseOrRagged;
 use crate::tensor::view::RaggedView;
 
-/// How many runs ahead the copy prefetches: enough to cover a trip to memory.
-const RUNS_AHEAD: usize = 16;
 /// How much of a run is prefetched. The hardware follows a longer one by itself.
 const MOST_LINES: usize = 8;
-/// A shorter run has too few whole cache lines to gain from writing them past the cache.
-const LEAST_STREAMED: usize = 16 * LINE;
 
 /// Runs of positions `step` apart. Of several sources, run `r` is in source `r % sources`.
 pub(super) struct Runs {
@@ -145,45 +143,96 @@ impl Runs {
         let sources = sources.iter().map(|items| items.as_slice().expect("items are adjacent"));
         let sources = lists::collect(sources)?;
         let item_bytes = size_of::<T>().saturating_mul(width);
+        let (items, runs) = (self.ends().items(), self.starts.len().max(1));
+        let (bytes, all) =
+            (items.saturating_mul(item_bytes), sources.iter().map(|all| size_of_val(*all)).sum());
+        let traffic = Traffic::new(all, bytes, bytes);
+        // Most runs lie within twice the mean. Going by each one's own length would mispredict.
+        let usual = (items.saturating_mul(2) / runs).saturating_mul(width);
+        let lines = (usual.saturating_mul(size_of::<T>()) / LINE + 2).min(MOST_LINES);
+        // Several sources are each read from start to end, which the hardware foresees.
+        let upcoming = match traffic.prefetches && sources.len() == 1 {
+            true => self.starts.get(rows_ahead(lines * LINE / 2)..).unwrap_or_default(),
+            false => &[],
+        };
         let costs = [ROW_COST, item_bytes.saturating_mul(2)];
-        // Most runs lie within twice the mean. Asking for each one's own length would mispredict.
-        let mean = self.ends().items().saturating_mul(item_bytes) / self.starts.len().max(1);
-        let lines = (mean / (LINE / 2) + 2).min(MOST_LINES);
-        let bytes = self.ends().items().saturating_mul(item_bytes);
-        let streams = Traffic::new(bytes, bytes, bytes).streams;
+        let source =
+            Source { all: &sources, width, upcoming, lines, writer: RunWriter::new::<T>(usual) };
         let values = fill_pieces(backend, self.ends(), width, costs, &|piece, out| {
-            streaming(|writer| {
-                vectorize!(@256 simd => for (run, part, out) in piece.rows(out, width) {
-                    let source = source_of(&sources, run);
-                    if let Some(upcoming) = self.starts.get(run + RUNS_AHEAD) {
-                        let start = source.as_ptr().wrapping_add(upcoming.wrapping_mul(width));
-                        for line in 0..lines {
-                            prefetch_far(start.wrapping_byte_add(line * LINE));
-                        }
-                    }
-                    let first = self.position(run, part.start.min(part.end.saturating_sub(1)));
-                    match (self.step, width) {
-                        _ if out.is_empty() => {}
-                        (1, _) if streams && size_of_val(out) >= LEAST_STREAMED => {
-                            writer.copy(simd, out, &source[first * width..][..out.len()]);
-                        }
-                        (1, _) => copy_row(out, &source[first * width..][..out.len()]),
-                        (-1, 1) => {
-                            let values = source[first + 1 - out.len()..=first].iter().rev();
-                            out.iter_mut().zip(values).for_each(|(slot, value)| *slot = *value);
-                        }
-                        _ => {
-                            for (item, n) in out.chunks_exact_mut(width).zip(part) {
-                                copy_row(item, &source[self.position(run, n) * width..][..width]);
-                            }
-                        }
-                    }
-                })
-            });
+            match self.step {
+                1 => self.copy_adjacent(source, &piece, traffic.streams, out),
+                _ => self.copy_apart(source, &piece, out),
+            }
             Ok(())
         })?;
         Tensor::from_buffer(values, &join_shapes(&[&[self.ends().items()], inner_shape]))
     }
+
+    fn copy_adjacent<T: Element>(
+        &self,
+        source: Source<'_, T>,
+        piece: &Piece<'_>,
+        streams: bool,
+        out: &mut [T],
+    ) {
+        let (first, part) = piece.parts().next().expect("a piece has a run");
+        let mut unwritten = out.len();
+        vectorize!(@256 _simd => spool(out, streams, #[inline(always)] |spool| {
+            let Source { all, width, upcoming, lines, writer } = source;
+            let (starts, splits) = (&*self.starts, self.splits.as_slice());
+            let (mut run, mut turn) = (first, first % all.len());
+            // What is left of the current run, which may go on in the next block or piece.
+            let mut values = &all[turn][(starts[run] + part.start) * width..];
+            let mut len = part.len() * width;
+            while unwritten > 0 {
+                let mut left = spool.block().min(unwritten);
+                let mut out = spool.next_and_more(left);
+                unwritten -= left;
+                while len < left {
+                    writer.copy(out, values, len);
+                    (out, left, run) = (&mut out[len..], left - len, run + 1);
+                    turn = if turn + 1 == all.len() { 0 } else { turn + 1 };
+                    values = &all[turn][starts[run] * width..];
+                    len = (splits[run + 1] - splits[run]) as usize * width;
+                    if let Some(upcoming) = upcoming.get(run) {
+                        let start = all[turn].as_ptr().wrapping_add(upcoming.wrapping_mul(width));
+                        for line in 0..lines {
+                            prefetch_far(start.wrapping_byte_add(line * LINE));
+                        }
+                    }
+                }
+                writer.copy(out, values, left);
+                (values, len) = (&values[left..], len - left);
+            }
+        }));
+    }
+
+    fn copy_apart<T: Element>(&self, source: Source<'_, T>, piece: &Piece<'_>, out: &mut [T]) {
+        let (values, width) = (source.all[0], source.width);
+        vectorize!(@256 _simd => for (run, part, out) in piece.rows(out, width) {
+            if (self.step, width) == (-1, 1) && !out.is_empty() {
+                let values = &values[..=self.position(run, part.start)];
+                for (slot, value) in out.iter_mut().zip(values.iter().rev()) {
+                    *slot = *value;
+                }
+                continue;
+            }
+            for (item, n) in out.chunks_exact_mut(width).zip(part) {
+                copy_row(item, &values[self.position(run, n) * width..][..width]);
+            }
+        });
+    }
+}
+
+/// The flat values that runs are copied from, and how.
+#[derive(Clone, Copy)]
+struct Source<'a, T> {
+    all: &'a [&'a [T]],
+    width: usize,
+    /// For each run, the start of a later one, of which this many `lines` are prefetched.
+    upcoming: &'a [usize],
+    lines: usize,
+    writer: RunWriter,
 }
 
 /// Spares a single source the division.
@@ -205,7 +254,7 @@ pub(super) fn take_positions<T: Element>(
         return DenseOrRagged::from_trusted(values, levels);
     };
     let runs = Runs::of_ranges(backend, positions.len(), |n| {
-        level.prefetch(positions.get((n + 2 * RUNS_AHEAD).min(positions.len() - 1)));
+        level.prefetch(positions.get((n + PLACES_AHEAD).min(positions.len() - 1)));
         level.row(positions.get(n))
     })?;
     levels.push(runs.splits.clone());

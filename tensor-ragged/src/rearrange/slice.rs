@@ -195,7 +195,7 @@ fn take_strides<T: Element>(
     strides: &[Stride],
 ) -> Result<DenseOrRagged<T>> {
     let (&stride, deeper) = strides.split_first().unwrap_or((&Stride(None, None, 1), &[]));
-    let (first, count) = stride.of(positions);
+    let ((first, count), step) = (stride.of(positions), stride.2);
     if stride.2 == 1 && deeper.is_empty() {
         return match axis == input.ragged_rank() {
             true => input.owned_items(backend, first..first + count).map(Into::into),
@@ -204,8 +204,14 @@ fn take_strides<T: Element>(
     }
     let (mut runs, mut levels) = (Runs::new(backend, 1, stride.2, |_| (first, count))?, Vec::new());
     for (stride, level) in deeper.iter().zip(&input.levels()[axis..]) {
-        let rows = runs.positions(backend)?;
-        runs = Runs::new(backend, rows.len(), stride.2, |n| stride.of(level.row(rows[n])))?;
+        // The first rows follow from their stride, and need no list.
+        let listed = (!levels.is_empty()).then(|| runs.positions(backend)).transpose()?;
+        let (listed, len) = (listed.as_deref(), runs.ends().items());
+        let row = |n: usize| {
+            listed
+                .map_or(first.wrapping_add_signed((n as isize).wrapping_mul(step)), |rows| rows[n])
+        };
+        runs = Runs::new(backend, len, stride.2, |n| stride.of(level.row(row(n))))?;
         levels.push(runs.splits.clone());
     }
     runs.take(backend, std::slice::from_ref(input), axis + deeper.len(), levels)

@@ -73,19 +73,27 @@ pub struct Piece<'a> {
 }
 
 impl Piece<'_> {
-    /// Each row that the piece touches, the positions within that row which it covers, and their
-    /// part of `out`, which holds the piece's items of `width` elements each.
+    /// Each row that the piece touches, and the positions within that row which it covers.
+    #[inline(always)]
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let (all, items) = (self.splits.as_slice(), self.items.clone());
+        let (first, bounds) = (all[0], all[self.rows.start..=self.rows.end].windows(2));
+        self.rows.clone().zip(bounds).map(move |(row, bounds)| {
+            let (start, end) = ((bounds[0] - first) as usize, (bounds[1] - first) as usize);
+            (row, items.start.saturating_sub(start)..end.min(items.end) - start)
+        })
+    }
+
+    /// [`parts`](Self::parts) with their pieces of `out`, which has `width` elements for each item.
     #[inline(always)]
     pub fn rows<'o, T>(
         &self,
         mut out: &'o mut [T],
         width: usize,
     ) -> impl Iterator<Item = (usize, Range<usize>, &'o mut [T])> {
-        self.rows.clone().map(move |row| {
-            let all = self.splits.row(row);
-            let (start, end) = (all.start.max(self.items.start), all.end.min(self.items.end));
-            let own = out.split_off_mut(..(end - start) * width).expect("`out` holds the piece");
-            (row, start - all.start..end - all.start, own)
+        self.parts().map(move |(row, part)| {
+            let own = out.split_off_mut(..part.len() * width).expect("`out` holds the piece");
+            (row, part, own)
         })
     }
 }
