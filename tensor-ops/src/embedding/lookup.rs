@@ -1,10 +1,12 @@
 //! One row for each id.
 
+use std::ops::Range;
+
 use tensor_core::kernel::simd::prefetch_elements;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{
     INDEX_BLOCK, Indices, PackedIndices, RowCodec, RowFormat, RowList, RowsMut, Shape, Traffic,
-    cast, join_shapes, operation, unravel,
+    cast, join_shapes, operation, spool_items, unravel,
 };
 use tensor_core::{
     AsViewMut, Backend, DType, Element, Float, Index, Parallel, Result, Tensor, TensorViewMut,
@@ -240,15 +242,23 @@ fn write_rows<C: RowCodec, U: Element>(
         rows.copy_to(out.same_type().expect("the types are the same"), traffic);
     } else {
         let (ahead, width) = (rows.ahead(traffic), rows.width());
-        vectorize!(@256 simd => for ((row, later), out) in rows.iter(slots.clone(), ahead).zip(out.iter_mut()) {
-            if ahead > 0 {
-                prefetch_elements(later, width);
-            }
-            match row {
-                Some(row) => C::decode_row(simd, row, out),
-                None => out.fill(U::default()),
-            }
-        });
+        let decode = |slots: Range<usize>, mut out: RowsMut<'_, U>| {
+            vectorize!(@256 simd => for ((row, later), out) in rows.iter(slots.clone(), ahead).zip(out.iter_mut()) {
+                if ahead > 0 {
+                    prefetch_elements(later, width);
+                }
+                match row {
+                    Some(row) => C::decode_row(simd, row, out),
+                    None => out.fill(U::default()),
+                }
+            });
+        };
+        match (out.width(), out.as_mut_slice()) {
+            (len @ 1.., Some(out)) => spool_items(out, len, traffic.streams, &mut |slots, out| {
+                decode(slots.clone(), RowsMut::new(out, slots.len(), len));
+            }),
+            _ => decode(slots.clone(), out.reborrow()),
+        }
     }
     if const { C::Value::DTYPE.is_float() }
         && let Some(limit) = max_norm

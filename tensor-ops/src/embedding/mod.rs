@@ -6,7 +6,7 @@
 //! | `ids` | Turns ids into rows, by the rules |
 //! | `plan` | What is known of a call for bags without the table's type |
 //! | `pool` | One task's bags, a sheet of ids at a time |
-//! | `tile` | The loop that adds up rows |
+//! | `tile`, `step` | The loop that adds up rows, and what it does with each |
 
 mod bag;
 mod combiner;
@@ -15,6 +15,7 @@ mod lookup;
 mod plan;
 mod pool;
 mod rules;
+mod step;
 mod tile;
 mod weights;
 

@@ -2,27 +2,26 @@
 
 use std::any::Any;
 
-use tensor_core::kernel::simd::{LINE, streaming};
+use tensor_core::kernel::simd::{LINE, PLACES_AHEAD};
 use tensor_core::kernel::{
     Arithmetic, Buffer, Cell, INDEX_BLOCK, Int8Codec, PlainCodec, RowCodec, RowList, Rows, RowsMut,
-    Traffic, cast, work,
+    Traffic, cast, copy, spool, work,
 };
 use tensor_core::{Backend, DType, Element, Number, Result, bf16, f16, vectorize};
 
 use super::combiner::Combiner;
 use super::plan::{BagPlan, MOST_BAGS, Sheet};
 use super::rules::norm_scale;
-use super::tile::{Maximum, Sum, Terms, WeightedSum, Wide};
+use super::step::{Peak, ScaledMaximum, ScaledWeightedSum, Sum, WeightedSum};
+use super::tile::{Terms, Wide};
 use crate::table::Table;
 
-/// How many rows ahead to prefetch: enough to cover a trip to memory with short rows.
-const AHEAD: usize = 48;
 /// Rows wider than a tile are read in several passes over the sheet. It holds about this many bytes
 /// of them, so that the passes follow each row closely enough for the memory's pages to stay open.
 const SHEET_BYTES: usize = 64 << 10;
 const LEAST_SHEET_IDS: usize = 16;
 /// Totals that are not written in place wait in this much of the L1 cache.
-const STAGE_BYTES: usize = 8 << 10;
+const STAGE_BYTES: usize = 4 << 10;
 
 /// Takes the totals of the next bags.
 type Drain<'a, W> = &'a mut dyn FnMut(Rows<'_, W>);
@@ -51,30 +50,24 @@ pub(super) fn run<C: RowCodec<Value: Number>, U: Element>(
     let unit = 2 * LINE / size_of::<C::Stored>();
     let grid = plan.grid(backend, [table.row_cost(), 2 * row_bytes], out.width(), unit);
     work::try_for_each(backend, grid.cut(out), |(cell, mut out)| {
-        let streams = traffic.streams && row_bytes.is_multiple_of(LINE);
-        if const { same_dtype::<U, Wide<C>>() } {
-            let mut out = out.same_type().expect("the types are the same");
-            if !streams {
-                return kernel(plan, table, cell, traffic, Totals::InPlace(out));
-            }
-            let mut out = out.iter_mut();
-            streaming(|writer| {
-                let drain = &mut |totals: Rows<'_, Wide<C>>| {
-                    vectorize!(@256 simd => for (totals, out) in totals.iter().zip(&mut out) {
-                        writer.copy(simd, out, totals);
-                    });
-                };
-                kernel(plan, table, cell, traffic, Totals::Drained(drain))
-            })
-        } else {
-            let mut out = out.iter_mut();
-            let drain = &mut |totals: Rows<'_, Wide<C>>| {
-                vectorize!(@256 simd => for (totals, out) in totals.iter().zip(&mut out) {
-                    PlainCodec::decode_row(simd, totals, out);
-                });
-            };
-            kernel(plan, table, cell, traffic, Totals::Drained(drain))
+        if const { same_dtype::<U, Wide<C>>() } && !traffic.streams {
+            let out = out.same_type().expect("the types are the same");
+            return kernel(plan, table, cell, traffic, Totals::InPlace(out));
         }
+        let drain_to =
+            |drain: Drain<'_, Wide<C>>| kernel(plan, table, cell, traffic, Totals::Drained(drain));
+        if let Some(out) = out.as_mut_slice() {
+            return spool(out, traffic.streams, |spool| {
+                drain_to(&mut |totals| {
+                    let totals = totals.as_slice().expect("the stage has no gaps");
+                    copy::cast_values(totals, spool.next(totals.len()));
+                })
+            });
+        }
+        let mut out = out.iter_mut();
+        drain_to(&mut |totals| {
+            totals.iter().zip(&mut out).for_each(|(totals, out)| copy::cast_values(totals, out))
+        })
     })
 }
 
@@ -105,8 +98,9 @@ fn pool<C: RowCodec<Value: Number>>(
     mut totals: Totals<'_, Wide<C>>,
 ) -> Result<()> {
     let (width, one) = (cell.columns.len(), Wide::<C>::MUL_IDENTITY);
-    let ahead = if traffic.prefetches { AHEAD } else { 0 };
-    let most_ids = (SHEET_BYTES / table.row_bytes()).clamp(LEAST_SHEET_IDS, INDEX_BLOCK - AHEAD);
+    let ahead = if traffic.prefetches { PLACES_AHEAD } else { 0 };
+    let most_ids =
+        (SHEET_BYTES / table.row_bytes()).clamp(LEAST_SHEET_IDS, INDEX_BLOCK - PLACES_AHEAD);
     let (most_bags, mut stage) = match totals {
         Totals::InPlace(_) => (MOST_BAGS, Buffer::scratch(0)?),
         Totals::Drained(_) => {
@@ -116,13 +110,16 @@ fn pool<C: RowCodec<Value: Number>>(
     };
     let (mut rows, mut sheet) =
         (RowList::new(table.stored_width()), Sheet::before(plan.bags, cell.rows.start));
-    let (ones, mut divisors) = ([one; INDEX_BLOCK], [one; MOST_BAGS]);
-    let mut scales = None;
+    let (mut divisors, mut scales) = ([one; MOST_BAGS], None);
     while sheet.advance(plan.bags, cell.rows.end, [most_ids, most_bags]) {
         let Sheet { ref positions, ref bags, resumes, finished, .. } = sheet;
         plan.ids.find(table, positions.clone(), ahead, &mut rows)?;
         if let Some(limit) = plan.ids.rules.max_norm {
-            set_scales::<C>(&rows, limit, &mut scales.get_or_insert(ones)[..positions.len()]);
+            set_scales::<C>(
+                &rows,
+                limit,
+                &mut scales.get_or_insert([one; INDEX_BLOCK])[..positions.len()],
+            );
         }
         let mut voids = 0u128;
         if plan.has_divisors() {
@@ -146,20 +143,15 @@ fn pool<C: RowCodec<Value: Number>>(
             first_column: cell.columns.start,
             ends: sheet.ends(),
             resumes,
-            scales: scales.as_ref().unwrap_or(&ones),
-            weights: weights.unwrap_or(&ones),
             divisors: matches!(plan.combiner, Combiner::Mean | Combiner::SqrtN)
                 .then_some(&divisors),
         };
-        match plan.combiner {
-            Combiner::Max => terms.fold::<Maximum>(out.reborrow()),
-            _ if const { C::Value::DTYPE.is_float() }
-                && (weights.is_some() || scales.is_some()) =>
-            {
-                terms.fold::<WeightedSum>(out.reborrow());
-            }
-            _ => terms.fold::<Sum>(out.reborrow()),
-        }
+        combine(
+            &terms,
+            plan.combiner,
+            [scales.as_ref().map(|scales| &scales[..]), weights],
+            out.reborrow(),
+        );
         while voids != 0 {
             out.row(voids.trailing_zeros() as usize).fill(Wide::<C>::ADD_IDENTITY);
             voids &= voids - 1;
@@ -170,6 +162,31 @@ fn pool<C: RowCodec<Value: Number>>(
         }
     }
     Ok(())
+}
+
+/// Picks the step for a combiner and whichever factors the rows have.
+fn combine<C: RowCodec<Value: Number>>(
+    terms: &Terms<'_, C>,
+    combiner: Combiner,
+    scales_and_weights: [Option<&[Wide<C>]>; 2],
+    mut out: RowsMut<'_, Wide<C>>,
+) {
+    let none = [&[][..]; 2];
+    match (combiner, scales_and_weights) {
+        (Combiner::Max, [None, _]) if terms.fold::<Peak>(none, out.reborrow()) => true,
+        // What the hasty step left of a bag that resumes is one of its values, and can stay.
+        (Combiner::Max, [scales, _]) if const { C::Value::DTYPE.is_float() } => {
+            let ones = [Wide::<C>::MUL_IDENTITY; INDEX_BLOCK];
+            terms.fold::<ScaledMaximum>([scales.unwrap_or(&ones), &[]], out)
+        }
+        (_, [Some(scales), Some(weights)]) if const { C::Value::DTYPE.is_float() } => {
+            terms.fold::<ScaledWeightedSum>([scales, weights], out)
+        }
+        (_, [Some(factors), None] | [None, Some(factors)]) if const { C::Value::DTYPE.is_float() } => {
+            terms.fold::<WeightedSum>([factors, &[]], out)
+        }
+        _ => terms.fold::<Sum>(none, out),
+    };
 }
 
 /// What each row is multiplied by, for its norm to stay within `limit`.

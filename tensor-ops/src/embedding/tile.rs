@@ -2,10 +2,14 @@
 //!
 //! A tile's last vector may overlap the one before it. So any width up to a tile's takes one pass.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use tensor_core::kernel::simd::{LINE, prefetch_far};
-use tensor_core::kernel::{Arithmetic, RowCodec, RowFormat, RowList, RowsMut};
-use tensor_core::{Number, vectorize};
+use tensor_core::kernel::{Arithmetic, RowCodec, RowFormat, RowList, RowsMut, as_words, cast};
+use tensor_core::{Element, Number, vectorize};
+
+use super::step::Step;
 
 /// A tile that takes every register. Rows are read faster in longer pieces.
 const LONG: usize = 128;
@@ -14,47 +18,7 @@ const LONG_AND_MORE: usize = LONG + 8;
 /// What the rows of a table are summed in.
 pub(super) type Wide<C> = <<C as RowCodec>::Value as Arithmetic>::Wide;
 
-/// How one more value enters a total.
-pub(super) trait Step {
-    const HAS_FACTORS: bool = true;
-
-    fn identity<W: Number>() -> W {
-        W::ADD_IDENTITY
-    }
-
-    fn step<W: Number>(total: W, value: W, scale: W, weight: W) -> W;
-}
-
-pub(super) struct Sum;
-pub(super) struct WeightedSum;
-pub(super) struct Maximum;
-
-impl Step for Sum {
-    const HAS_FACTORS: bool = false;
-
-    #[inline(always)]
-    fn step<W: Number>(total: W, value: W, _: W, _: W) -> W {
-        total.plus(value)
-    }
-}
-
-impl Step for WeightedSum {
-    #[inline(always)]
-    fn step<W: Number>(total: W, value: W, scale: W, weight: W) -> W {
-        total.plus(value.times(scale).times(weight))
-    }
-}
-
-impl Step for Maximum {
-    fn identity<W: Number>() -> W {
-        W::MAX_IDENTITY
-    }
-
-    #[inline(always)]
-    fn step<W: Number>(total: W, value: W, scale: W, _: W) -> W {
-        total.greatest(value.times(scale))
-    }
-}
+type Factors<'a, C> = [&'a [Wide<C>]; 2];
 
 /// The rows of one sheet, with what else goes into their bags' totals.
 pub(super) struct Terms<'s, C: RowCodec<Value: Number>> {
@@ -67,49 +31,69 @@ pub(super) struct Terms<'s, C: RowCodec<Value: Number>> {
     pub(super) ends: &'s [u16],
     /// Whether the first bag starts from what its output holds.
     pub(super) resumes: bool,
-    /// One of each for each row.
-    pub(super) scales: &'s [Wide<C>],
-    pub(super) weights: &'s [Wide<C>],
     /// One for each bag.
     pub(super) divisors: Option<&'s [Wide<C>]>,
 }
 
 impl<C: RowCodec<Value: Number>> Terms<'_, C> {
-    /// Writes each bag's totals to its row of `out`.
+    /// Writes each bag's totals to its row of `out`, given the step's `factors` for each row. Returns
+    /// whether they are sure to be right, as only those of a hasty step may not be.
     #[inline(never)]
-    pub(super) fn fold<F: Step>(&self, mut out: RowsMut<'_, Wide<C>>) {
-        vectorize!(@256 simd => self.tiles::<_, F>(simd, out.reborrow()));
+    pub(super) fn fold<F: Step>(
+        &self,
+        factors: Factors<'_, C>,
+        mut out: RowsMut<'_, Wide<C>>,
+    ) -> bool {
+        vectorize!(@256 simd => self.tiles::<_, F>(simd, factors, out.reborrow()))
     }
 
     #[inline(always)]
-    fn tiles<S: Simd, F: Step>(&self, simd: S, mut out: RowsMut<'_, Wide<C>>) {
+    fn tiles<S: Simd, F: Step>(
+        &self,
+        simd: S,
+        factors: Factors<'_, C>,
+        mut out: RowsMut<'_, Wide<C>>,
+    ) -> bool {
         let (width, mut done) = (out.width(), 0);
         // Totals take at most half of the registers.
-        let most = if const { is_roomy::<S, Wide<C>>() } { 64 } else { 32 };
+        let most = if F::IS_RARE {
+            16
+        } else if const { is_roomy::<S, Wide<C>>() } {
+            64
+        } else {
+            32
+        };
         while done < width {
             let len = match width - done {
                 ..4 => 1,
                 LONG | LONG_AND_MORE.. if const { is_bare::<S, C, F>() } => LONG,
                 left if left <= most => left,
                 // What is left must fill a vector.
-                left if left < most + 8 => most - 16,
+                left if left < most + 8 => most - (most / 2).min(16),
                 _ => most,
             };
             let (column, out) = (self.first_column + done, out.columns(done..done + len));
             match len {
-                ..4 => self.tile::<S, F, 1, 1>(simd, column, out),
-                4..8 => self.tile::<S, F, 4, 2>(simd, column, out),
-                8..=16 => self.tile::<S, F, 8, 2>(simd, column, out),
-                17..=32 => self.tile::<S, F, 16, 2>(simd, column, out),
+                ..4 => self.tile::<S, F, 1, 1>(simd, column, factors, out),
+                4..8 => self.tile::<S, F, 4, 2>(simd, column, factors, out),
+                8..=16 => self.tile::<S, F, 8, 2>(simd, column, factors, out),
+                _ if const { F::IS_RARE } => unreachable!("tiles are narrower"),
+                17..=32 => self.tile::<S, F, 16, 2>(simd, column, factors, out),
                 _ if const { !is_roomy::<S, Wide<C>>() } => unreachable!("tiles are narrower"),
                 LONG if const { is_bare::<S, C, F>() } => {
-                    self.tile::<S, F, 16, { LONG / 16 }>(simd, column, out);
+                    self.tile::<S, F, 16, { LONG / 16 }>(simd, column, factors, out)
                 }
-                33..=48 => self.tile::<S, F, 16, 3>(simd, column, out),
-                _ => self.tile::<S, F, 16, 4>(simd, column, out),
+                33..=48 => self.tile::<S, F, 16, 3>(simd, column, factors, out),
+                _ => self.tile::<S, F, 16, 4>(simd, column, factors, out),
             }
             done += len;
         }
+        let doubts = F::IS_HASTY
+            && match out.as_rows().as_slice() {
+                Some(all) => has_negative_zero(all),
+                None => out.as_rows().iter().any(has_negative_zero),
+            };
+        !doubts
     }
 
     /// Pools the columns from `column` on as `V` vectors of `L` lanes.
@@ -118,10 +102,10 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
         &self,
         simd: S,
         column: usize,
+        factors: Factors<'_, C>,
         mut out: RowsMut<'_, Wide<C>>,
     ) {
-        let (len, mut start) = (out.width(), 0);
-        assert!(len >= L && len >= (V - 1) * L, "the vectors lie inside the tile");
+        let (len, width, ahead, mut start) = (out.width(), self.rows.width(), self.ahead, 0);
         let offset = |vector: usize| if vector + 1 == V { len - L } else { vector * L };
         for (bag, (&end, out)) in self.ends.iter().zip(out.iter_mut()).enumerate() {
             let slots = std::mem::replace(&mut start, end.into())..end.into();
@@ -131,24 +115,23 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
                     *totals = *out[offset(vector)..].first_chunk().expect("it lies inside");
                 }
             }
-            for (slot, (row, later)) in slots.clone().zip(self.rows.iter(slots, self.ahead)) {
-                if self.ahead > 0 {
-                    self.prefetch(later, column, len, V * L);
+            let rows = self.rows.iter_vectors::<L, V>(slots.clone(), ahead, column..column + len);
+            for (slot, (row, later)) in slots.zip(rows) {
+                if ahead > 0 {
+                    prefetch::<C>(later, width, column..column + len, V * L);
                 }
-                let Some(row) = row else { continue };
-                let (scale, weight) = match F::HAS_FACTORS {
-                    true => (self.scales[slot], self.weights[slot]),
-                    false => Default::default(),
-                };
-                let codes = &C::codes(row)[column..][..len];
+                let Some((row, vectors)) = row else { continue };
+                let factor =
+                    |n: usize| if n < F::FACTORS { factors[n][slot] } else { Default::default() };
+                let factors = [factor(0), factor(1)];
                 for (vector, totals) in totals.iter_mut().enumerate() {
-                    let values = decode::<C, S, L>(simd, row, &codes[offset(vector)..][..L]);
+                    let values = decode::<C, S, L>(simd, row, vectors[vector]);
                     for lane in 0..L {
-                        totals[lane] = F::step(totals[lane], values[lane], scale, weight);
+                        totals[lane] = F::step(totals[lane], values[lane], factors);
                     }
                 }
             }
-            if let Some(divisors) = self.divisors {
+            if let Some(divisors) = self.divisors.filter(|_| !F::IS_HASTY) {
                 let divisor = divisors[bag];
                 totals.as_flattened_mut().iter_mut().for_each(|total| *total = total.over(divisor));
             }
@@ -157,20 +140,30 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
             }
         }
     }
+}
 
-    /// Asks for `len` columns of a row, which are at most the constant `most`.
-    #[inline(always)]
-    fn prefetch(&self, row: *const C::Stored, column: usize, len: usize, most: usize) {
-        let first = row.wrapping_add(column);
-        for line in 0..(most * size_of::<C::Stored>()).div_ceil(LINE) {
-            prefetch_far(first.wrapping_byte_add(line * LINE));
-        }
-        // Columns that do not start on a line reach into one more.
-        prefetch_far(first.wrapping_add(len - 1));
-        if C::FORMAT != RowFormat::Plain {
-            prefetch_far(row.wrapping_add(self.rows.width() - 1));
-        }
+/// Asks for some `columns` of a row of `width`, which are at most the constant `most`.
+#[inline(always)]
+fn prefetch<C: RowCodec>(row: *const C::Stored, width: usize, columns: Range<usize>, most: usize) {
+    let first = row.wrapping_add(columns.start);
+    for line in 0..(most * size_of::<C::Stored>()).div_ceil(LINE) {
+        prefetch_far(first.wrapping_byte_add(line * LINE));
     }
+    // Columns that do not start on a line reach into one more.
+    prefetch_far(row.wrapping_add(columns.end - 1));
+    if C::FORMAT != RowFormat::Plain {
+        prefetch_far(row.wrapping_add(width - 1));
+    }
+}
+
+#[inline(always)]
+fn has_negative_zero<W: Element>(totals: &[W]) -> bool {
+    let negative_zero = as_words(&[cast::<f32, W>(-0.0)])[0];
+    let mut any = false;
+    for &bits in as_words(totals) {
+        any |= bits == negative_zero;
+    }
+    W::DTYPE.is_float() && any
 }
 
 /// Whether eight totals fit in one register.
@@ -180,14 +173,17 @@ const fn is_roomy<S: Simd, W>() -> bool {
 
 /// Whether values go from memory straight into the totals, and so need no register of their own.
 const fn is_bare<S: Simd, C: RowCodec<Value: Number>, F: Step>() -> bool {
-    is_roomy::<S, Wide<C>>() && size_of::<C::Stored>() == size_of::<Wide<C>>() && !F::HAS_FACTORS
+    is_roomy::<S, Wide<C>>()
+        && size_of::<C::Stored>() == size_of::<Wide<C>>()
+        && F::FACTORS == 0
+        && !F::IS_HASTY
 }
 
 #[inline(always)]
 fn decode<C: RowCodec<Value: Number>, S: Simd, const L: usize>(
     simd: S,
     row: &[C::Stored],
-    codes: &[C::Stored],
+    codes: &[C::Stored; L],
 ) -> [Wide<C>; L] {
     let mut values = [Wide::<C>::default(); L];
     if const { L >= 8 } {

@@ -1,7 +1,7 @@
 //! Lookup and pooling.
 
 use proptest::prelude::*;
-use tensor_core::kernel::cast;
+use tensor_core::kernel::{Arithmetic, cast};
 use tensor_core::testing::{
     assert_same_bits, assert_uses_threads, most_tasks, on_every_backend, with_tiny_caches,
 };
@@ -136,6 +136,10 @@ proptest! {
         let expected = naive_bags(&clipped, &ids, Some(weights.as_slice()), Combiner::Mean);
         let bag = EmbeddingBag::new(Combiner::Mean).max_norm(limit).weights(&weights);
         on_every_backend(|backend| assert_same_bits(bag.run(backend, &table, &ids).unwrap().as_slice(), &expected));
+        for combiner in [Combiner::Sum, Combiner::Max] {
+            let found = EmbeddingBag::new(combiner).max_norm(limit).run(&Sequential, &table, &ids).unwrap();
+            assert_same_bits(found.as_slice(), &naive_bags(&clipped, &ids, None, combiner));
+        }
     }
 }
 
@@ -326,6 +330,31 @@ fn every_width_is_looked_up_and_pooled() {
         };
         check();
         with_tiny_caches(check);
+    }
+}
+
+#[test]
+fn the_maximum_of_a_bag_keeps_nan_and_takes_zero_over_its_negative() {
+    let mut draw = Draw::new(5);
+    for (width, longest) in [(1, 9), (5, 1200), (20, 9), (70, 9)] {
+        for odd in [[f32::NAN, -1.0], [-0.0, 0.0], [f32::INFINITY, f32::NEG_INFINITY]] {
+            let table = draw.tensor(&[30, width], |draw| match draw.below(20) {
+                0 => draw.pick(&odd),
+                _ => draw.float() - 4.0,
+            });
+            let ids = draw.ragged(6, longest, |draw| draw.below(30) as i64);
+            let expected = Vec::from_iter(ids.rows().flat_map(|bag| {
+                let table = &table;
+                (0..width).map(move |column| {
+                    let values = bag.iter().map(|&id| table[[id as usize, column]]);
+                    values.reduce(Arithmetic::greatest).unwrap_or(0.0)
+                })
+            }));
+            on_every_backend(|backend| {
+                let found = EmbeddingBag::new(Combiner::Max).run(backend, &table, &ids).unwrap();
+                assert_same_bits(found.as_slice(), &expected);
+            });
+        }
     }
 }
 
