@@ -1,13 +1,14 @@
 //! Scoring each query against its own list of items.
 
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Indices, Rows, lists};
-use tensor_core::{Backend, Result};
+use tensor_core::kernel::{Indices, Rows};
+use tensor_core::{Backend, Index, Result};
+use tensor_ragged::RaggedView;
 use tensor_ragged::kernel::Splits;
 
 use super::items::Items;
-use super::leaders::Leaders;
 use super::metric::{Metric, Query};
+use crate::rank::filter::check_id_lists;
 
 /// One list of valid ids for each query.
 #[derive(Clone, Copy)]
@@ -16,7 +17,19 @@ pub(super) struct Candidates<'a> {
     pub(super) splits: Splits<'a>,
 }
 
-impl Candidates<'_> {
+impl<'a> Candidates<'a> {
+    /// Fails unless there is a list for each of the `queries`, of ids that name one of the `items`.
+    pub(super) fn new<I: Index>(
+        backend: &dyn Backend,
+        lists: &RaggedView<'a, I>,
+        queries: usize,
+        items: usize,
+    ) -> Result<Self> {
+        let (ids, splits) = (lists.as_slice().into(), lists.levels()[0]);
+        check_id_lists(backend, "candidate", (ids, splits, lists.rank()), queries, items)?;
+        Ok(Self { ids, splits })
+    }
+
     /// Writes each candidate's score. Tasks take equal shares of the candidates, whoever's they are.
     pub(super) fn score(
         self,
@@ -42,40 +55,4 @@ impl Candidates<'_> {
             Ok(())
         })
     }
-
-    /// Enters each query's distinct candidates, which have these scores.
-    pub(super) fn offer(
-        self,
-        backend: &dyn Backend,
-        scores: &[f32],
-        leaders: &Leaders,
-    ) -> Result<()> {
-        let parts = self.splits.parts(backend, work::SCALAR_STEP, 8 * work::SCALAR_STEP);
-        work::try_run(backend, &parts, (), |queries, ()| {
-            let mut hits = Vec::new();
-            for query in queries {
-                let (positions, bar) = (self.splits.row(query), leaders.bar(query));
-                lists::reserve(&mut hits, positions.len())?;
-                hits.extend(
-                    positions.filter_map(|at| leaders.contender(bar, self.ids.get(at), scores[at])),
-                );
-                keep_best_distinct(&mut hits, leaders.k());
-                leaders.offer(query, &mut hits);
-            }
-            Ok(())
-        })
-    }
-}
-
-/// Leaves at least the best `k` distinct hits. Repeats are rare, so the best `k` of all come first.
-fn keep_best_distinct<H: Ord>(hits: &mut Vec<H>, k: usize) {
-    if k < hits.len() {
-        hits.select_nth_unstable(k);
-        hits[..k].sort_unstable();
-        if hits[..k].is_sorted_by(|a, b| a < b) {
-            return hits.truncate(k);
-        }
-    }
-    hits.sort_unstable();
-    hits.dedup();
 }

@@ -3,17 +3,14 @@
 use std::ops::Range;
 
 use fearless_simd::{f32x8, prelude::*};
-use tensor_core::kernel::simd::{prefetch_after, prefetch_row};
-use tensor_core::kernel::{Indices, Locator, RowCodec};
+use tensor_core::kernel::simd::{LINE, STREAM_AHEAD, prefetch_after, prefetch_row, rows_ahead};
+use tensor_core::kernel::{Indices, Locator, PlainCodec, RowCodec};
 use tensor_core::{DType, Element, vectorize};
 
 use super::metric::Query;
+use super::product::GROUP;
 use crate::table::Table;
 
-/// How many rows ahead to prefetch.
-const ROWS_AHEAD: usize = 8;
-/// How far ahead of a run of rows to prefetch.
-const BYTES_AHEAD: usize = 4096;
 /// Independent sums, which keep the CPU's multipliers busy.
 const CHAINS: usize = 4;
 
@@ -22,6 +19,13 @@ const CHAINS: usize = 4;
 pub(super) struct Run {
     pub(super) shard: usize,
     pub(super) rows: Range<usize>,
+}
+
+/// The rows to multiply with a query.
+pub(super) enum Selection<'a> {
+    Run(&'a Run),
+    /// As many of these as there is room for. The others are only prefetched.
+    Ids(Indices<'a>),
 }
 
 /// A table of vectors, whatever their type.
@@ -41,7 +45,7 @@ pub(super) trait Items: Sync {
     fn values<'a>(&'a self, shard: usize, row: usize, spare: &'a mut [f32]) -> &'a [f32];
 
     /// Each row's quick product with `query`, and with itself.
-    fn products(&self, run: &Run, query: &[f32], out: &mut [[f32; 2]]);
+    fn products(&self, rows: Selection<'_>, query: &[f32], out: &mut [[f32; 2]]);
 
     /// The scores of the first `ids`. Any beyond those are only prefetched.
     fn score(&self, query: &Query, ids: Indices<'_>, out: &mut [f32]);
@@ -66,7 +70,7 @@ impl<C: RowCodec> Items for Table<'_, C> {
 
     fn values<'a>(&'a self, shard: usize, row: usize, spare: &'a mut [f32]) -> &'a [f32] {
         let row = self.shard(shard).row(row);
-        prefetch_after(row, 2 * ROWS_AHEAD * size_of_val(row));
+        prefetch_after(row, STREAM_AHEAD + 2 * GROUP * size_of_val(row));
         if const { matches!(C::Stored::DTYPE, DType::F32) } {
             return C::as_values(row).expect("the row holds `f32`");
         }
@@ -74,22 +78,43 @@ impl<C: RowCodec> Items for Table<'_, C> {
         spare
     }
 
-    fn products(&self, run: &Run, query: &[f32], out: &mut [[f32; 2]]) {
-        let rows = self.shard(run.shard).range(run.rows.clone());
-        vectorize!(@256 simd => for (row, out) in rows.iter().zip(out) {
-            prefetch_after(row, BYTES_AHEAD);
-            *out = products::<C, _>(simd, row, query);
+    fn products(&self, rows: Selection<'_>, query: &[f32], out: &mut [[f32; 2]]) {
+        vectorize!(@256 simd => match rows {
+            Selection::Run(run) => {
+                for (row, out) in self.shard(run.shard).range(run.rows.clone()).iter().zip(out) {
+                    prefetch_after(row, STREAM_AHEAD);
+                    *out = products::<C, _>(simd, row, query);
+                }
+            }
+            Selection::Ids(ids) => self.write_each(ids, out, #[inline(always)] |row| products::<C, _>(simd, row, query)),
         });
     }
 
     fn score(&self, query: &Query, ids: Indices<'_>, out: &mut [f32]) {
-        vectorize!(@256 simd => for (n, score) in out.iter_mut().enumerate() {
-            if n + ROWS_AHEAD < ids.len() {
-                prefetch_row(self.row(ids.get(n + ROWS_AHEAD)));
-            }
-            *score = query.score::<C, _>(simd, self.row(ids.get(n)));
-        });
+        vectorize!(@256 simd => self.write_each(ids, out, #[inline(always)] |row| query.score::<C, _>(simd, row)));
     }
+}
+
+impl<C: RowCodec> Table<'_, C> {
+    /// Fills `out` with a function of the rows of the first `ids`.
+    #[inline(always)]
+    fn write_each<R>(&self, ids: Indices<'_>, out: &mut [R], function: impl Fn(&[C::Stored]) -> R) {
+        let ahead = rows_ahead(self.row_bytes().min(8 * LINE));
+        let prefetched = if self.traffic(ids.len(), 0).prefetches { ids.len() } else { 0 };
+        (0..ahead.min(prefetched)).for_each(|n| prefetch_row(self.row(ids.get(n))));
+        for (n, slot) in out.iter_mut().enumerate() {
+            if n + ahead < prefetched {
+                prefetch_row(self.row(ids.get(n + ahead)));
+            }
+            *slot = function(self.row(ids.get(n)));
+        }
+    }
+}
+
+/// An item's quick sum of squares.
+#[inline(always)]
+pub(super) fn squares<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    products::<PlainCodec<f32>, S>(simd, values, values)[1]
 }
 
 #[inline(always)]
@@ -101,7 +126,8 @@ fn products<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], query: &[f32]) -> 
         *squares = values.mul_add(values, *squares);
     }
 
-    let ((groups, rest), (codes, last_codes)) = (query.as_chunks::<8>(), C::codes(row).as_chunks());
+    let ((groups, mut rest), (codes, last_codes)) =
+        (query.as_chunks::<8>(), C::codes(row).as_chunks());
     let ((steps, groups), (code_steps, codes)) =
         (groups.as_chunks::<CHAINS>(), codes.as_chunks::<CHAINS>());
     let mut sums = [[f32x8::splat(simd, 0.0); 2]; CHAINS];
@@ -112,6 +138,16 @@ fn products<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], query: &[f32]) -> 
     }
     for (query, codes) in groups.iter().zip(codes) {
         add(&mut sums[0], query, C::decode8(simd, row, codes));
+    }
+    if let (Some(query), Some(codes), 1..) =
+        (query.last_chunk(), C::codes(row).last_chunk(), rest.len())
+    {
+        // The last vector overlaps the one before, whose lanes count as zeros.
+        let is_new = f32x8::from_fn(simd, |lane| lane as f32).simd_ge((8 - rest.len()) as f32);
+        let values = is_new
+            .select(f32x8::load_array(simd, C::decode8(simd, row, codes)), f32x8::splat(simd, 0.0));
+        add(&mut sums[1], query, values.to_array());
+        rest = &[];
     }
     let [a, b, c, d] = sums;
     let mut product = ((a[0] + b[0]) + (c[0] + d[0])).reduce_sum();

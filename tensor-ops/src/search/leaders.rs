@@ -6,13 +6,14 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tensor_core::kernel::{Buffer, lists, work};
+use tensor_core::kernel::{Buffer, Indices, lists, work};
 use tensor_core::{Backend, Result, Tensor};
 use tensor_ragged::RaggedTensor;
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
+use crate::crew::Crew;
 use crate::rank::order::{Order, Ranking};
-use crate::rank::runs::keep_best;
+use crate::rank::quicksort;
 
 /// What a search found: a row for each query, best first. A row is shorter than `k` if fewer items
 /// qualify.
@@ -26,22 +27,15 @@ pub struct Hits {
 }
 
 /// Ordered so that better is lower: the rank key, the id and the score's bits, as one number.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Hit(i128);
+type Hit = i128;
 
-impl Hit {
-    #[inline(always)]
-    fn new(key: i32, id: usize, score: f32) -> Self {
-        Self(i128::from(key) << 96 | (id as i128) << 32 | i128::from(score.to_bits()))
-    }
+#[inline(always)]
+fn hit(key: i32, id: usize, score: f32) -> Hit {
+    i128::from(key) << 96 | (id as i128) << 32 | i128::from(score.to_bits())
+}
 
-    fn id(self) -> usize {
-        (self.0 >> 32) as u64 as usize
-    }
-
-    fn score_bits(self) -> u32 {
-        self.0 as u32
-    }
+fn id_and_score(hit: Hit) -> (usize, f32) {
+    ((hit >> 32) as u64 as usize, f32::from_bits(hit as u32))
 }
 
 pub(super) struct Leaders {
@@ -51,10 +45,27 @@ pub(super) struct Leaders {
 }
 
 struct Board {
-    /// The best k so far, in no order, with room for as many more.
+    /// The best so far, in order, with room for all that the query can get.
     hits: Mutex<Vec<Hit>>,
     /// The [`Bar`] of the k-th best, or of the worst possible hit while there are fewer.
     bar: AtomicU64,
+}
+
+/// Scored items that may be hits, best first and each once.
+pub(super) struct Contenders {
+    hits: Vec<Hit>,
+    /// For sorting.
+    keys: Buffer<i64>,
+}
+
+impl Contenders {
+    pub(super) fn with_room(items: usize) -> Result<Self> {
+        Ok(Self { hits: lists::with_capacity(items)?, keys: Buffer::scratch(2 * items)? })
+    }
+
+    pub(super) fn room(&self) -> usize {
+        self.keys.len() / 2
+    }
 }
 
 /// A hit that an item must beat: the bits of its score, above its id. Ids saturate, and the highest
@@ -63,8 +74,8 @@ struct Board {
 pub(super) struct Bar(u64);
 
 impl Bar {
-    fn new(score_bits: u32, id: usize) -> Self {
-        Self(u64::from(score_bits) << u32::BITS | u64::from(Self::saturated(id)))
+    fn new((id, score): (usize, f32)) -> Self {
+        Self(u64::from(score.to_bits()) << u32::BITS | u64::from(Self::saturated(id)))
     }
 
     #[inline(always)]
@@ -85,7 +96,7 @@ impl Board {
 }
 
 impl Leaders {
-    /// Room for `k` hits for each query, or for `most(query)` if that is fewer.
+    /// Room for `k` hits of each query, or for `most(query)` if that is fewer.
     pub(super) fn new(
         queries: usize,
         k: usize,
@@ -93,12 +104,11 @@ impl Leaders {
         most: &dyn Fn(usize) -> usize,
     ) -> Result<Self> {
         let worst = if order == Order::Largest { f32::NEG_INFINITY } else { f32::INFINITY };
-        let room = |query| most(query).min(k.saturating_mul(2));
+        let room = |query| most(query).min(k);
         // Many small reservations would all be granted, so the whole is asked for once.
-        let total = (0..queries).fold(0usize, |total, query| total.saturating_add(room(query)));
-        lists::check_room(total, size_of::<Hit>())?;
+        lists::check_room((0..queries).map(room).fold(0, usize::saturating_add), size_of::<Hit>())?;
         let board = |query| {
-            let bar = AtomicU64::new(Bar::new(worst.to_bits(), usize::MAX).0);
+            let bar = AtomicU64::new(Bar::new((usize::MAX, worst)).0);
             Ok(Board { hits: Mutex::new(lists::with_capacity(room(query))?), bar })
         };
         Ok(Self { boards: lists::try_collect((0..queries).map(board))?, k, order })
@@ -114,41 +124,67 @@ impl Leaders {
         Bar(self.boards[query].bar.load(Ordering::Relaxed))
     }
 
-    /// The hit for an item with this score, unless it is already known to lose.
-    #[inline(always)]
-    pub(super) fn contender(&self, bar: Bar, id: usize, score: f32) -> Option<Hit> {
-        // A NaN fails both comparisons.
-        let close = match self.order {
-            Order::Largest => score >= bar.score(),
-            Order::Smallest => score <= bar.score(),
-        };
-        let beats = close && (score != bar.score() || Bar::saturated(id) <= bar.0 as u32);
-        beats.then(|| Hit::new(Ranking::new(self.order).key(score), id, score))
+    /// Makes `contenders`, which have room for all, of the items that are not already known to lose.
+    /// Returns how many of those were repeats.
+    pub(super) fn rank(
+        &self,
+        query: usize,
+        (ids, scores): (Indices<'_>, &[f32]),
+        contenders: &mut Contenders,
+    ) -> usize {
+        let (Contenders { hits, keys }, bar) = (contenders, self.bar(query));
+        let (ranking, (keys, spare), mut count) =
+            (Ranking::<i32>::new(self.order), keys.split_at_mut(scores.len()), 0);
+        // A key above a position sorts in vectors, several times as fast as a hit does.
+        let position_bits = (scores.len() | u32::MAX as usize).ilog2() + 1;
+        for (position, &score) in scores.iter().enumerate() {
+            // A NaN fails both comparisons.
+            let close = if self.order == Order::Largest {
+                score >= bar.score()
+            } else {
+                score <= bar.score()
+            };
+            let beats = close
+                && (score != bar.score() || Bar::saturated(ids.get(position)) <= bar.0 as u32);
+            keys[count] = i64::from(ranking.key(score)) << 32 >> position_bits << position_bits
+                | position as i64;
+            count += usize::from(beats);
+        }
+        quicksort::sort(Crew::Alone, &mut keys[..count], &mut spare[..count], count);
+        hits.clear();
+        let positions = keys[..count].iter().map(|&key| (key & !(-1 << position_bits)) as usize);
+        hits.extend(positions.map(|at| hit(ranking.key(scores[at]), ids.get(at), scores[at])));
+        // Only ties are left to put in order.
+        if !hits.is_sorted_by(|a, b| a < b) {
+            hits.sort_unstable();
+            hits.dedup();
+        }
+        count - hits.len()
     }
 
-    /// Enters `contenders`, and empties the list.
-    pub(super) fn offer(&self, query: usize, contenders: &mut Vec<Hit>) {
-        if self.k < contenders.len() {
-            contenders.select_nth_unstable(self.k);
-            contenders.truncate(self.k);
-        }
-        if contenders.is_empty() {
-            return;
-        }
+    /// Enters `contenders`, none of which was entered before.
+    pub(super) fn offer(&self, query: usize, contenders: &Contenders) {
         let board = &self.boards[query];
-        let mut hits = board.lock();
-        hits.append(contenders);
-        if hits.len() >= self.k {
-            let last = *hits.select_nth_unstable(self.k - 1).1;
-            hits.truncate(self.k);
-            board.bar.store(Bar::new(last.score_bits(), last.id()).0, Ordering::Relaxed);
+        let places = &mut *board.lock();
+        let (mut old, mut new) = (places.len(), contenders.hits.len().min(self.k));
+        places.resize(self.k.min(old + new), 0);
+        while new > 0 {
+            let (stays, place) =
+                (old > 0 && places[old - 1] > contenders.hits[new - 1], old + new - 1);
+            let worst = if stays { places[old - 1] } else { contenders.hits[new - 1] };
+            (old, new) = (old - usize::from(stays), new - usize::from(!stays));
+            if let Some(place) = places.get_mut(place) {
+                *place = worst;
+            }
+        }
+        if places.len() == self.k {
+            board.bar.store(Bar::new(id_and_score(places[self.k - 1])).0, Ordering::Relaxed);
         }
     }
 
     pub(super) fn into_hits(self, backend: &dyn Backend) -> Result<Hits> {
-        let splits = splits_of(backend, self.boards.len(), &|query| {
-            self.boards[query].lock().len().min(self.k)
-        })?;
+        let splits =
+            splits_of(backend, self.boards.len(), &|query| self.boards[query].lock().len())?;
         let rows = Splits::trusted(splits.as_slice());
         let (mut ids, mut scores) =
             (Buffer::scratch(rows.items())?, Buffer::scratch(rows.items())?);
@@ -156,13 +192,14 @@ impl Leaders {
             RaggedRowsMut { values: &mut ids, splits: rows, width: 1 },
             RaggedRowsMut { values: &mut scores, splits: rows, width: 1 },
         );
-        let parts = rows.parts(backend, work::SCALAR_STEP, 16 * work::SCALAR_STEP);
+        let parts = rows.parts(backend, work::SCALAR_STEP, 2 * work::SCALAR_STEP);
         work::run(backend, &parts, out, |queries, (mut ids, mut scores)| {
             for (n, board) in self.boards[queries].iter().enumerate() {
-                let mut hits = std::mem::take(&mut *board.lock());
-                keep_best(&mut hits, self.k);
-                for ((id, score), hit) in ids.row(n).iter_mut().zip(scores.row(n)).zip(hits) {
-                    (*id, *score) = (hit.id() as i64, f32::from_bits(hit.score_bits()));
+                for ((id, score), &hit) in
+                    ids.row(n).iter_mut().zip(scores.row(n)).zip(&*board.lock())
+                {
+                    let own = id_and_score(hit);
+                    (*id, *score) = (own.0 as i64, own.1);
                 }
             }
         });

@@ -6,17 +6,21 @@
 //! | `scan` | Walks the table in tiles, for all queries |
 //! | `product` | Multiplies many queries with a few items, quickly and inexactly |
 //! | `nominate` | Rules out most pairs by such a product and its error bound |
+//! | `opening` | Finds the first cutoffs, from many products at once |
 //! | `shortlist` | Holds the rest, until they are ruled out too or must be scored |
 //! | `metric` | The one way in which a score is computed |
 //! | `leaders` | Each query's best so far |
 //! | `candidates` | Scores each query against its own list |
+//! | `among` | Picks the best of such a list |
 //! | `items` | All that depends on the table's type |
 
+mod among;
 mod candidates;
 mod items;
 mod leaders;
 mod metric;
 mod nominate;
+mod opening;
 mod options;
 mod product;
 mod scan;

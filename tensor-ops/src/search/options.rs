@@ -1,11 +1,12 @@
 //! `search` and `score`.
 
-use tensor_core::kernel::{Buffer, Contiguous, Rows, ensure, operation};
+use tensor_core::kernel::{Contiguous, Rows, ensure, operation};
 use tensor_core::{
     AsView, AsViewMut, Backend, ErrorKind, Float, Index, Parallel, Result, Tensor, TensorView,
 };
 use tensor_ragged::{AsRagged, RaggedTensor, RaggedView};
 
+use super::among::Among;
 use super::candidates::Candidates;
 use super::items::Items;
 use super::leaders::{Hits, Leaders};
@@ -13,7 +14,7 @@ use super::metric::Metric;
 use super::scan::scan;
 use super::shortlist::Scope;
 use crate::batch::nest;
-use crate::rank::filter::{Filter, check_id_lists};
+use crate::rank::filter::Filter;
 use crate::table::AsTable;
 
 /// The `k` items with the largest inner product for each query. [`Search`] has the options and rules.
@@ -132,6 +133,7 @@ impl Search {
             let table = &table.open(backend)?;
             let queries = Queries::new(backend, &queries.as_view(), table)?;
             let filter = &filter.check(backend, queries.count, table.nrows())?;
+
             let leaders =
                 Leaders::new(queries.count, self.k, self.metric.order(), &|_| table.nrows())?;
             if self.k > 0 && queries.count > 0 {
@@ -169,18 +171,16 @@ impl Search {
         candidates: impl AsRagged<I>,
     ) -> Result<Hits> {
         operation("search", || {
-            let lists = candidates.as_ragged();
-            let mut scores = Buffer::scratch(lists.as_slice().len())?;
-            let candidates = Score::new().metric(self.metric).write(
-                backend,
-                table,
-                queries,
-                &lists,
-                &mut scores,
-            )?;
+            let (table, lists) = (&table.open(backend)?, candidates.as_ragged());
+            let queries = Queries::new(backend, &queries.as_view(), table)?;
+            let candidates = Candidates::new(backend, &lists, queries.count, table.nrows())?;
             let most = &|query| candidates.splits.row(query).len();
-            let leaders = Leaders::new(lists.nrows(), self.k, self.metric.order(), most)?;
-            candidates.offer(backend, &scores, &leaders)?;
+
+            let leaders = Leaders::new(queries.count, self.k, self.metric.order(), most)?;
+            if self.k > 0 {
+                let (queries, metric, leaders) = (queries.rows(), self.metric, &leaders);
+                Among { items: table, queries, candidates, metric, leaders }.search(backend)?;
+            }
             leaders.into_hits(backend)
         })
     }
@@ -237,8 +237,7 @@ impl Score {
     ) -> Result<RaggedTensor<f32>> {
         operation("score", || {
             let lists = candidates.as_ragged();
-            let write =
-                |out: &mut [f32]| self.write(backend, table, queries, &lists, out).map(drop);
+            let write = |out: &mut [f32]| self.write(backend, table, queries, &lists, out);
             nest(Tensor::build(&[lists.as_slice().len()], write)?, lists.levels())
         })
     }
@@ -259,33 +258,22 @@ impl Score {
         operation("score", || {
             let lists = candidates.as_ragged();
             let mut out = out.as_view_mut()?.into_output(&[lists.as_slice().len()])?;
-            out.with_slice(backend, |out| {
-                self.write(backend, table, queries, &lists, out).map(drop)
-            })
+            out.with_slice(backend, |out| self.write(backend, table, queries, &lists, out))
         })
     }
 
-    fn write<'a, I: Index>(
+    fn write<I: Index>(
         &self,
         backend: &dyn Backend,
         table: impl AsTable,
         queries: impl AsView<f32>,
-        lists: &RaggedView<'a, I>,
+        lists: &RaggedView<'_, I>,
         out: &mut [f32],
-    ) -> Result<Candidates<'a>> {
+    ) -> Result<()> {
         let table = table.open(backend)?;
         let queries = Queries::new(backend, &queries.as_view(), &table)?;
-        let (ids, splits) = (lists.as_slice().into(), lists.levels()[0]);
-        check_id_lists(
-            backend,
-            "candidate",
-            (ids, splits, lists.rank()),
-            queries.count,
-            table.nrows(),
-        )?;
-        let candidates = Candidates { ids, splits };
-        candidates.score(backend, (&table, queries.rows()), self.metric, out)?;
-        Ok(candidates)
+        let candidates = Candidates::new(backend, lists, queries.count, table.nrows())?;
+        candidates.score(backend, (&table, queries.rows()), self.metric, out)
     }
 }
 

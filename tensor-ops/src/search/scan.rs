@@ -5,14 +5,15 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::Simd;
+use fearless_simd::prelude::*;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{Buffer, Locator, cache_sizes};
 use tensor_core::{Backend, Result, vectorize};
 
-use super::items::Run;
-use super::nominate::{Terms, squares};
-use super::product::{GROUP, MOST_LANES, Outcome, Panels};
+use super::items::{Run, Selection, squares};
+use super::nominate::Tolerance;
+use super::opening::Opening;
+use super::product::{BestCases, GROUP, Group, MOST_LANES, Panels, coarseness};
 use super::shortlist::{Scope, Shortlists, list_bytes};
 
 /// Tasks take whole tiles, and look at the other tasks' progress once for each.
@@ -23,18 +24,20 @@ const TILES_PER_SCOUT: usize = 32;
 const FEW_QUERIES: usize = 3;
 /// Each task scores about k items for each query, so it should see this many times as many.
 const ITEMS_PER_HIT: usize = 256;
+/// The most memory that the shortlists of a block take.
+const LIST_BYTES: usize = 1 << 20;
 
 /// Offers the leaders every item that may be a hit.
 pub(super) fn scan(backend: &dyn Backend, scope: Scope<'_>) -> Result<()> {
     let (count, width, rows) =
         (scope.queries.count(), scope.queries.width(), scope.items.shape().0);
-    let cost = (scope.items.cost() + count * (width / 2 + 4)).saturating_mul(rows);
+    let cost = (scope.items.cost() + count * (width / 4 + 8)).saturating_mul(rows);
     let (threads, tasks) = (work::useful_threads(backend, cost), work::task_count(backend, cost));
     let cuts_of_items = (rows / ITEMS_PER_HIT / scope.leaders.k()).max(1);
-    // A block takes half of a core's cache, unless the threads need more blocks than that gives.
-    let query_bytes = width.max(MOST_LANES) * size_of::<f32>()
-        + list_bytes(scope.leaders.k(), rows) / cuts_of_items;
-    let fitting = (cache_sizes().own / 2 / query_bytes).max(MOST_LANES);
+    // Items are encoded again for each block, so its codes take half of a core's cache, unless the
+    // threads need more blocks than that gives.
+    let cached = cache_sizes().own / 2 / (width.max(MOST_LANES) * size_of::<i16>());
+    let fitting = cached.min(LIST_BYTES / list_bytes(scope.leaders.k(), rows)).max(MOST_LANES);
     let blocks = count.div_ceil(fitting).next_multiple_of(threads.div_ceil(cuts_of_items));
     let block = count.div_ceil(blocks).next_multiple_of(MOST_LANES);
     let (blocks, tiles) = (count.div_ceil(block), Tiles::new(scope.items.layout()));
@@ -45,12 +48,16 @@ pub(super) fn scan(backend: &dyn Backend, scope: Scope<'_>) -> Result<()> {
             let turns = turn..tiles.count.min(turn + units.len());
             units.start += turns.len();
             let queries = first..count.min(first + block);
-            let mut lists = Shortlists::new(scope, queries, rows.min(turns.len() * TILE_ITEMS))?;
+            let (is_few, items) =
+                (queries.len() <= FEW_QUERIES || width == 0, rows.min(turns.len() * TILE_ITEMS));
+            let tolerance =
+                Tolerance::new(scope.metric, width, if is_few { 0.0 } else { coarseness(width) });
+            let mut lists = Shortlists::new(scope, tolerance, queries, items)?;
             let walk = Walk { scope, tiles: &tiles, turns };
-            if lists.queries().count() <= FEW_QUERIES || width == 0 {
+            if is_few {
                 walk.one_by_one(&mut lists)?;
             } else {
-                vectorize!(simd => walk.in_panels(simd, &mut lists))?;
+                vectorize!(simd => walk.in_panels(simd, &mut lists, items))?;
             }
             lists.finish();
         }
@@ -72,12 +79,13 @@ impl Walk<'_> {
         for tile in self.turns.clone().map(|turn| self.tiles.at(turn)) {
             lists.catch_up();
             for (query, values) in lists.queries().iter().enumerate() {
-                items.products(&tile, values, &mut products);
-                let slack = lists.nominator.slacks[query];
+                items.products(Selection::Run(&tile), values, &mut products);
+                let (tolerance, margin) =
+                    (lists.nominator.tolerance, lists.nominator.margins[query]);
                 for (row, &[product, squares]) in tile.rows.clone().zip(&products) {
                     let is_zero = || self.is_zero(items.values(tile.shard, row, &mut spare));
-                    let Some(item) = lists.nominator.item(squares, is_zero) else { continue };
-                    let best_case = product * item.scale + (slack * item.norm + item.shift);
+                    let Some(item) = tolerance.item(squares, is_zero) else { continue };
+                    let best_case = margin.best_case(&item, product);
                     if best_case < lists.nominator.cutoffs[query] {
                         continue;
                     }
@@ -89,46 +97,47 @@ impl Walk<'_> {
     }
 
     #[inline(always)]
-    fn in_panels<S: Simd>(&self, simd: S, lists: &mut Shortlists<'_>) -> Result<()> {
-        let (panels, allowed) = (Panels::new(simd, lists.queries())?, self.scope.filter.allowed());
-        let mut spare = Buffer::scratch(GROUP * self.scope.queries.width())?;
-        let mut outcomes = [Outcome::default(); GROUP];
+    fn in_panels<S: Simd>(&self, simd: S, lists: &mut Shortlists<'_>, items: usize) -> Result<()> {
+        let (queries, allowed) = (lists.queries(), self.scope.filter.allowed());
+        let (panels, mut group) =
+            (Panels::new(simd, queries, &lists.nominator)?, Group::new(queries.width())?);
+        let mut spare = Buffer::scratch(queries.width())?;
+        let mut opening = Some(Opening::new(queries.count(), self.scope.leaders.k(), items)?);
         for tile in self.turns.clone().map(|turn| self.tiles.at(turn)) {
             lists.catch_up();
-            let id = |row: usize| self.tiles.locator.id(tile.shard, row);
-            let mut rest = tile
-                .rows
-                .clone()
-                .filter(|&row| allowed.is_none_or(|mask| mask[id(row)]))
-                .peekable();
-            while rest.peek().is_some() {
-                // A group that comes up short keeps stand-ins, whose nominations are ignored.
-                let (mut items, mut ids, mut live) =
-                    ([(&[][..], Terms::default()); GROUP], [0; GROUP], 0);
-                for (spare, row) in
-                    spare.chunks_exact_mut(self.scope.queries.width()).zip(&mut rest)
+            let mut rest = tile.rows.clone();
+            while !rest.is_empty() {
+                group.len = 0;
+                while group.len < GROUP
+                    && let Some(row) = rest.next()
                 {
-                    let values = self.scope.items.values(tile.shard, row, spare);
-                    if let Some(terms) =
-                        lists.nominator.item(squares(simd, values), || self.is_zero(values))
+                    let id = self.tiles.locator.id(tile.shard, row);
+                    if allowed.is_some_and(|mask| !mask[id]) {
+                        continue;
+                    }
+                    let values = self.scope.items.values(tile.shard, row, &mut spare);
+                    if let Some(terms) = lists
+                        .nominator
+                        .tolerance
+                        .item(squares(simd, values), || self.is_zero(values))
                     {
-                        (items[live], ids[live]) = ((values, terms), id(row));
-                        live += 1;
+                        group.push(id, values, terms);
                     }
                 }
-                if live == 0 {
-                    continue;
-                }
-                let stand_in = items[0];
-                items[live..].fill(stand_in);
-                for first in panels.firsts() {
-                    if panels.nominate(simd, first, &lists.nominator, &items, &mut outcomes) {
-                        for (n, outcome) in outcomes[..live].iter().enumerate() {
-                            enter(lists, first, ids[n], &items[n].1, outcome);
-                        }
+                for first in panels.firsts().take_while(|_| group.len > 0) {
+                    let best_cases = panels.best_cases(simd, first, &lists.nominator, &group);
+                    match &mut opening {
+                        Some(opening) => opening.keep::<S>(first, &best_cases),
+                        None => enter(simd, lists, first, &group, &best_cases),
                     }
+                }
+                if let Some(full) = opening.take_if(|opening| !opening.advance(&group)) {
+                    full.close(simd, lists);
                 }
             }
+        }
+        if let Some(opening) = opening {
+            opening.close(simd, lists);
         }
         Ok(())
     }
@@ -140,13 +149,29 @@ impl Walk<'_> {
     }
 }
 
+/// Usually no pair of a group and a panel is a nominee, which one branch finds out.
 #[inline(always)]
-fn enter(lists: &mut Shortlists<'_>, first: usize, id: usize, item: &Terms, outcome: &Outcome) {
-    let mut bits = outcome.nominating;
-    while bits != 0 {
-        let lane = bits.trailing_zeros() as usize;
-        lists.enter(first + lane, id, item, outcome.best_cases[lane]);
-        bits &= bits - 1;
+fn enter<S: Simd>(
+    simd: S,
+    lists: &mut Shortlists<'_>,
+    first: usize,
+    group: &Group,
+    best_cases: &BestCases<S>,
+) {
+    let (len, mut all_lose) = (S::f32s::LEN, true);
+    for half in 0..2 {
+        let cutoffs =
+            S::f32s::from_slice(simd, &lists.nominator.cutoffs[first + half * len..][..len]);
+        let mut lose = best_cases[0][half].simd_lt(cutoffs);
+        for both in &best_cases[1..] {
+            lose &= both[half].simd_lt(cutoffs);
+        }
+        all_lose &= lose.all_true();
+    }
+    if !all_lose {
+        for (n, &best_cases) in best_cases[..group.len].as_flattened().iter().enumerate() {
+            lists.enter_all(first + n % 2 * len, &group.items[n / 2], best_cases);
+        }
     }
 }
 

@@ -5,15 +5,18 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
 use tensor_core::Result;
 use tensor_core::kernel::{Buffer, Rows, lists};
 
 use super::items::Items;
-use super::leaders::{Hit, Leaders};
+use super::leaders::{Contenders, Leaders};
 use super::metric::{Metric, Query};
-use super::nominate::{Nominator, Terms};
+use super::nominate::{Nominator, Terms, Tolerance};
 use super::product::MOST_LANES;
+use crate::crew::Crew;
 use crate::rank::filter::Checked;
+use crate::rank::quicksort;
 
 /// What all tasks of a search share.
 #[derive(Clone, Copy)]
@@ -48,26 +51,31 @@ pub(super) struct Shortlists<'a> {
     query: Query,
     ids: Buffer<usize>,
     scores: Buffer<f32>,
-    hits: Vec<Hit>,
+    contenders: Contenders,
 }
 
 impl<'a> Shortlists<'a> {
     /// For a task that visits at most `items` items.
-    pub(super) fn new(scope: Scope<'a>, numbers: Range<usize>, items: usize) -> Result<Self> {
+    pub(super) fn new(
+        scope: Scope<'a>,
+        tolerance: Tolerance,
+        numbers: Range<usize>,
+        items: usize,
+    ) -> Result<Self> {
         let (queries, count) = (scope.queries.range(numbers.clone()), numbers.len());
         let room = room(scope.leaders.k(), items);
         Ok(Self {
             scope,
             numbers,
-            nominator: Nominator::new(scope.metric, queries, count.next_multiple_of(MOST_LANES))?,
+            nominator: Nominator::new(tolerance, queries, count.next_multiple_of(MOST_LANES))?,
             nominees: lists::filled(Nominee::default(), count.saturating_mul(room))?,
             room,
             lens: Buffer::zeroed(count)?,
-            keys: Buffer::scratch(room)?,
+            keys: Buffer::scratch(2 * room)?,
             query: Query::new(scope.metric, queries.width())?,
             ids: Buffer::scratch(room)?,
             scores: Buffer::scratch(room)?,
-            hits: lists::with_capacity(room)?,
+            contenders: Contenders::with_room(room)?,
         })
     }
 
@@ -82,6 +90,33 @@ impl<'a> Shortlists<'a> {
         }
     }
 
+    /// How many items must beat one for it to be none of `query`'s hits, if some may be excluded.
+    pub(super) fn rivals(&self, query: usize) -> usize {
+        self.scope
+            .leaders
+            .k()
+            .saturating_add(self.scope.filter.excluded(self.numbers.start + query).len())
+    }
+
+    /// [`enter`](Self::enter) for a vector of queries from `first` on.
+    #[inline(always)]
+    pub(super) fn enter_all<S: Simd, V: SimdFloat<S, Element = f32>>(
+        &mut self,
+        first: usize,
+        (id, item): &(usize, Terms),
+        best_cases: V,
+    ) {
+        let cutoffs = V::from_slice(best_cases.token(), &self.nominator.cutoffs[first..][..V::LEN]);
+        let mut nominating = !best_cases.simd_lt(cutoffs).to_bitmask() & ((1 << V::LEN) - 1);
+        while nominating != 0 {
+            let lane = nominating.trailing_zeros() as usize;
+            if first + lane < self.numbers.len() {
+                self.enter(first + lane, *id, item, best_cases[lane]);
+            }
+            nominating &= nominating - 1;
+        }
+    }
+
     /// Lists item `id` for `query`, unless it is ruled out.
     #[inline(always)]
     pub(super) fn enter(&mut self, query: usize, id: usize, item: &Terms, best_case: f32) {
@@ -90,7 +125,7 @@ impl<'a> Shortlists<'a> {
         {
             return;
         }
-        let cutoff = self.nominator.justified_by(query, item, best_case);
+        let cutoff = self.nominator.margins[query].justified_by(item, best_case);
         if self.scope.leaders.k() == 1 {
             self.nominator.raise(query, cutoff);
         }
@@ -119,11 +154,12 @@ impl<'a> Shortlists<'a> {
             (&mut self.nominees[query * self.room..][..self.lens[query]], self.scope.leaders.k());
         if list.len() > k && k > 1 {
             // Bare integers are selected several times as fast as nominees would be.
-            let keys = &mut self.keys[..list.len()];
+            let (keys, spare) = self.keys[..2 * list.len()].split_at_mut(list.len());
             keys.iter_mut()
                 .zip(&*list)
                 .for_each(|(key, nominee)| *key = ordered(nominee.cutoff.to_bits().cast_signed()));
-            let kth = *keys.select_nth_unstable(list.len() - k).1;
+            quicksort::sort(Crew::Alone, keys, spare, list.len() - k + 1);
+            let kth = keys[list.len() - k];
             self.nominator.raise(query, f32::from_bits(ordered(kth).cast_unsigned()));
         }
         let (cutoff, mut kept) = (self.nominator.cutoffs[query], 0);
@@ -146,11 +182,8 @@ impl<'a> Shortlists<'a> {
             .for_each(|(id, nominee)| *id = nominee.id);
         self.query.set(queries.row(number));
         items.score(&self.query, (&*ids).into(), scores);
-        let bar = leaders.bar(number);
-        self.hits.extend(
-            ids.iter().zip(&*scores).filter_map(|(&id, &score)| leaders.contender(bar, id, score)),
-        );
-        leaders.offer(number, &mut self.hits);
+        leaders.rank(number, ((&*ids).into(), scores), &mut self.contenders);
+        leaders.offer(number, &self.contenders);
         self.nominator.raise_to_score(query, leaders.bar(number).score());
     }
 }

@@ -249,3 +249,37 @@ fn many_queries_and_a_large_k_are_exact() {
         assert_hits(search.run(&Parallel::new(), &table, &queries), &expected);
     }
 }
+
+/// The items differ by about one step of the integer codes that nominate them.
+#[test]
+fn items_that_rounding_would_misorder_are_told_apart() {
+    let mut draw = Draw::new(8);
+    for (metric, width) in METRICS.into_iter().flat_map(|metric| [(metric, 2), (metric, 21)]) {
+        let (centre, step) = (draw.tensor(&[width], Draw::float), 3e-5 * (width as f32).sqrt());
+        let table =
+            Tensor::from_fn([700, width], |n| centre.as_slice()[n % width] + step * draw.float())
+                .unwrap();
+        let queries = draw.tensor(&[9, width], Draw::float);
+        let expected = naive_search((&table, &queries), (metric, 2), |_, _| true);
+        assert_hits(Search::new(2).metric(metric).run(&Sequential, &table, &queries), &expected);
+    }
+}
+
+#[test]
+fn repeated_candidates_and_excluded_items_take_no_place_among_the_best() -> Result<()> {
+    let (table, queries) = (Tensor::from_fn([100, 1], |id| id as f32)?, [[1.0]; 4]);
+    let lists = RaggedTensor::from_iter(
+        [0; 4].map(|_| Vec::from_iter((0..100).chain([99; 30]).chain([98; 3]))),
+    );
+    let best = RaggedTensor::from_iter([0; 4].map(|_| Vec::from_iter(60..100)));
+    on_every_backend(|backend| {
+        assert_eq!(
+            Search::new(3).run_among(backend, &table, queries, &lists).unwrap().ids[3],
+            [99, 98, 97]
+        );
+        let hits =
+            Search::new(3).run_filtered(backend, &table, queries, &Filter::new().exclude(&best));
+        assert_eq!(hits.unwrap().ids[3], [59, 58, 57]);
+    });
+    Ok(())
+}
