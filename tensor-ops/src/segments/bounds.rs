@@ -117,7 +117,7 @@ impl Bounds<'_> {
     }
 }
 
-/// Values cut into segments. `values` holds exactly `bounds.items() * width` elements.
+/// Values cut into segments. `values` holds `bounds.items() * width` elements. A fold takes more.
 #[derive(Clone, Copy)]
 pub(crate) struct Segments<'a, T> {
     pub(crate) values: &'a [T],
@@ -208,7 +208,7 @@ impl<'a, T: Element> Segments<'a, T> {
 type Kernel<'a, T, U> = dyn Fn(Crew<'_>, Segments<'_, T>, &mut [U]) -> Result<()> + Sync + 'a;
 
 /// Starting and finishing a segment takes about as long as this many of its elements.
-const SEGMENT_OVERHEAD: usize = 8;
+const SEGMENT_OVERHEAD: usize = 32;
 /// A segment is cut up once it is worth this many tasks. Cutting costs a second pass, and a thread
 /// has several tasks, so smaller ones even out by themselves.
 const OVERSIZED_FROM: usize = 3;

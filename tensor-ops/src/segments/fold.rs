@@ -7,9 +7,9 @@ use tensor_core::kernel::work::{self, Parts, Split};
 use tensor_core::kernel::{Buffer, Grid, RowsMut, cast, copy, same_type_mut};
 use tensor_core::{Backend, Number, Result};
 
-use super::bounds::{Segments, Share};
+use super::bounds::{Bounds, Segments, Share};
 use super::columns::{STRIP, Strips};
-use super::lanes::BLOCK;
+use super::lanes::{BLOCK, LANES};
 use super::monoid::{Max, Min, Monoid, Prod, Sum};
 use super::rows::fold_rows;
 use super::vectors::{Items, NARROW, chain, fold_short, halve, most_in_one_pass};
@@ -189,7 +189,9 @@ impl<T: Number> Fold<T> {
         let Piece { segments, columns, divides, mut out } = piece;
         let width = columns.len();
         for segment in (0..segments.count()).filter(|&n| segments.bounds.len(n) > BLOCK) {
-            let blocks = segments.blocks(segment, BLOCK);
+            // With the values that follow, the last block needs no padding.
+            let onward = &segments.values[segments.offset(segment)..];
+            let blocks = segments.blocks(segment, BLOCK).with_values(onward);
             let mut totals = Buffer::scratch(blocks.count() * width)?;
             let rows = RowsMut::new(&mut totals, blocks.count(), width);
             self.run(Piece {
@@ -214,9 +216,11 @@ impl<T: Number> Fold<T> {
     fn run_on_scalars(&self, Piece { segments, divides, out, .. }: &mut Piece<'_, T>) -> bool {
         let out = out.as_mut_slice().expect("a single column has no gaps");
         let skipped = (self.own.fold_rows)(*segments, out);
-        if *divides {
-            for (segment, total) in out.chunks_mut(1).enumerate() {
-                divide(total, segments.bounds.len(segment));
+        match segments.bounds {
+            _ if !*divides => {}
+            Bounds::Even { count, len, items } if items == count * len => divide(out, len),
+            bounds => {
+                (0..).zip(out.chunks_mut(1)).for_each(|(n, total)| divide(total, bounds.len(n)))
             }
         }
         skipped
@@ -239,7 +243,9 @@ impl<T: Number> Fold<T> {
                 if segment == segments.count() {
                     break;
                 }
-                prefetch_after(segments.range(segment..segment + 1).values, STREAM_AHEAD);
+                if segments.bounds.len(segment) <= LANES {
+                    prefetch_after(segments.range(segment..segment + 1).values, STREAM_AHEAD);
+                }
             }
             let (count, start) =
                 (segments.bounds.len(segment), segments.offset(segment) + columns.start);

@@ -71,7 +71,10 @@ impl<T: Float> Scaling<T> {
             let mut rooms = Default::default();
             for x in x.batches(BATCH).filter(|x| !x.values.is_empty()) {
                 let out = rest.split_off_mut(..x.values.len()).expect("the output is as long");
-                if x.width < 2 * LEAST_STRIP || size_of_val(x.values) <= cache_sizes().own / 8 {
+                if x.width < 2 * LEAST_STRIP
+                    || self.is_light()
+                    || size_of_val(x.values) <= cache_sizes().own / 8
+                {
                     self.run_batch(crew, x, &mut rooms, out)?;
                     continue;
                 }
@@ -82,6 +85,11 @@ impl<T: Float> Scaling<T> {
             }
             Ok(())
         })
+    }
+
+    /// Whether its passes take less time than copying strips for them would.
+    fn is_light(&self) -> bool {
+        self.cost <= 2 && size_of::<T>() == size_of::<T::Wide>()
     }
 
     fn run_batch(

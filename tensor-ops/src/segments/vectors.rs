@@ -164,7 +164,9 @@ pub(super) fn chain<M: Monoid, T: Number>(
         for (tile, place) in tiles.iter_mut().enumerate() {
             let mut totals = if fresh { [M::identity(); LANES] } else { *place };
             for item in 0..count {
-                let values = values[item * stride + tile * LANES..][..LANES].as_chunks().0;
+                let values = &values[item * stride + tile * LANES..][..LANES];
+                prefetch_after(values, STREAM_AHEAD);
+                let values = values.as_chunks().0;
                 for (total, values) in totals.as_chunks_mut().0.iter_mut().zip(values) {
                     *total = each::<M::Totals, _>(*total, terms::<M, T>(simd, values));
                 }

@@ -1,16 +1,17 @@
 //! Handing out an output of any layout as blocks of adjacent positions.
 
 use tensor_core::kernel::copy::copy_row;
-use tensor_core::kernel::simd::{LINE, streaming};
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, RowsMut, cache_sizes};
-use tensor_core::{Backend, Element, Result, TensorViewMut, vectorize};
+use tensor_core::kernel::{Buffer, RowsMut, Traffic, spool};
+use tensor_core::{Backend, Element, Result, TensorViewMut};
 
 use super::BLOCK;
 
 /// Rows with gaps between them are blocks of their own from this width on. Narrower ones are
 /// computed several at a time and then copied, which costs less than a kernel call for each.
 const DIRECT_FROM: usize = 128;
+/// The bytes of a block that is written past the cache. Longer ones spare calls, and hold up reads.
+const STREAMED_BYTES: usize = 2048;
 
 /// One task's part of an output.
 pub(crate) struct Sink<'a, T> {
@@ -33,7 +34,8 @@ pub(crate) fn write<T: Element>(
 ) -> Result<()> {
     let share = |rows: RowsMut<'_, T>| {
         let width = rows.width();
-        let streams = rows.count() * width * size_of::<T>() >= cache_sizes().shared / 2;
+        let bytes = rows.count() * width * size_of::<T>();
+        let streams = Traffic::of_pass(bytes, bytes).streams;
         let parts = Parts::even(backend, rows.count(), width.saturating_mul(cost_each));
         work::try_run(backend, &parts, rows, |range, rows| {
             task(Sink { start: range.start * width, rows, streams })
@@ -58,7 +60,13 @@ impl<T: Element> Sink<'_, T> {
             Ok(())
         };
         if let Some(all) = self.rows.as_mut_slice() {
-            return if self.streams { stream(all, &mut advance) } else { advance(all) };
+            if !self.streams {
+                return advance(all);
+            }
+            let mut blocks = work::blocks(0..all.len(), STREAMED_BYTES / size_of::<T>());
+            return spool(all, true, |spool| {
+                blocks.try_for_each(|block| advance(spool.next(block.len())))
+            });
         }
         let (count, width) = (self.rows.count(), self.rows.width());
         if width >= DIRECT_FROM {
@@ -75,22 +83,4 @@ impl<T: Element> Sink<'_, T> {
         }
         Ok(())
     }
-}
-
-/// Has `advance` write a block at a time to the L1 cache, from where it goes straight to memory.
-fn stream<T: Element>(
-    out: &mut [T],
-    advance: &mut dyn FnMut(&mut [T]) -> Result<()>,
-) -> Result<()> {
-    let (head, lines) = out.split_at_mut(out.as_ptr().align_offset(LINE).min(out.len()));
-    advance(head)?;
-    let mut staged = Buffer::scratch(BLOCK)?;
-    streaming(|writer| {
-        for block in lines.chunks_mut(BLOCK) {
-            let staged = &mut staged[..block.len()];
-            advance(staged)?;
-            vectorize!(@256 simd => writer.copy(simd, block, staged));
-        }
-        Ok(())
-    })
 }

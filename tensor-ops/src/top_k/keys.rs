@@ -110,7 +110,6 @@ fn best_key<S: Simd, T: Element, K: Key>(simd: S, order: Order, values: &[T]) ->
     if let Some(value) = best {
         return Ranking::new(order).key(value);
     }
-    prefetch_after(values, STREAM_AHEAD);
     if const { matches!(T::DTYPE, DType::F16 | DType::BF16) }
         && let Some(key) = best_half(order, values)
     {

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use tensor_core::kernel::simd::{SET_BITS, STREAM_AHEAD};
+use tensor_core::kernel::simd::{SET_BITS, STREAM_AHEAD, Simd};
 use tensor_core::kernel::work;
 use tensor_core::{Result, vectorize};
 
@@ -173,21 +173,20 @@ impl<K: Key> Line<'_, K> {
         let steps = range.len().div_ceil(8);
         keys[8 * (steps - 1)..][..8].fill(K::LAST);
         self.write(range.clone(), &mut keys);
-        range.start + first_lowest(&keys.as_chunks().0[..steps])
+        range.start + vectorize!(@256 simd => first_lowest(simd, &keys.as_chunks().0[..steps]))
     }
 }
 
 /// It has no branch on the keys, since where the lowest lies cannot be predicted.
-fn first_lowest<K: Key>(steps: &[[K; 8]]) -> usize {
-    vectorize!(@256 simd => {
-        let (mut lowest, mut first) = (K::LAST, 0);
-        for &key in steps.as_flattened() {
-            lowest = lowest.min(key);
-        }
-        for (n, step) in steps.iter().enumerate().rev() {
-            let equal = at_most(simd, step, lowest);
-            first = select_unpredictable(equal != 0, 8 * n + equal.trailing_zeros() as usize, first);
-        }
-        first
-    })
+#[inline(always)]
+pub(super) fn first_lowest<K: Key>(simd: impl Simd, steps: &[[K; 8]]) -> usize {
+    let (mut lowest, mut first) = (K::LAST, 0);
+    for &key in steps.as_flattened() {
+        lowest = lowest.min(key);
+    }
+    for (n, step) in steps.iter().enumerate().rev() {
+        let equal = at_most(simd, step, lowest);
+        first = select_unpredictable(equal != 0, 8 * n + equal.trailing_zeros() as usize, first);
+    }
+    first
 }

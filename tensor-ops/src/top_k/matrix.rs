@@ -1,12 +1,14 @@
 //! Selection from the rows or the columns of a matrix of keys, on one task.
 
+use std::ops::RangeInclusive;
+
 use tensor_core::kernel::simd::transpose8;
 use tensor_core::kernel::{RowsMut, work};
 use tensor_core::{Result, vectorize};
 
 use super::keys::{AnyKeys, Keys};
 use super::lanes::{LANES, Lanes, MAX_K, tile_at};
-use super::line::{Line, Selector, selection_cost};
+use super::line::{Line, Selector, first_lowest, selection_cost};
 use crate::crew::Crew;
 use crate::rank::order::Key;
 
@@ -14,6 +16,9 @@ use crate::rank::order::Key;
 const STRETCH: usize = 8 * LANES;
 /// Columns that are read together, so that whole cache lines are used.
 pub(super) const PANEL: usize = 4 * LANES;
+/// The best of such a row is found among all its keys. Shorter ones go in lanes, and longer ones are
+/// first narrowed down.
+const LOOKED_THROUGH: RangeInclusive<usize> = 2 * LANES..=32 * LANES;
 
 /// About what a row of `len` values of `size` bytes costs in lanes.
 fn lanes_cost(len: usize, k: usize, size: usize) -> usize {
@@ -55,6 +60,10 @@ impl Selector {
         mut out: RowsMut<'_, i64>,
     ) -> Result<()> {
         let [count, len] = keys.shape();
+        if out.width() == 1 && count >= LANES / 2 && LOOKED_THROUGH.contains(&len) {
+            best_of_rows(keys, out);
+            return Ok(());
+        }
         if count >= LANES / 2 && suits_lanes(len, out.width(), keys.value_size()) {
             rows_in_lanes(keys, out);
             return Ok(());
@@ -63,6 +72,17 @@ impl Selector {
             self.select(crew, Line { keys, row, len, allowed: None }, out)?;
         }
         Ok(())
+    }
+}
+
+fn best_of_rows<K: Key>(source: &dyn Keys<K>, mut out: RowsMut<'_, i64>) {
+    let ([count, len], mut keys) = (source.shape(), [K::LAST; 4 * *LOOKED_THROUGH.end()]);
+    let pitch = len.next_multiple_of(LANES);
+    for rows in work::blocks(0..count, keys.len() / pitch) {
+        source.write(rows.clone(), 0..len, &mut keys, pitch);
+        vectorize!(@256 simd => for (row, keys) in rows.clone().zip(keys.chunks_exact(pitch)) {
+            out.row(row)[0] = first_lowest(simd, keys.as_chunks().0) as i64;
+        });
     }
 }
 

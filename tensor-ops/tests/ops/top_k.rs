@@ -220,6 +220,17 @@ fn the_first_of_the_best_is_found_in_a_line_of_any_length() {
 }
 
 #[test]
+fn the_first_of_the_best_is_found_in_each_of_many_short_rows() {
+    let mut draw = Draw::new(17);
+    for (rows, len) in [(70, 16), (9, 21), (30, 72), (6, 256), (5, 257)] {
+        let x = values(&mut draw, &[rows, len, 1]);
+        check_middle_axis(&mut draw, &x, 1);
+        let extremes = draw.tensor(&[rows, len, 1], |draw| draw.pick(&[i64::MIN, i64::MAX]));
+        check_middle_axis(&mut draw, &extremes, 1);
+    }
+}
+
+#[test]
 fn long_columns_are_selected_in_place_or_from_a_copy() {
     let mut draw = Draw::new(2);
     let x = draw.tensor(&[1, 9000, 4], Draw::float);
