@@ -8,6 +8,7 @@ use super::indices::Indices;
 use crate::base::error::Result;
 use crate::exec::backend::Backend;
 use crate::exec::work::{self, Parts, SCALAR_STEP};
+use crate::memory::simd::{LINE, prefetch};
 use crate::memory::{buffer::Buffer, lists};
 
 /// More buckets make the second step finer, and the first write to more cache lines at once.
@@ -60,7 +61,10 @@ impl Buckets {
         work::for_each(backend, stretches.ranges().zip(places), |(positions, mut places)| {
             for (position, key) in positions.map(|position| (position, keys.get(position))) {
                 let place = places[bucket_of(key)].split_off_first_mut();
-                *place.expect("each key was counted") = [key, position];
+                let place = place.expect("each key was counted");
+                // The hardware does not follow so many streams.
+                prefetch(std::ptr::from_ref(place).wrapping_byte_add(LINE));
+                *place = [key, position];
             }
         });
         Ok(Self { entries, splits })

@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use tensor_core::kernel::simd::prefetch_row;
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{Buckets, Buffer, Contiguous, WORD, for_each_mark, lists};
 use tensor_core::{Backend, Result, Tensor, vectorize};
@@ -15,7 +16,9 @@ use super::words::{Seed, confirm, word_cost};
 
 /// The words that a bucket is meant to hold, and the most buckets, which are all written at once.
 const BUCKET_LEN: usize = 1 << 12;
-const MOST_BUCKETS: usize = 1 << 9;
+const MOST_BUCKETS: usize = 1 << 8;
+/// What a pass over the buckets spends on a word.
+const STEP_COST: usize = 8 * SCALAR_STEP;
 /// Picks bits of a hash that a table does not use.
 const BUCKET_SHIFT: u32 = 40;
 /// The buckets' results go back to this many positions at a time, which stay in cache meanwhile.
@@ -53,7 +56,7 @@ fn number_words(
     words: &[u64],
     ids: &mut [i64],
 ) -> Result<Option<Counted>> {
-    let tasks = work::task_count(backend, words.len().saturating_mul(8 * SCALAR_STEP));
+    let tasks = work::task_count(backend, words.len().saturating_mul(STEP_COST));
     let count = (words.len() / BUCKET_LEN).max(tasks).next_power_of_two().min(MOST_BUCKETS);
     let seed = Seed::random();
     let bucket_of = |word: usize| (seed.hash(word as u64) >> BUCKET_SHIFT) as usize & (count - 1);
@@ -64,7 +67,7 @@ fn number_words(
         table.reserve(words.len() / count)?;
         buckets.iter_mut().try_for_each(|entries| link(entries, &mut table, &mut firsts))
     })?;
-    let is_first = collect_links(backend, &buckets, tasks, ids)?;
+    let is_first = collect_links(backend, &buckets, ids)?;
     let (firsts, counts) = rank_firsts(backend, &is_first, ids)?;
 
     let values = keys.take(backend, (&*firsts).into(), &[firsts.len()])?;
@@ -109,25 +112,36 @@ fn link(
 fn collect_links(
     backend: &dyn Backend,
     buckets: &[&mut [[usize; 2]]],
-    tasks: usize,
     links: &mut [i64],
 ) -> Result<Buffer<u64>> {
     let mut is_first = Buffer::scratch(links.len().div_ceil(WORD))?;
-    let len = RETURNED.min(links.len().div_ceil(tasks).next_multiple_of(WORD));
-    let pieces = links.chunks_mut(len).zip(is_first.chunks_mut(len / WORD)).enumerate();
-    work::for_each(backend, pieces, |(piece, (links, is_first))| {
-        let start = piece * len;
-        for entries in buckets {
-            let own = &entries[entries.partition_point(|&[_, position]| position < start)..];
-            for &[link, position] in own {
-                let Some(slot) = links.get_mut(position - start) else { break };
-                *slot = link as i64;
+    // Finding its place in every bucket is dear, so a thread does it once.
+    let threads = work::useful_threads(backend, links.len().saturating_mul(STEP_COST));
+    let share = is_first.len().div_ceil(threads);
+    let shares = links.chunks_mut(share * WORD).zip(is_first.chunks_mut(share)).enumerate();
+    work::try_for_each(backend, shares, |(task, (links, is_first))| {
+        let first = task * share * WORD;
+        let mut rests = lists::collect(buckets.iter().map(|entries| {
+            &entries[entries.partition_point(|&[_, position]| position < first)..]
+        }))?;
+        let pieces = links.chunks_mut(RETURNED).zip(is_first.chunks_mut(RETURNED / WORD));
+        for (start, (links, is_first)) in (first..).step_by(RETURNED).zip(pieces) {
+            for bucket in 0..rests.len() {
+                prefetch_row(rests[(bucket + 2) % rests.len()]);
+                let mut rest = rests[bucket];
+                while let [[link, position], later @ ..] = rest
+                    && let Some(slot) = links.get_mut(position - start)
+                {
+                    (*slot, rest) = (*link as i64, later);
+                }
+                rests[bucket] = rest;
+            }
+            for (bits, links) in is_first.iter_mut().zip(links.chunks(WORD)) {
+                *bits = links.iter().rev().fold(0, |bits, &link| bits << 1 | u64::from(link > 0));
             }
         }
-        for (bits, links) in is_first.iter_mut().zip(links.chunks(WORD)) {
-            *bits = links.iter().rev().fold(0, |bits, &link| bits << 1 | u64::from(link > 0));
-        }
-    });
+        Ok(())
+    })?;
     Ok(is_first)
 }
 

@@ -128,7 +128,7 @@ proptest! {
 }
 
 #[test]
-fn unique_numbers_more_keys_than_a_table_in_cache_holds() {
+fn unique_grows_its_table_and_deals_long_lists_into_buckets() {
     let many = keys(&mut Draw::new(1), 100_000, 200_000, integer);
     assert_unique!(&Sequential, &many, false);
     assert_unique!(&pretending(3), &many, false);
