@@ -15,8 +15,6 @@ use super::list::{KeyKind, KeyList, OwnedKeys};
 
 /// With more distinct keys than this, a stretch's table is slower than dealing into buckets.
 const MOST_PER_STRETCH: usize = 1 << 17;
-/// Threads give up on stretches if more than one key in this many is new, since the merge is serial.
-const LEAST_REPEATS: usize = 4;
 /// A table starts with room for this many keys. More would spare it growing, and take longer to clear.
 const FIRST_ROOM: usize = 1 << 14;
 
@@ -32,9 +30,10 @@ pub(super) fn number(
 ) -> Result<Counted> {
     let threads = work::useful_threads(backend, keys.len().saturating_mul(lookup_cost(keys)));
     let stretches = Parts::equal(keys.len(), threads);
+    // The merge is serial, so the more threads there are, the sooner buckets are quicker.
     let most = match threads {
-        1 => MOST_PER_STRETCH,
-        _ => MOST_PER_STRETCH.min(keys.len() / threads / LEAST_REPEATS),
+        1 | 2 => MOST_PER_STRETCH,
+        _ => MOST_PER_STRETCH.min(keys.len() / threads / threads),
     };
     if let Some(found) = by_stretches(backend, kind, keys, &stretches, most, ids)? {
         return Ok(found);
@@ -77,7 +76,8 @@ impl Census {
     }
 }
 
-/// Gives up if a stretch has more than `most` distinct keys.
+/// Gives up if the first half of a stretch has more than `most` distinct keys. Any later, starting
+/// again would cost more than going on.
 fn by_stretches(
     backend: &dyn Backend,
     kind: KeyKind,
@@ -89,9 +89,10 @@ fn by_stretches(
     let found = work::map(backend, stretches.cut(&mut *ids), |(own, ids)| {
         let mut census = Census::new(kind);
         census.keys.reserve(own.len().min(FIRST_ROOM))?;
-        for (keys, ids) in keys.range(own).blocks().zip(ids.chunks_mut(BLOCK)) {
+        let (half, blocks) = (own.len() / 2 / BLOCK, keys.range(own).blocks());
+        for (block, (keys, ids)) in blocks.zip(ids.chunks_mut(BLOCK)).enumerate() {
             census.add(keys, std::iter::repeat(1), ids)?;
-            if census.counts.len() > most {
+            if block <= half && census.counts.len() > most {
                 return Ok(None);
             }
         }

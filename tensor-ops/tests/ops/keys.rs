@@ -129,9 +129,9 @@ proptest! {
 
 #[test]
 fn unique_grows_its_table_and_deals_long_lists_into_buckets() {
-    let many = keys(&mut Draw::new(1), 100_000, 200_000, integer);
+    let many = keys(&mut Draw::new(1), 140_000, 400_000, integer);
     assert_unique!(&Sequential, &many, false);
-    assert_unique!(&pretending(3), &many, false);
+    assert_unique!(&pretending(4), &many, false);
 }
 
 #[test]
