@@ -14,8 +14,8 @@ pub(crate) fn worth(backend: &dyn Backend, bytes: usize) -> &dyn Backend {
     if threads > 1 { backend } else { &Sequential }
 }
 
-/// Does `job` for each of `columns`, which have about `bytes` in all. If there are enough of them,
-/// each is a task, and otherwise they take turns with all threads. The first to fail is reported.
+/// Does `job` for each of `columns`, which have about `bytes` in all. Each is a task, and unless there
+/// are many, may share its own work too. The first to fail is reported.
 pub(crate) fn each_column<C: Send, R: Send>(
     backend: &dyn Backend,
     bytes: usize,
@@ -24,11 +24,12 @@ pub(crate) fn each_column<C: Send, R: Send>(
 ) -> Result<Vec<R>> {
     /// With fewer, one long column would leave the other threads idle.
     const COLUMNS_PER_THREAD: usize = 4;
-    if columns.len() == 1 || columns.len() < COLUMNS_PER_THREAD * backend.threads().get() {
+    if columns.len() == 1 {
         return columns.map(|column| job(backend, column)).collect();
     }
-    let done = work::map(worth(backend, bytes), columns, |column| job(&Sequential, column));
-    done.into_iter().collect()
+    let are_few = columns.len() < COLUMNS_PER_THREAD * backend.threads().get();
+    let inner = if are_few { backend } else { &Sequential };
+    work::map(worth(backend, bytes), columns, |column| job(inner, column)).into_iter().collect()
 }
 
 /// Gives each piece as many of `out`'s elements as it asks for, one after another, and has `fill`

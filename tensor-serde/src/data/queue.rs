@@ -22,6 +22,11 @@ impl Queue {
         self.rows
     }
 
+    /// How many rows can be taken without a copy.
+    pub fn rows_in_one_piece(&self) -> usize {
+        self.chunks.front().map_or(0, |chunk| chunk[0].rows() - self.used)
+    }
+
     /// About how many bytes the waiting rows take.
     pub fn size(&self) -> usize {
         let mut sizes = self.chunks.iter().map(|chunk| size_of_chunk(chunk));

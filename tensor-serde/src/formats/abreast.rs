@@ -36,7 +36,7 @@ struct Lane {
 }
 
 impl Lane {
-    fn fill(&mut self, backend: &dyn Backend, bytes: usize) -> Result<usize> {
+    fn fill(&mut self, backend: &dyn Backend, bytes: usize) -> Result<()> {
         while let Some(cursor) = &mut self.cursor
             && self.queue.size() < bytes
         {
@@ -46,24 +46,34 @@ impl Lane {
                 None => self.cursor = None,
             }
         }
-        Ok(self.queue.rows())
+        Ok(())
     }
 }
 
 impl Cursor for Abreast {
     fn next(&mut self, backend: &dyn Backend) -> Result<Option<Vec<Decoded>>> {
+        /// Rows are cut into up to about this many pieces before copying them is cheaper.
+        const MOST_PIECES: usize = 8;
         let (bytes, lanes) = (share_of_a_chunk(self.lanes.len()) / 2, &mut self.lanes);
-        let ready = each_column(backend, usize::MAX, lanes.iter_mut(), |backend, lane| {
-            lane.fill(backend, bytes)
-        })?;
-        let (rows, is_first) = (ready.iter().copied().min().unwrap_or(0), !self.has_begun);
-        self.has_begun = true;
-        if rows == 0 && ready.iter().any(|&rows| rows > 0) {
+        // All are filled when one is empty, so that there is work for several threads.
+        if lanes.iter().any(|lane| lane.queue.rows() == 0) {
+            each_column(backend, usize::MAX, lanes.iter_mut(), |backend, lane| {
+                lane.fill(backend, bytes)
+            })?;
+        }
+        let least = |rows: fn(&Queue) -> usize| {
+            lanes.iter().map(|lane| rows(&lane.queue)).min().unwrap_or(0)
+        };
+        let (ready, uncopied) = (least(Queue::rows), least(Queue::rows_in_one_piece));
+        if ready == 0 && lanes.iter().any(|lane| lane.queue.rows() > 0) {
             return Err(corrupt("the columns differ in their number of rows: the file is damaged"));
         }
-        let taken = each_column(backend, usize::MAX, lanes.iter_mut(), |backend, lane| {
+        let (rows, work) =
+            if uncopied * MOST_PIECES >= ready { (uncopied, 0) } else { (ready, usize::MAX) };
+        let taken = each_column(backend, work, lanes.iter_mut(), |backend, lane| {
             Ok(lane.queue.take(backend, rows)?.unwrap_or_else(|| lane.no_rows.clone()))
         })?;
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
         Ok((rows > 0 || is_first).then(|| taken.into_iter().flatten().collect()))
     }
 }

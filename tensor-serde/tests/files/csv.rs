@@ -147,7 +147,16 @@ fn decimal_commas_are_read_once_they_are_declared() {
     assert_fails(
         open(text).unwrap().get::<Tensor<f64>>("n"),
         ErrorKind::InvalidArgument,
-        "`x` has commas",
+        "may group thousands",
+    );
+    assert_fails(
+        rows(open("s;n\na;-1.800\nb;7")),
+        ErrorKind::InvalidArgument,
+        "may group thousands",
+    );
+    assert_eq!(
+        open("s;n\na;1.800\nb;0.125").unwrap().get::<Tensor<f64>>("n").unwrap(),
+        [1.8, 0.125]
     );
     let declared = |comma| rows(open_with(Open::new().decimal_comma(comma), "a.csv", text));
     assert_eq!(declared(true).unwrap(), "{\"n\":7,\"x\":0.5}\n{\"n\":1800,\"x\":-3000.25}\n");
@@ -296,4 +305,33 @@ proptest! {
         let table = open(&format!("n{separator}s{end}{}", String::from_iter(cells.iter().map(row)))).unwrap();
         prop_assert_eq!(table.get::<StringTensor>("s").unwrap(), StringTensor::from_iter(&cells));
     }
+}
+
+#[test]
+fn numbers_of_every_length_are_parsed_as_rust_does() {
+    let digits = "9071865432109876543";
+    let integers =
+        (1..digits.len()).flat_map(|len| ["", "-"].map(|sign| format!("{sign}{}", &digits[..len])));
+    let floats = (1..=17).flat_map(|whole| {
+        (1..=18 - whole).map(move |places| format!("-{}.{}", &digits[..whole], &digits[1..=places]))
+    });
+    let (integers, floats) = (
+        Vec::from_iter(integers),
+        Vec::from_iter(floats.chain(["0.000001", "0", "-0.0"].map(String::from))),
+    );
+    let table = |cells: &[String]| open(&format!("x\n{}", cells.join("\n"))).unwrap();
+    assert!(
+        table(&integers)
+            .get::<Tensor<i64>>("x")
+            .unwrap()
+            .iter()
+            .copied()
+            .eq(integers.iter().map(|text| text.parse::<i64>().unwrap()))
+    );
+    let parsed = floats.iter().map(|text| text.parse::<f64>().unwrap().to_bits());
+    assert!(table(&floats).get::<Tensor<f64>>("x").unwrap().iter().map(|x| x.to_bits()).eq(parsed));
+    assert_eq!(
+        column(Load::new(), &["-", "1.2.3", "1-2", "1:5"]).unwrap(),
+        r#""-" "1.2.3" "1-2" "1:5""#
+    );
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, new_empty_array};
 use arrow_schema::SchemaRef;
 use tensor_core::kernel::{lists, work};
-use tensor_core::{Backend, ErrorKind, Result};
+use tensor_core::{Backend, ErrorKind, Result, Sequential};
 
 use super::guard::decode;
 use super::import;
@@ -14,7 +14,7 @@ use super::types::{self, Described, Leaf};
 use crate::data::{Array, Decoded, Entry, Standing, each_column, join_chunks, size_of_chunk};
 use crate::formats::abreast::{abreast, share_of_a_chunk};
 use crate::formats::catalog::{Catalog, Unreadable};
-use crate::formats::source::{CHUNK_BYTES, Cursor, OnNull, Pick, Request, Source, by_range};
+use crate::formats::source::{CHUNK_BYTES, Cursor, OnNull, Pick, Request, Source, Span, by_range};
 use crate::io::{corrupt, unsupported};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -252,8 +252,10 @@ impl Source for Columns {
 
     fn has_fixed_nulls(&self, entry: usize, rows: Range<usize>) -> Result<bool> {
         let pick = Pick::plain(entry, &self.0.catalog.entries()[entry], OnNull::Fill);
-        let mut batches = self.importing(&[pick], rows, 0)?;
-        while let Some(chunk) = batches.next_batch()? {
+        let request =
+            Request { columns: vec![pick], span: Span { shard: None, rows, in_place: true } };
+        let mut cursor = Arc::new(self.clone()).cursor(request)?;
+        while let Some(chunk) = cursor.next(&Sequential)? {
             if !chunk[0].nulls.is_empty() {
                 return Ok(true);
             }

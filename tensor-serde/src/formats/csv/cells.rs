@@ -121,18 +121,24 @@ impl Cells {
     }
 
     /// Adds the row whose cells are at `first..end`, unless it is blank or just separators.
-    #[inline]
-    fn add(&mut self, offset: usize, first: usize, end: usize) -> Result<()> {
+    #[inline(always)]
+    fn add(&mut self, offset: usize, first: usize, end: usize, separator: u8) -> Result<()> {
         let row = Row { offset: offset as u32, width: (end - first) as u32, first: first as u32 };
+        let start = self.raw[offset];
+        let may_be_blank = start <= b'"' || start == separator;
+        if may_be_blank && self.is_blank(row) { Ok(()) } else { lists::push(&mut self.rows, row) }
+    }
+
+    #[inline(never)]
+    fn is_blank(&self, row: Row) -> bool {
         // A table of one column needs quotes to tell an empty cell from an empty line.
-        let is_blank = self.row(row).all(|cell| cell.trimmed().len == 0)
-            && (row.width > 1 || self.raw[offset] != b'"');
-        if is_blank { Ok(()) } else { lists::push(&mut self.rows, row) }
+        self.row(row).all(|cell| cell.trimmed().len == 0)
+            && (row.width > 1 || self.raw[row.offset as usize] != b'"')
     }
 
     /// Cuts the first `len` bytes, which are whole lines, at every separator.
     fn split(&mut self, len: usize, separator: u8) -> Result<End> {
-        let (raw, mut count, mut line_ends) = (&self.raw, 1, Vec::new());
+        let (raw, mut count, mut line_ends) = (&*self.raw, 1, Vec::new());
         let mut starts = std::mem::take(&mut self.starts);
         vectorize!(@256 simd => (0..len).step_by(WORD).try_for_each(|base| {
             let bytes: &[u8; WORD] = raw[base..].first_chunk().expect("the text is padded");
@@ -169,7 +175,7 @@ impl Cells {
         lists::reserve(&mut self.rows, line_ends.len())?;
         let mut first = 0;
         for end in line_ends.into_iter().map(|end| end as usize) {
-            self.add(self.starts[first] as usize, first, end)?;
+            self.add(self.starts[first] as usize, first, end, separator)?;
             first = end;
         }
         Ok(End::Next(len))
@@ -209,7 +215,7 @@ impl Cells {
                     break;
                 }
             }
-            self.add(offset, first, self.starts.len() - 1)?;
+            self.add(offset, first, self.starts.len() - 1, dialect.separator)?;
             read += breaks(&self.raw[read..]);
         }
         Ok(End::Next(read))

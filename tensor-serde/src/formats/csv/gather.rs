@@ -55,24 +55,29 @@ pub fn add<'a>(
             true => rows.null(0),
             false => rows.string_in(cell.rest, cell.len),
         }.map_err(Fault::Other)),
-        DType::F64 => {
-            each!(cell => match cell.plain().filter(|_| has_points).and_then(Number::float_bits) {
-                Some(word) => rows.word(word).map_err(Fault::Other),
-                None => other(rows, cell, decimal_comma),
-            })
-        }
-        wide => each!(cell => match cell.plain() {
-            Some(Number::Integer(integer)) if wide == DType::I64 && i64::try_from(integer).is_ok() => {
-                rows.word(integer as u64).map_err(Fault::Other)
-            }
-            _ => other(rows, cell, decimal_comma),
+        DType::F64 if has_points => each!(cell => match cell.short() {
+            Some(number) => rows.word(number.float().to_bits()).map_err(Fault::Other),
+            None => other(rows, cell, decimal_comma),
         }),
+        DType::I64 => each!(cell => match cell.small() {
+            Some(integer) => rows.word(integer).map_err(Fault::Other),
+            None => other(rows, cell, decimal_comma),
+        }),
+        _ => each!(cell => other(rows, cell, decimal_comma)),
     }
 }
 
-#[inline]
+#[inline(never)]
 fn other(rows: &mut Builder, cell: Cell<'_>, decimal_comma: Option<bool>) -> Result<(), Fault> {
-    leaf(rows, if cell.len == 0 { Value::Null } else { cell.value(decimal_comma) }, 0)
+    let value = match (cell.len > 0).then(|| cell.plain()) {
+        None => Value::Null,
+        Some(Some(Number::Integer(integer))) => Value::Integer(integer),
+        Some(Some(Number::Decimal(decimal))) if decimal_comma != Some(true) => {
+            decimal.value().map_or(Value::Text, Value::Float)
+        }
+        Some(_) => cell.value(decimal_comma),
+    };
+    leaf(rows, value, 0)
 }
 
 /// Adds a value that lies inside `depth` lists.

@@ -18,6 +18,9 @@ use crate::formats::text::builder::{Builder, CHANGED};
 use crate::formats::text::index::{BLOCK, Index, Mark, Stretch, lines};
 use crate::io::{Input, corrupt};
 
+const GROUPED: &str = "its points may group thousands: use `Open::decimal_comma(true)` if 1.234 is an integer, \
+                       and `Open::decimal_comma(false)` if not";
+
 struct Table {
     text: Input<'static>,
     dialect: Dialect,
@@ -53,19 +56,15 @@ pub fn open(
         let mark = index.mark_before(offset);
         Ok(mark.line + lines(text.bytes_at(mark.offset, offset - mark.offset)?.as_slice()))
     };
-    let commas = columns.iter().zip(&heading.columns).find(|(seen, _)| seen.has_decimal_commas());
-    let commas = commas.filter(|_| dialect.separator != b',' && dialect.decimal_comma.is_none());
+    // Those who write a decimal comma separate by semicolons, and group thousands with a point.
+    let has_commas = dialect.separator != b',' && columns.iter().any(Seen::has_decimal_commas);
+    let points_may_group =
+        dialect.decimal_comma.is_none() && (dialect.separator == b';' || has_commas);
     let mut catalog = Catalog::default();
     for (seen, (name, _)) in columns.iter().zip(&heading.columns) {
         let mut entry = seen.entry(name, index.rows(), &line_of)?;
-        if let Some((_, (other, _))) =
-            commas.filter(|_| entry.dtype == DType::F64 && entry.depth() == 0)
-        {
-            entry.doubt = Some(format!(
-                "its points may group thousands, since `{}` has commas in numbers: use \
-                 `Open::decimal_comma(true)` or `Open::decimal_comma(false)`",
-                other.escape_debug()
-            ));
+        if points_may_group && !entry.is_text() && seen.may_be_grouped() {
+            entry.doubt = Some(GROUPED.into());
         }
         catalog.add(entry);
     }

@@ -25,6 +25,8 @@ mod kinds {
     /// A number in a notation that is not read, and one of those with a comma.
     pub const ODD: u16 = 1 << 9;
     pub const COMMA: u16 = 1 << 10;
+    /// A float whose point cannot be one that groups thousands.
+    pub const FRACTION: u16 = 1 << 11;
 }
 use kinds::*;
 
@@ -47,7 +49,7 @@ pub struct Seen {
 
 impl Seen {
     /// Whether it is text, whatever else may come.
-    pub fn is_settled(&self) -> bool {
+    fn is_settled(&self) -> bool {
         self.texts > FEW_TEXTS
     }
 
@@ -59,44 +61,71 @@ impl Seen {
         self.kinds & COMMA != 0 && self.texts == 0
     }
 
-    /// Takes in `cells`, which are in the rows at the offsets that `offset_of` gives.
+    /// Whether it has floats, but each could as well be an integer with a point after its thousands.
+    pub fn may_be_grouped(&self) -> bool {
+        self.kinds & (FLOAT | FRACTION) == FLOAT && self.list_depth == 0
+    }
+
+    /// What `cells` show, after the earlier rows have shown `self`. They are in the rows at the offsets
+    /// that `offset_of` gives.
     #[inline(always)]
-    pub fn observe<'a>(
-        &mut self,
+    pub fn next<'a>(
+        &self,
         cells: impl Iterator<Item = Cell<'a>>,
         dialect: &Dialect,
         offset_of: impl Fn(usize) -> u64,
-    ) {
+    ) -> Self {
+        let (mut seen, mut cells) = (Self::default(), cells.enumerate());
         let (has_points, is_single) = (dialect.decimal_comma != Some(true), !dialect.is_lists);
-        let (mut kinds, mut plain) = (0, 0);
-        for (row, cell) in cells.enumerate() {
-            match cell.plain().filter(|_| is_single) {
-                Some(Number::Integer(integer)) if integer.unsigned_abs() <= EXACT => {
-                    kinds |= INTEGER | (NEGATIVE * u16::from(integer < 0));
-                    plain += 1;
-                }
-                Some(Number::Decimal(_)) if has_points => {
-                    (kinds, plain) = (kinds | FLOAT, plain + 1)
-                }
-                _ if cell.len == 0 => kinds |= NULL,
-                _ if self.other(cell, dialect) => {}
-                _ if self.is_settled() => break,
-                _ => {
-                    _ = self
-                        .first_odd
-                        .get_or_insert_with(|| (offset_of(row), cell.trimmed().to_string()))
+        let (mut kinds, mut plain, mut bytes) = (0, 0, 0);
+        while !self.is_settled()
+            && let Some((row, cell)) = cells.next()
+        {
+            bytes += cell.len as u64;
+            if is_single
+                && kinds & FLOAT == 0
+                && cell.small().is_some()
+                && (cell.rest[0] != b'0') | (cell.len == 1)
+            {
+                (kinds, plain) = (kinds | INTEGER, plain + 1);
+            } else if let Some(number) =
+                cell.short().filter(|own| is_single & (has_points | own.is_integer()))
+            {
+                kinds |= match number.is_integer() {
+                    true => INTEGER | (NEGATIVE * u16::from(number.is_negative)),
+                    false if kinds & FRACTION == 0 && cell.may_be_grouped() => FLOAT,
+                    false => FLOAT | FRACTION,
+                };
+                plain += 1;
+            } else if cell.len == 0 {
+                kinds |= NULL;
+            } else if !seen.other(cell, dialect) {
+                seen.first_odd.get_or_insert_with(|| (offset_of(row), cell.trimmed().to_string()));
+                if seen.is_settled() {
+                    break;
                 }
             }
         }
-        self.kinds |= kinds;
-        self.values += plain;
-        self.depths |= u64::from(plain > 0);
+        seen.kinds |= kinds;
+        seen.values += plain;
+        seen.depths |= u64::from(plain > 0);
+        Self { bytes: bytes + cells.map(|(_, cell)| cell.len as u64).sum::<u64>(), ..seen }
     }
 
-    /// Takes in a cell that is no plain number, and says whether it is a value.
+    /// Takes in a cell that is no short number, and says whether it is a value.
+    #[inline(never)]
     fn other(&mut self, cell: Cell<'_>, dialect: &Dialect) -> bool {
-        let value = if dialect.is_lists { Value::Text } else { cell.value(dialect.decimal_comma) };
+        let value = match cell.plain() {
+            _ if dialect.is_lists => Value::Text,
+            // Which float it is makes no difference here.
+            Some(Number::Decimal(_)) if dialect.decimal_comma != Some(true) => Value::Float(0.0),
+            Some(Number::Integer(integer)) if integer >= i64::MIN.into() => Value::Integer(integer),
+            _ => cell.value(dialect.decimal_comma),
+        };
         if value != Value::Text {
+            if matches!(value, Value::Float(_)) && !cell.trimmed().may_be_grouped() {
+                self.kinds |= FRACTION;
+            }
             self.kinds |= kinds_of(value);
             self.values += usize::from(value != Value::Null);
             self.depths |= u64::from(value != Value::Null);

@@ -115,12 +115,7 @@ impl Survey<'_> {
         };
         let offset_of = |row: usize| from.offset + u64::from(cells.rows[row].offset);
         let columns = self.columns.iter().enumerate().map(|(column, so_far)| {
-            let (mut seen, cells) = (Seen::default(), cells.column(&cells.rows, column));
-            seen.bytes = cells.clone().map(|cell| cell.len as u64).sum();
-            if !so_far.is_settled() {
-                seen.observe(cells, &self.dialect, offset_of);
-            }
-            seen
+            so_far.next(cells.column(&cells.rows, column), &self.dialect, offset_of)
         });
         let (columns, lines) = (lists::collect(columns)?, lines(&cells.raw()[..len]));
         Ok(Block {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use tensor_core::MAX_RANK;
 
-use crate::formats::text::number::{self, Number};
+use crate::formats::text::number::{self, Number, Short};
 
 /// What programs and spreadsheets write for a missing number.
 const NULLS: [&[u8]; 11] =
@@ -52,6 +52,16 @@ impl<'a> Cell<'a> {
         Self { rest: &self.rest[start..], len: self.bytes().trim_ascii().len() }
     }
 
+    #[inline(always)]
+    pub fn small(self) -> Option<u64> {
+        number::small(self.rest.first_chunk()?, self.len)
+    }
+
+    #[inline(always)]
+    pub fn short(self) -> Option<Short<'a>> {
+        Short::of(self.rest.first_chunk()?, self.len)
+    }
+
     /// The number that it is, if that is plain to see.
     #[inline(always)]
     pub fn plain(self) -> Option<Number<'a>> {
@@ -74,6 +84,13 @@ impl<'a> Cell<'a> {
                 (Err(_), _) => Value::Text,
             },
         }
+    }
+
+    /// Whether the point of this number could as well group thousands, as in `1.234`.
+    #[inline(always)]
+    pub fn may_be_grouped(self) -> bool {
+        let digits = self.bytes().strip_prefix(b"-").unwrap_or(self.bytes());
+        digits.len() < 8 && matches!(digits, [b'1'..=b'9', .., b'.', _, _, _])
     }
 
     pub fn starts_a_list(self) -> bool {

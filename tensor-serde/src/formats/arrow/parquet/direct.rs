@@ -173,7 +173,7 @@ impl Pages {
     fn next_run(&mut self) -> Result<Vec<Queued>> {
         // A long row is not copied again for each of its pages.
         let budget = self.bytes.max(self.open_row.as_ref().map_or(0, |row| row.array.size()));
-        let (mut run, mut bytes, mut is_empty) = (Vec::new(), 0usize, true);
+        let (mut run, mut bytes, mut rows, mut is_empty) = (Vec::new(), 0usize, 0, true);
         while bytes < budget
             && (is_empty || !self.queue.is_empty() || self.listed < self.target.pieces.len())
         {
@@ -198,6 +198,12 @@ impl Pages {
                 (bytes, is_empty) = (bytes.saturating_add(size.max(count * each).max(1)), false);
             }
             lists::push(&mut run, next)?;
+            if content != Content::Dictionary && self.nesting.depth() == 0 {
+                rows += count;
+                if self.begun + rows >= self.wanted.end {
+                    break;
+                }
+            }
         }
         Ok(run)
     }

@@ -95,7 +95,7 @@ pub fn check_all(input: &Input<'_>, chunk: &ColumnChunkMetaData) -> Result<()> {
 impl Page {
     /// The bytes, verified and decompressed.
     pub fn load(&self, input: &Input<'_>) -> Result<Buffer<u8>> {
-        let mut stored = Buffer::scratch(self.stored)?;
+        let mut stored = scratch(self.stored)?;
         input.read_at(self.offset, &mut stored)?;
         let is_intact = self.checksum.is_none_or(|checksum| checksum == crc32fast::hash(&stored));
         ensure(is_intact, ErrorKind::Corrupt, || "a page does not match its checksum".into())?;
@@ -103,7 +103,7 @@ impl Page {
             return Ok(stored);
         }
         let levels = self.level_sizes.map_or(0, |[first, second]| first + second);
-        let mut bytes = Buffer::scratch(self.size)?;
+        let mut bytes = scratch(self.size)?;
         let halves = stored.split_at_checked(levels).zip(bytes.split_at_mut_checked(levels));
         let ((levels, from), (place, to)) = halves.ok_or_else(damaged)?;
         place.copy_from_slice(levels);
@@ -140,6 +140,14 @@ impl Page {
         };
         Some([take(0)?, take(1)?])
     }
+}
+
+/// A buffer for a page. Its memory has one of a few sizes, so that a later page can reuse it.
+pub fn scratch(len: usize) -> Result<Buffer<u8>> {
+    const ORDINARY: usize = 4 << 20;
+    let mut buffer = Buffer::scratch(if len < ORDINARY { len.next_power_of_two() } else { len })?;
+    buffer.truncate(len);
+    Ok(buffer)
 }
 
 /// Whether `decoder` gives just enough to fill `out`.

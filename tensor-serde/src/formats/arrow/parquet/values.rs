@@ -8,6 +8,7 @@ use tensor_core::{DType, Result};
 
 use super::hybrid::look_up;
 use super::levels::Lists;
+use super::page;
 use crate::data::Entry;
 use crate::formats::arrow::columns::{ordinary, some};
 
@@ -135,7 +136,7 @@ pub fn strings(
     own.resize(lists.values, [0, 0]);
     spread(&mut own, &lists.nulls, [0, 0]);
     let total: usize = own.iter().map(|&[_, len]| len as usize).sum();
-    let (mut bytes, mut end) = (Buffer::scratch(total)?, 0);
+    let (mut bytes, mut end) = (page::scratch(total)?, 0);
     ordinary(u32::try_from(total).is_ok())?;
     let mut starts = lists::with_capacity(own.len())?;
     starts.extend(own.iter().map(|&[start, len]| {
