@@ -1,5 +1,7 @@
 //! Writing a new file without `fsync`, and reading one from the page cache into memory.
 
+mod records;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,14 +14,19 @@ use crate::contender::{Answer, Call, SharedBackend, same_bits};
 use crate::drawn::{Family, cost::Cost, data::Data, dice::Dice};
 use crate::error::Result;
 use crate::inputs::Inputs;
+use crate::settings::Settings;
 
 pub(super) static FAMILY: Family =
     Family { name: "files", draw, inputs, ours, agreement: |_| Agreement::Exact };
 
 fn draw(dice: &mut Dice) -> Option<Cost> {
+    const FORMATS: [&str; 9] =
+        ["tsr", "parquet", "csv", "npy", "jsonl", "folder", "safetensors", "arrow", "columns"];
     dice.pick("operation", &["load", "save"]);
-    let format =
-        dice.in_turn("format", &["tsr", "parquet", "npy", "jsonl", "safetensors", "arrow"]);
+    let format = dice.in_turn("format", &FORMATS);
+    if matches!(format, "csv" | "folder" | "columns") {
+        return Some(records::draw(dice, format));
+    }
     let size = dice.values(match format {
         "tsr" | "safetensors" => &["f16", "bf16", "f64", "i32", "i64"],
         "npy" | "arrow" => &["f16", "f64", "i32", "i64"],
@@ -41,7 +48,14 @@ fn draw(dice: &mut Dice) -> Option<Cost> {
     Some(Cost::stream(elements, size) + Cost::work(elements, nanoseconds))
 }
 
+fn is_records(settings: &Settings) -> bool {
+    settings.word("order").is_ok()
+}
+
 fn inputs(data: &mut Data<'_>) -> Result<Inputs> {
+    if is_records(data.settings) {
+        return records::inputs(data);
+    }
     let rows = data.count("rows")?;
     if let Ok(width) = data.count("width") {
         return Ok(data.inputs().with("values", data.values(&[rows, width])?));
@@ -51,6 +65,9 @@ fn inputs(data: &mut Data<'_>) -> Result<Inputs> {
 }
 
 fn ours(inputs: &Inputs, backend: SharedBackend) -> Result<Call> {
+    if is_records(&inputs.settings) {
+        return records::ours(inputs, backend);
+    }
     let (values, splits) = (inputs.any("values")?.clone(), inputs.tensor::<i64>("row_splits").ok());
     let (is_ragged, options) = (splits.is_some(), Load::new().dtype(values.dtype()));
     let data = match splits {
