@@ -144,7 +144,13 @@ impl ColumnPlan {
 
 /// `stored` with the type that it is to be read as.
 fn typed(stored: &Entry, format: Format, treatment: &Treatment, wanted: Wanted) -> Result<Entry> {
-    let as_text = treatment.as_text || wanted.kind.is_some_and(Kind::is_text);
+    // Of a column of empty cells, only its fill says what it is.
+    let is_filled_with_text = format == Format::Csv
+        && (stored.is_blank && stored.depth() == 0)
+        && treatment.dtype.or(wanted.dtype).is_none()
+        && treatment.fills.is_only_text();
+    let as_text =
+        treatment.as_text || wanted.kind.is_some_and(Kind::is_text) || is_filled_with_text;
     let as_numbers = treatment.dtype.or(wanted.dtype).filter(|_| !as_text);
     let Entry { name, rows, .. } = stored;
     let entry = match as_numbers {

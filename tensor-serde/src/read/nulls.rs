@@ -62,6 +62,10 @@ impl Fills {
         *self = Self { number: number.or(self.number.take()), text: text.or(self.text.take()) };
     }
 
+    pub fn is_only_text(&self) -> bool {
+        self.text.is_some() && self.number.is_none()
+    }
+
     /// The one leaf that a column of strings, or of numbers, is filled with.
     pub fn leaf(&self, is_text: bool) -> Option<Array> {
         if !is_text {

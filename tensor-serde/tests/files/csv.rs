@@ -170,6 +170,7 @@ fn a_missing_number_is_an_error_unless_it_is_skipped_or_filled() {
     assert_eq!(column(Load::new().nulls(Nulls::Skip), &cells).unwrap(), "1 4");
     assert_eq!(column(Load::new().fill(-1), &cells).unwrap(), "1 -1 -1 4");
     assert_eq!(column(Load::new().fill("?"), &["a", ""]).unwrap(), r#""a" "?""#);
+    assert_eq!(column(Load::new().fill("?"), &["", ""]).unwrap(), r#""?" "?""#);
     assert_eq!(column(Load::new().fill(0), &["[1, None]", ""]).unwrap(), "[1,0] []");
     assert_eq!(
         Load::new()
@@ -203,6 +204,12 @@ fn a_first_row_is_a_header_only_if_it_looks_like_one() {
         "line 1 may be the columns' names or data",
     );
     assert_fails(open("Report,\n1,2\n3,4"), ErrorKind::InvalidArgument, "line 1 may be a title");
+    let texts = "name,\nann,x\ncy,y";
+    assert_fails(open(texts), ErrorKind::InvalidArgument, "line 1 may be a title");
+    assert_eq!(
+        names(open_with(Open::new().skip_lines(0), "a.csv", texts)).unwrap(),
+        "name column_2"
+    );
     let with = |options| names(open_with(options, "a.csv", "0,1\n3,4\n5,6"));
     assert_eq!(with(Open::new().header(true)).unwrap(), "0 1");
     assert_eq!(with(Open::new().column_names(["a", "b"])).unwrap(), "a b");

@@ -43,8 +43,13 @@ impl Sample {
             skip(&|row| is_remark(&self.cells, row) && (row.width as usize != width || width == 1));
         let titled = skip(&|row| self.is_title(row));
         let said = hints.header.or(hints.names.as_ref().map(|_| false));
+        // Where all is text, nothing tells a title of the full width from a row with empty cells.
+        let above = &rows[..rows.len().saturating_sub(titled.len())];
+        let may_be_data = above.iter().any(|row| row.width as usize == width)
+            && !titled.iter().flat_map(|&row| self.cells.row(row)).any(|cell| self.is_data(cell));
         let header = match said {
             Some(false) => None,
+            _ if may_be_data => return Err(ambiguous(line(&rows[0]), TITLE_OR_DATA)),
             Some(true) => Some(titled),
             None if is_text || self.dialect.is_lists => None,
             None => match self.starts_with_a_header(titled) {
@@ -52,10 +57,7 @@ impl Sample {
                 Some(false)
                     if titled.len() < rows.len() && self.is_data(self.cells.cell(titled[0], 0)) =>
                 {
-                    return Err(ambiguous(
-                        line(&rows[0]),
-                        "a title or data: use `Open::skip_lines`",
-                    ));
+                    return Err(ambiguous(line(&rows[0]), TITLE_OR_DATA));
                 }
                 Some(false) => None,
                 None => return Err(ambiguous(line(&titled[0]), NAMES_OR_DATA)),
@@ -151,6 +153,7 @@ impl Sample {
     }
 }
 
+const TITLE_OR_DATA: &str = "a title or a row of the table: use `Open::skip_lines`";
 const NAMES_OR_DATA: &str =
     "the columns' names or data: use `Open::header(true)` or `Open::header(false)`";
 
