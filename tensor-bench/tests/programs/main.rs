@@ -9,4 +9,5 @@ mod pipeline;
 mod probes;
 mod program;
 mod report;
+mod vocabulary;
 mod workloads;
