@@ -59,9 +59,10 @@ pub use tensor_core::{
 };
 pub use tensor_ragged::{
     AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,
-    NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather, RaggedMask, RaggedRange,
-    RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor, RaggedTile, RaggedView,
-    RowIter, RowIterMut, Side, SparseCoordinates, StringTensor, Unpad, ragged,
+    MoveStrings, NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather, RaggedMask,
+    RaggedRange, RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor, RaggedTile,
+    RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, StringPositions, StringTensor, Unpad,
+    ragged,
 };
 pub use write::{Save, Writer, save, to_bytes};
 
