@@ -10,7 +10,6 @@ use arrow_ipc::{
     RecordBatch, RecordBatchArgs,
 };
 use arrow_schema::Schema;
-use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
 use tensor_core::kernel::lists;
 use tensor_core::{Backend, DType, Result};
 use tensor_ragged::kernel::Splits;
@@ -96,28 +95,34 @@ impl Ipc {
     }
 
     /// Writes a message's header, and gives how long that was.
-    fn put_message<'a>(
-        &mut self,
-        mut builder: FlatBufferBuilder<'a>,
-        (header_type, header): (MessageHeader, WIPOffset<UnionWIPOffset>),
-        body: usize,
-    ) -> Result<usize> {
-        let (header, custom_metadata) = (Some(header), None);
-        let args = MessageArgs {
-            version: VERSION,
-            header_type,
-            header,
-            bodyLength: body as i64,
-            custom_metadata,
-        };
-        let message = Message::create(&mut builder, &args);
-        builder.finish(message, None);
+    fn put_message(&mut self, message: &[u8]) -> Result<usize> {
         let (start, prefix) = (self.position, MARKER.len() + size_of::<u32>());
-        let len =
-            (start + prefix + builder.finished_data().len()).next_multiple_of(ALIGNMENT) - start;
+        let len = (start + prefix + message.len()).next_multiple_of(ALIGNMENT) - start;
         self.put(&[MARKER, ((len - prefix) as u32).to_le_bytes()].concat())?;
-        self.put(builder.finished_data()).and_then(|()| self.pad()).map(|()| len)
+        self.put(message).and_then(|()| self.pad()).map(|()| len)
     }
+}
+
+/// An empty `FlatBufferBuilder`. Arrow's minor releases differ in the major release of `flatbuffers`
+/// that they take, so no type of that crate is named here.
+macro_rules! builder {
+    () => {{
+        let mut builder = IpcSchemaEncoder::new().schema_to_fb(&Schema::empty());
+        builder.reset();
+        builder
+    }};
+}
+
+/// The bytes of a message with this `header`, for a body of `len` bytes.
+macro_rules! message {
+    ($builder:ident, $kind:ident($header:expr), $len:expr) => {{
+        let (header_type, header) = (MessageHeader::$kind, Some($header.as_union_value()));
+        let mut args = MessageArgs { version: VERSION, header_type, header, ..Default::default() };
+        args.bodyLength = $len as i64;
+        let message = Message::create(&mut $builder, &args);
+        $builder.finish(message, None);
+        $builder.finished_data()
+    }};
 }
 
 impl Encoder for Ipc {
@@ -127,10 +132,10 @@ impl Encoder for Ipc {
         if !self.is_stream {
             self.put(&[MAGIC, &[0, 0]].concat())?;
         }
-        let mut builder = FlatBufferBuilder::new();
+        let mut builder = builder!();
         let header = IpcSchemaEncoder::new().schema_to_fb_offset(&mut builder, &schema);
         self.schema = schema;
-        self.put_message(builder, (MessageHeader::Schema, header.as_union_value()), 0).map(drop)
+        self.put_message(message!(builder, Schema(header), 0)).map(drop)
     }
 
     fn push(&mut self, _: &dyn Backend, entries: &[Entry], columns: &[Slab<'_>]) -> Result<()> {
@@ -144,7 +149,7 @@ impl Encoder for Ipc {
             body += content.len().next_multiple_of(ALIGNMENT);
             place
         }));
-        let mut builder = FlatBufferBuilder::new();
+        let mut builder = builder!();
         let (nodes, buffers) =
             (Some(builder.create_vector(&nodes)), Some(builder.create_vector(&places)));
         let args = RecordBatchArgs {
@@ -154,8 +159,7 @@ impl Encoder for Ipc {
             ..Default::default()
         };
         let (header, offset) = (RecordBatch::create(&mut builder, &args), self.position);
-        let len =
-            self.put_message(builder, (MessageHeader::RecordBatch, header.as_union_value()), body)?;
+        let len = self.put_message(message!(builder, RecordBatch(header), body))?;
         for content in contents {
             match content {
                 Content::Bytes(bytes) => self.put(bytes),
@@ -170,7 +174,7 @@ impl Encoder for Ipc {
     fn complete(mut self) -> Result<()> {
         self.put(&[MARKER, [0; 4]].concat())?;
         if !self.is_stream {
-            let mut builder = FlatBufferBuilder::new();
+            let mut builder = builder!();
             let args = FooterArgs {
                 version: VERSION,
                 schema: Some(
