@@ -38,7 +38,7 @@ pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, IndexWords, Indices};
 pub use crate::index::marks::{WORD, compress, for_each_mark, marks};
 pub use crate::memory::buffer::Buffer;
 pub use crate::memory::cache_sizes::{CacheSizes, cache_sizes};
-pub use crate::memory::row_list::{RowList, Traffic};
+pub use crate::memory::row_list::{RowList, Traffic, Vectors};
 pub use crate::memory::rows::{ByColumns, Rows, RowsMut};
 pub use crate::memory::runs::RunWriter;
 pub use crate::memory::spool::{Spool, spool, spool_items};

@@ -46,6 +46,13 @@ impl Traffic {
     }
 }
 
+/// Some columns of a row, as vectors of which the last may overlap the one before.
+pub struct Vectors<'a, T, const L: usize> {
+    pub row: &'a [T],
+    pub first: &'a [[T; L]],
+    pub last: &'a [T; L],
+}
+
 /// Up to [`INDEX_BLOCK`] rows of one width, some of which may be missing.
 ///
 /// Invariant: each start is null, or that of `width` elements which are valid for reads during `'a`.
@@ -127,22 +134,21 @@ impl<'a, T: Element> RowList<'a, T> {
         })
     }
 
-    /// [`iter`](Self::iter) with some `columns` of each row as `V` vectors of `L`, of which the last
-    /// may overlap the one before. The compiler would check their bounds again for every row.
+    /// [`iter`](Self::iter) with some `columns` of each row as `V` vectors of `L`. The compiler would
+    /// check their bounds again for every row.
     #[inline(always)]
-    #[expect(clippy::type_complexity, reason = "callers take it apart at once")]
     pub fn iter_vectors<const L: usize, const V: usize>(
         &self,
         slots: Range<usize>,
         ahead: usize,
         columns: Range<usize>,
-    ) -> impl Iterator<Item = (Option<(&'a [T], [&'a [T; L]; V])>, *const T)> {
+    ) -> impl Iterator<Item = (Option<Vectors<'a, T, L>>, *const T)> {
         let fits = columns.end <= self.width && columns.len() >= L.max((V - 1) * L);
         assert!(fits, "the vectors lie inside the columns");
-        let vectors = move |row: &'a [T]| {
-            let start = |n: usize| if n + 1 == V { columns.end - L } else { columns.start + n * L };
-            // SAFETY: each vector lies inside the columns, and those inside the row.
-            (row, std::array::from_fn(|n| unsafe { &*row.as_ptr().add(start(n)).cast() }))
+        // SAFETY: each vector lies inside the columns, and those inside the row.
+        let vectors = move |row: &'a [T]| unsafe {
+            let first = std::slice::from_raw_parts(row.as_ptr().add(columns.start).cast(), V - 1);
+            Vectors { row, first, last: &*row.as_ptr().add(columns.end - L).cast() }
         };
         self.iter(slots, ahead).map(move |(row, later)| (row.map(vectors), later))
     }

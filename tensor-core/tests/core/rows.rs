@@ -79,6 +79,8 @@ fn a_row_of_another_piece_is_never_listed() {
 fn the_last_vector_of_a_row_ends_with_its_columns() {
     let (table, mut list) = (Vec::from_iter(0..14), RowList::new(7));
     list.find(Rows::new(&table, 2, 7), [1i32, 5][..].into());
-    let rows = list.iter_vectors::<4, 2>(0..2, 0, 1..7).map(|(row, _)| row.map(|row| row.1));
-    assert_eq!(Vec::from_iter(rows), [Some([&[8, 9, 10, 11], &[10, 11, 12, 13]]), None]);
+    let rows = list
+        .iter_vectors::<4, 2>(0..2, 0, 1..7)
+        .map(|(row, _)| row.map(|row| [row.first[0], *row.last]));
+    assert_eq!(Vec::from_iter(rows), [Some([[8, 9, 10, 11], [10, 11, 12, 13]]), None]);
 }

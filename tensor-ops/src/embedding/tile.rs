@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use tensor_core::kernel::simd::{LINE, prefetch_far};
-use tensor_core::kernel::{Arithmetic, RowCodec, RowFormat, RowList, RowsMut, as_words, cast};
+use tensor_core::kernel::{
+    Arithmetic, RowCodec, RowFormat, RowList, RowsMut, Vectors, as_words, cast,
+};
 use tensor_core::{Element, Number, vectorize};
 
 use super::step::Step;
@@ -120,12 +122,12 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
                 if ahead > 0 {
                     prefetch::<C>(later, width, column..column + len, V * L);
                 }
-                let Some((row, vectors)) = row else { continue };
+                let Some(Vectors { row, first, last }) = row else { continue };
                 let factor =
                     |n: usize| if n < F::FACTORS { factors[n][slot] } else { Default::default() };
                 let factors = [factor(0), factor(1)];
                 for (vector, totals) in totals.iter_mut().enumerate() {
-                    let values = decode::<C, S, L>(simd, row, vectors[vector]);
+                    let values = decode::<C, S, L>(simd, row, first.get(vector).unwrap_or(last));
                     for lane in 0..L {
                         totals[lane] = F::step(totals[lane], values[lane], factors);
                     }
