@@ -264,6 +264,12 @@ def facts_of(folder, libraries):
     return facts
 
 
+def holds(fact: str, facts: set[str]) -> bool:
+    """An impl of a sealed trait may gain associated types after those that it had."""
+    longer = (other for other in facts if other.startswith(f"{fact}, "))
+    return fact in facts or (fact.startswith("impl") and any(longer))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds LIBRARY.json and cargo's metadata.json")
@@ -279,9 +285,10 @@ def main():
         path: set(rest)
         for path, *rest in (line.split("\t") for line in arguments.keeps.read_text().splitlines())
     }
-    broken = [path for path in listed if not listed[path] <= facts[path]]
+    lost = {path: [f for f in listed[path] if not holds(f, facts[path])] for path in listed}
+    broken = [path for path in listed if lost[path]]
     for path in broken:
-        print(path, *(f"  - {fact}" for fact in sorted(listed[path] - facts[path])), sep="\n")
+        print(path, *(f"  - {fact}" for fact in sorted(lost[path])), sep="\n")
         print(*(f"  + {fact}\n" for fact in sorted(facts[path] - listed[path])), sep="", end="")
     if broken:
         sys.exit(f"{len(broken)} of the {len(listed)} released items are gone or have changed")
