@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use tensor_core::kernel::simd::{LINE, PLACES_AHEAD};
+use tensor_core::kernel::simd::{LINE, PLACES_AHEAD, rows_ahead};
 use tensor_core::kernel::{
     Arithmetic, Buffer, Cell, INDEX_BLOCK, Int8Codec, PlainCodec, RowCodec, RowList, Rows, RowsMut,
     Traffic, cast, copy, spool, work,
@@ -13,7 +13,7 @@ use super::combiner::Combiner;
 use super::plan::{BagPlan, MOST_BAGS, Sheet};
 use super::rules::norm_scale;
 use super::step::{Peak, ScaledMaximum, ScaledWeightedSum, Sum, WeightedSum};
-use super::tile::{Terms, Wide};
+use super::tile::{LONG, Terms, Wide};
 use crate::table::Table;
 
 /// Rows wider than a tile are read in several passes over the sheet. It holds about this many bytes
@@ -98,7 +98,9 @@ fn pool<C: RowCodec<Value: Number>>(
     mut totals: Totals<'_, Wide<C>>,
 ) -> Result<()> {
     let (width, one) = (cell.columns.len(), Wide::<C>::MUL_IDENTITY);
-    let ahead = if traffic.prefetches { PLACES_AHEAD } else { 0 };
+    // Adding a tile takes half the time of a copy, so it looks twice as far ahead.
+    let tile_bytes = width.min(LONG) * size_of::<C::Stored>();
+    let ahead = if traffic.prefetches { rows_ahead(tile_bytes / 2) } else { 0 };
     let most_ids =
         (SHEET_BYTES / table.row_bytes()).clamp(LEAST_SHEET_IDS, INDEX_BLOCK - PLACES_AHEAD);
     let (most_bags, mut stage) = match totals {

@@ -14,7 +14,7 @@ use tensor_core::{Element, Number, vectorize};
 use super::step::Step;
 
 /// A tile that takes every register. Rows are read faster in longer pieces.
-const LONG: usize = 128;
+pub(super) const LONG: usize = 128;
 const LONG_AND_MORE: usize = LONG + 8;
 
 /// What the rows of a table are summed in.
