@@ -191,7 +191,7 @@ pub(super) const fn is_half<T: Element>() -> bool {
 }
 
 /// Turns sums of `count` values into means. The count need not fit in `T`.
-#[inline]
+#[inline(always)]
 pub(super) fn divide<T: Element>(sums: &mut [T], count: usize) {
     for sum in sums {
         *sum = over(*sum, count);

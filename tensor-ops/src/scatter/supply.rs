@@ -103,7 +103,9 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for RowPiece<'a, T, W> {
     }
 
     fn average(&mut self, room: &mut [usize], extra: usize) {
+        // Runs are counted without the hash table that a sparse tally needs.
         if let Supply::Stretch { targets, ref positions, first_row, ascending: true } = self.supply
+            && room.len() < self.dest.count()
         {
             let mut start = positions.start;
             for end in positions.start + 1..=positions.end {

@@ -1,7 +1,7 @@
 //! Counting the updates of each cell, in memory of the order of the updates.
 
-use tensor_core::Element;
 use tensor_core::kernel::{INDEX_BLOCK, Indices, TableMut, work};
+use tensor_core::{Element, vectorize};
 
 use super::cells::update_cells;
 use super::reduce::divide;
@@ -75,21 +75,25 @@ impl<'a> Tally<'a> {
     pub(super) fn divide_rows<W: Element>(self, sums: &mut TableMut<'_, W>, extra: usize) {
         match (sums.width(), sums.as_mut_slice()) {
             (1, Some(sums)) => self.for_each(|at, count| divide(&mut sums[at..=at], count + extra)),
-            _ => self.for_each(|row, count| divide(sums.row(row), count + extra)),
+            _ => vectorize!(@256 _simd => self.for_each(#[inline(always)] |row, count| {
+                divide(sums.row(row), count + extra);
+            })),
         }
     }
 
     /// Calls `visit(cell, count)` for each cell that was named.
     #[inline(always)]
     pub(super) fn for_each(self, mut visit: impl FnMut(usize, usize)) {
-        let visit = |(cell, count)| {
+        let (counts, table): (&[usize], &[[usize; 2]]) = match self {
+            Self::Dense(counts) => (counts, &[]),
+            Self::Hashed(table) => (&[], table),
+        };
+        for (cell, count) in
+            counts.iter().copied().enumerate().chain(table.iter().map(|&entry| entry.into()))
+        {
             if count > 0 {
                 visit(cell, count);
             }
-        };
-        match self {
-            Self::Dense(counts) => counts.iter().copied().enumerate().for_each(visit),
-            Self::Hashed(table) => table.iter().map(|&entry| entry.into()).for_each(visit),
         }
     }
 }
