@@ -16,10 +16,12 @@
 //! | See a view as a matrix | [`Rows`], [`RowsMut`], [`Packed`] |
 //! | Move rows and strided data | [`copy`], [`copy_view`] |
 //! | Write an output from start to end | [`Spool`], [`RunWriter`] |
+//! | Draw from a seed | [`SplitMix64`] |
 //! | Choose vector instructions, and prefetch | [`simd`] |
 
 pub use crate::base::divisor::Divisor;
 pub use crate::base::error::{ensure, operation};
+pub use crate::base::random::SplitMix64;
 pub use crate::base::shape::{
     AroundAxis, Shape, broadcast_shapes, check_count, check_rank, element_count, join_shapes,
     resolve_axis, resolve_position, resolve_rows, resolve_shape, unravel,

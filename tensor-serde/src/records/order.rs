@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::{ensure, lists};
+use tensor_core::kernel::{SplitMix64, ensure, lists};
 use tensor_core::{ErrorKind, Result};
 
 use super::options::{LoadRecords, Shuffle};
@@ -32,7 +32,7 @@ pub(super) fn runs(
         let least = SHORT_RUN.min(rows.len().div_ceil(LEAST_RUNS)).max(1);
         runs = source.runs(entry, least.max(window.min(rows.len()) / RUNS_PER_WINDOW))?;
         runs.iter_mut().for_each(|run| *run = run.start.max(rows.start)..run.end.min(rows.end));
-        Dice::new(seed, []).shuffle(&mut runs);
+        SplitMix64::new(seed).shuffle(&mut runs);
     }
     let edge = |worker: usize| (rows.len() as u128 * worker as u128 / workers as u128) as usize;
     cut(runs, edge(worker)..edge(worker + 1))
@@ -48,27 +48,4 @@ pub(super) fn cut(runs: Vec<Range<usize>>, wanted: Range<usize>) -> Result<Vec<R
         start..end
     };
     lists::collect(runs.into_iter().map(part).filter(|run| !run.is_empty()))
-}
-
-/// SplitMix64. It is spelled out so that a seed gives the same order in every release.
-pub(super) struct Dice(u64);
-
-impl Dice {
-    /// Dice of their own for each `purpose` of a seed.
-    pub fn new<const N: usize>(seed: u64, purpose: [usize; N]) -> Self {
-        purpose.iter().fold(Self(seed), |mut dice, &part| Self(dice.roll() ^ part as u64))
-    }
-
-    fn roll(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        for last in (1..items.len()).rev() {
-            items.swap(last, ((u128::from(self.roll()) * (last as u128 + 1)) >> 64) as usize);
-        }
-    }
 }

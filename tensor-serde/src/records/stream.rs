@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tensor_core::kernel::lists;
+use tensor_core::kernel::{SplitMix64, lists};
 use tensor_core::{Backend, Result};
 
 use super::batch::Records;
 use super::options::{LoadRecords, Shuffle};
-use super::order::{self, Dice};
+use super::order;
 use crate::data::{Decoded, Queue, each_column, join_chunks, size_of_chunk};
 use crate::formats::{Cursor, Request, Span};
 use crate::read::Reader;
@@ -172,7 +172,8 @@ impl Window {
     fn shuffled(&mut self, backend: &dyn Backend) -> Result<Option<Vec<Decoded>>> {
         let Some(rows) = self.rows.take(backend, self.options.window)? else { return Ok(None) };
         let mut positions = lists::collect(0..rows[0].rows())?;
-        Dice::new(self.options.seed, [self.worker, self.number]).shuffle(&mut positions);
+        let draws = SplitMix64::new(self.options.seed).fork(self.worker as u64);
+        draws.fork(self.number as u64).shuffle(&mut positions);
         self.number += 1;
         gather(backend, rows, &positions).map(Some)
     }
