@@ -18,6 +18,7 @@
 //! | Use a table larger than memory | [`map`] |
 //! | Read one tensor, one shard or a range of rows | [`Load::name`], [`Load::shard`], [`Load::rows`] |
 //! | Write several tensors, or a stream of rows of one or more columns | [`Writer`] |
+//! | Checkpoint tables as a folder, and load them on other shards | [`save_folder`], [`Load::read_resharded`] |
 //! | List or verify a file, or read it in batches | [`Reader`] |
 //! | Read several columns of a file or a folder as shuffled batches | [`LoadRecords`] |
 //! | Say what a CSV file does not, or read a pipe | [`Open`] |
@@ -64,7 +65,7 @@ pub use tensor_ragged::{
     RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, StringPositions, StringTensor, Unpad,
     ragged,
 };
-pub use write::{Save, Writer, save, to_bytes};
+pub use write::{FolderWriter, Save, Writer, save, save_folder, to_bytes};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

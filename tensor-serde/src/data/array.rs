@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use tensor_core::kernel::copy::{cast_slice, copy_row};
+use tensor_core::kernel::work::first_where;
 use tensor_core::kernel::{element_count, ensure, join_shapes, lists};
 use tensor_core::{AnyTensor, Backend, DType, ErrorKind, Result, Tensor};
 use tensor_ragged::kernel::Splits;
 use tensor_ragged::{RaggedConcat, RaggedGather, RaggedTensor};
 
+use super::entry::Entry;
 use super::flat::Flat;
 use super::slab::Slab;
 use crate::io::corrupt;
@@ -32,6 +34,29 @@ impl Array {
     ) -> Result<Self> {
         let bytes = Tensor::build(&[element_count(shape)?.saturating_mul(dtype.size())], fill)?;
         AnyTensor::from_bytes(bytes, dtype, shape).map(Self::dense)
+    }
+
+    /// The rows `ids` of `table`. Under either partition, each shard holds one run of them, which
+    /// `read` gives.
+    pub fn by_id(
+        table: &Entry,
+        ids: Range<usize>,
+        read: impl Fn(usize, Range<usize>) -> Result<AnyTensor>,
+    ) -> Result<Self> {
+        let (locator, width) = (table.locator(), table.item_bytes());
+        Self::build(table.dtype, &table.flat_shape(ids.len()), |out| {
+            for shard in 0..table.shard_count().unwrap_or(1) {
+                let all = 0..locator.shard_rows(shard);
+                let from = |id| first_where(all.clone(), |row| locator.id(shard, row) >= id);
+                let rows = from(ids.start)..from(ids.end);
+                let run = read(shard, rows.clone())?;
+                for (row, bytes) in rows.zip(run.as_bytes().chunks_exact(width.max(1))) {
+                    out[(locator.id(shard, row) - ids.start) * width..][..width]
+                        .copy_from_slice(bytes);
+                }
+            }
+            Ok(())
+        })
     }
 
     pub fn copy_of(backend: &dyn Backend, rows: &Slab<'_>) -> Result<Self> {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tensor_core::kernel::{Locator, Shape, join_shapes};
-use tensor_core::{DType, Error, Partition};
+use tensor_core::{DType, Error, Partition, Result};
 
 /// The name of a tensor that was not given one.
 pub(crate) const DEFAULT_NAME: &str = "values";
@@ -219,6 +219,12 @@ impl Entry {
     pub(crate) fn locator(&self) -> Locator {
         let (shards, partition) = self.sharding.unwrap_or((1, Partition::Mod));
         Locator::new(self.rows, shards, partition)
+    }
+
+    /// The table of `rows` rows in `shards` shards, of which this table is one.
+    pub(crate) fn as_shard_of(&self, rows: usize, shards: usize) -> Result<Self> {
+        let partition = self.partition().ok_or_else(|| self.kind.mistaken_for(Kind::Sharded))?;
+        Ok(Self { rows, sharding: Some((shards, partition)), ..self.clone() })
     }
 
     /// The shape of flat values with this many items.

@@ -86,6 +86,12 @@ impl<S: Lend + ?Sized> Lend for &S {
     }
 }
 
+impl Lend for Lent<'_> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
+        Ok(Lent { entry: self.entry.clone(), shards: lists::collect(self.shards.iter().cloned())? })
+    }
+}
+
 impl<T: Element> Lend for TensorView<'_, T> {
     fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         // A borrowed array can have more axes than a reader accepts.

@@ -23,6 +23,7 @@ mod raw;
 mod safetensors;
 mod sink;
 mod source;
+pub(crate) mod tables;
 #[cfg(any(feature = "json", feature = "csv", feature = "vectors"))]
 mod text;
 pub(crate) mod tsr;

@@ -9,6 +9,7 @@ mod open;
 mod options;
 mod plan;
 mod reader;
+mod reshard;
 mod verify;
 
 pub use batches::Batches;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tensor_core::{Backend, Result};
 
 use super::reader::Reader;
-use crate::formats::{self, Format, Hints, Name, Opener, folder};
+use crate::formats::{self, Format, Hints, Name, Opener, folder, tables};
 use crate::io::Input;
 
 /// [`Reader::open`] with options, for what a file's content leaves open. Most are for CSV, and other
@@ -150,6 +150,7 @@ impl Open {
         progress: &(dyn Fn(usize, usize) + Sync),
     ) -> Result<Reader> {
         let opened = match folder::stands_for_parts(path) {
+            true if tables::is_table_folder(path) => tables::open(path, &opener),
             true => folder::open(backend, path, opener, &self.0, progress),
             false => opener(path)
                 .and_then(|input| formats::open(backend, input, Name::of(path), &self.0)),

@@ -14,8 +14,9 @@ use super::options::Load;
 use super::plan::Plan;
 use super::verify::verify;
 use crate::data::{Entry, Loadable};
+use crate::formats::tables::MANIFEST;
 use crate::formats::{Column, Format, Opened, Source, Unreadable};
-use crate::io::Input;
+use crate::io::{Input, IoResult};
 
 /// An open file of any [`Format`], or a folder of them, from which any number of threads can read any
 /// of its tensors. A clone shares what is open.
@@ -52,7 +53,8 @@ impl Reader {
     /// that is a pass over the file, on the caller's thread. [`Open`] has the options.
     ///
     /// A folder is opened as one file that has the rows of all its parts, in the order of their
-    /// names. So are Spark's output, a data set that Hugging Face saved, and a sharded model.
+    /// names. So are Spark's output, a data set that Hugging Face saved, and a sharded model. A
+    /// [table folder](crate::save_folder) is opened as one file that has its tensors.
     ///
     /// # Errors
     ///
@@ -69,6 +71,29 @@ impl Reader {
     /// As for [`open`](Self::open).
     pub fn open_on(backend: &dyn Backend, path: impl AsRef<Path>) -> Result<Self> {
         Open::new().run(backend, path)
+    }
+
+    /// Opens the [table folder](crate::save_folder) at `path`, unless no save to it has completed.
+    ///
+    /// ```
+    /// use tensor_serde::{Reader, save_folder};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("checkpoint");
+    /// assert!(Reader::open_checkpoint(&path)?.is_none());
+    /// save_folder(&path, &[("step", &[7])])?;
+    /// assert!(Reader::open_checkpoint(&path)?.is_some());
+    /// # Ok::<(), tensor_serde::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `path` is a file or cannot be looked into, or its checkpoint is damaged or lacks a shard.
+    pub fn open_checkpoint(path: impl AsRef<Path>) -> Result<Option<Self>> {
+        let path = path.as_ref();
+        let exists = path.join(MANIFEST).try_exists().cannot("look for a checkpoint");
+        let exists = exists.map_err(|error| locate(Some(path), error.during("open")))?;
+        exists.then(|| Self::open(path)).transpose()
     }
 
     /// [`open`](Self::open), but the tensors that are read use the file's pages in place. They are

@@ -27,5 +27,6 @@ mod round_trip;
 mod samples;
 mod streaming;
 mod strings;
+mod table_folders;
 #[cfg(feature = "vectors")]
 mod vectors;

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use tensor_core::kernel::join_shapes;
-use tensor_core::kernel::work::first_where;
 use tensor_core::{AnyTensor, Backend, DType, Result, Sequential, Tensor};
 
 use super::catalog::{self, Contents, Placement, SPLIT_BYTES, level_rows};
@@ -23,6 +22,11 @@ impl<'a> TsrSource<'a> {
         let (offset, footer) = layout::read_footer(&input)?;
         let contents = catalog::contents(layout::decode(footer.as_slice())?, offset)?;
         Ok(Self { input, contents })
+    }
+
+    /// The trailer's checksum. It covers all others, and so stands for the whole file.
+    pub fn checksum(&self) -> Result<u32> {
+        self.input.array_at(self.input.len() - 8).map(u32::from_le_bytes)
     }
 
     fn tensor<'r>(&'r self, backend: &'r dyn Backend, entry: usize, in_place: bool) -> Reading<'r> {
@@ -93,25 +97,6 @@ impl Reading<'_> {
         Array::check_window(splits, rows, level_rows(section), items)
     }
 
-    /// Rows of a table by id. Under either partition, each shard holds one run of them.
-    fn gather(&self, ids: Range<usize>) -> Result<Array> {
-        let Self { entry, placement, .. } = self;
-        let (locator, width) = (entry.locator(), entry.item_bytes());
-        Array::build(entry.dtype, &entry.flat_shape(ids.len()), |out| {
-            for shard in 0..placement.sections.len() {
-                let all = 0..locator.shard_rows(shard);
-                let from = |id| first_where(all.clone(), |row| locator.id(shard, row) >= id);
-                let rows = from(ids.start)..from(ids.end);
-                let run = self.values(shard, rows.clone())?;
-                for (row, bytes) in rows.zip(run.as_bytes().chunks_exact(width.max(1))) {
-                    out[(locator.id(shard, row) - ids.start) * width..][..width]
-                        .copy_from_slice(bytes);
-                }
-            }
-            Ok(())
-        })
-    }
-
     /// About how many bytes `rows` take. It peeks at splits that are not verified, which can only
     /// make a chunk's size a poor one.
     fn estimate(&self, rows: Range<usize>) -> u64 {
@@ -138,7 +123,7 @@ impl Reading<'_> {
 
     fn rows(&self, shard: Option<usize>, mut rows: Range<usize>) -> Result<Array> {
         if shard.is_none() && self.entry.shard_count().is_some_and(|shards| shards > 1) {
-            return self.gather(rows);
+            return Array::by_id(self.entry, rows, |shard, rows| self.values(shard, rows));
         }
         let mut levels = Vec::new();
         for level in self.levels() {
