@@ -26,7 +26,7 @@ pub use crate::base::shape::{
     AroundAxis, Shape, broadcast_shapes, check_count, check_rank, element_count, join_shapes,
     resolve_axis, resolve_position, resolve_rows, resolve_shape, unravel,
 };
-pub use crate::dense::argument::Nested;
+pub use crate::dense::argument::{MaybeDense, Nested};
 pub use crate::dense::construct::{range_len, range_value};
 pub use crate::dense::display::{ELIDED_ABOVE, shown_positions, survives_as_text};
 pub use crate::element::bits::{Bits, Word, as_bytes, as_bytes_mut, as_words};

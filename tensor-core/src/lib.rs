@@ -34,7 +34,7 @@ pub mod testing;
 pub use base::error::{Error, ErrorKind, Result};
 pub use base::shape::{MAX_RANK, Position};
 pub use dense::any::AnyTensor;
-pub use dense::argument::{AsView, AsViewMut};
+pub use dense::argument::{AsView, AsViewMut, TryAsView};
 pub use dense::tensor::Tensor;
 pub use element::{DType, Element, Float, Index, Number};
 pub use exec::backend::{Backend, Sequential};

@@ -91,6 +91,7 @@ dense! {
     [A: Nested] [A] => A::Element;
     [A: Nested] Vec<A> => A::Element;
     [A: Nested, const N: usize] [A; N] => A::Element;
+    [] u16 => u16;
     [] i32 => i32;
     [] u32 => u32;
     [] i64 => i64;

@@ -36,6 +36,7 @@ pub mod kernel {
     pub use crate::splits::valid::{Levels, RaggedRowsMut, Splits};
     pub use crate::strings::Strings;
     pub use crate::tensor::components::rowids;
+    pub use crate::tensor::operand::{Form, OpenRows};
 }
 
 pub use build::{NestedList, RaggedBuilder};
@@ -48,14 +49,15 @@ pub use strings::{
 };
 pub use tensor::any::AnyRagged;
 pub use tensor::dense_or_ragged::DenseOrRagged;
+pub use tensor::operand::MaybeRagged;
 pub use tensor::owned::RaggedTensor;
 pub use tensor::rows::{RowIter, RowIterMut};
 pub use tensor::view::{AsRagged, RaggedView};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
     Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, ViewIter,
-    bf16, f16, release_cached_memory, s, tensor,
+    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, TryAsView,
+    ViewIter, bf16, f16, release_cached_memory, s, tensor,
 };
 
 #[cfg(doctest)]

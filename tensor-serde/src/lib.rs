@@ -55,15 +55,15 @@ pub use records::{Dataset, LoadRecords, RecordBatches, Records};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
     Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, ViewIter,
-    bf16, f16, release_cached_memory, s, tensor,
+    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, TryAsView,
+    ViewIter, bf16, f16, release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
     AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,
-    MoveStrings, NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather, RaggedMask,
-    RaggedRange, RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor, RaggedTile,
-    RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, StringPositions, StringTensor, Unpad,
-    ragged,
+    MaybeRagged, MoveStrings, NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather,
+    RaggedMask, RaggedRange, RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor,
+    RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, StringPositions,
+    StringTensor, Unpad, ragged,
 };
 pub use write::{FolderWriter, Save, Writer, save, save_folder, to_bytes};
 

@@ -18,7 +18,7 @@ use crate::view::{TensorView, TensorViewMut, copy_view};
     note = "for rows in `Vec`s, collect a `RaggedTensor`; for a ragged tensor, call the operation's \
             ragged form; for a scalar of a generic type, pass `Tensor::scalar(value)`"
 )]
-pub trait AsView<T: Element>: Sealed {
+pub trait AsView<T: Element>: TryAsView<T> + Sealed {
     /// Borrows the elements.
     ///
     /// An array of more than [`MAX_RANK`](crate::MAX_RANK) axes, such as an ndarray `ArrayD`, is
@@ -30,6 +30,41 @@ pub trait AsView<T: Element>: Sealed {
     /// Only for a Rust array of more than `isize::MAX` empty arrays.
     fn as_view(&self) -> TensorView<'_, T>;
 }
+
+/// What an operation takes as a dense tensor: any [`AsView`], or the `DenseOrRagged` that another
+/// operation gave. If that turns out to be ragged, the call is an error of kind
+/// [`Type`](crate::ErrorKind::Type). Sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a dense tensor of `{T}`",
+    note = "for rows in `Vec`s, collect a `RaggedTensor`; for a ragged tensor, call the operation's \
+            ragged form; for a scalar of a generic type, pass `Tensor::scalar(value)`"
+)]
+pub trait TryAsView<T: Element>: MaybeDense {
+    #[doc(hidden)]
+    fn try_as_view(&self) -> Result<TensorView<'_, T>>;
+}
+
+/// Seals [`TryAsView`] against all but the sibling crates.
+#[doc(hidden)]
+pub trait MaybeDense {}
+
+/// Lets a type that has [`AsView`] be an argument.
+macro_rules! always_dense {
+    ([$($generics:tt)*] $type:ty => $element:ty) => {
+        impl<$($generics)*> $crate::dense::argument::Sealed for $type {}
+        impl<$($generics)*> $crate::dense::argument::MaybeDense for $type {}
+
+        impl<$($generics)*> $crate::TryAsView<$element> for $type {
+            #[inline]
+            fn try_as_view(&self) -> $crate::Result<$crate::TensorView<'_, $element>> {
+                Ok($crate::AsView::as_view(self))
+            }
+        }
+    };
+}
+
+#[cfg(feature = "ndarray-0_17")]
+pub(crate) use always_dense;
 
 /// Anything that can be written as a dense tensor: a [`TensorViewMut`], or a mutable reference to
 /// one, to a [`Tensor`], a slice, a `Vec` or an array. Sealed.
@@ -107,7 +142,7 @@ fn shape_of<A: Nested>(items: &[A]) -> Shape {
 
 macro_rules! lists {
     ($([$($generics:tt)*] $list:ty),*) => {$(
-        impl<A: Nested, $($generics)*> Sealed for $list {}
+        always_dense!([A: Nested, $($generics)*] $list => A::Element);
 
         impl<A: Nested, $($generics)*> AsView<A::Element> for $list {
             #[inline]
@@ -131,7 +166,7 @@ macro_rules! lists {
 
 macro_rules! scalars {
     ($($type:ty),*) => {$(
-        impl Sealed for $type {}
+        always_dense!([] $type => $type);
 
         impl AsView<$type> for $type {
             #[inline]
@@ -144,7 +179,7 @@ macro_rules! scalars {
 
 macro_rules! tensors {
     ($($tensor:ty => $view:path),*) => {$(
-        impl<T> Sealed for $tensor {}
+        always_dense!([T: Element] $tensor => T);
 
         impl<T: Element> AsView<T> for $tensor {
             #[inline]
@@ -183,6 +218,14 @@ fn equal<T: Element>(a: &TensorView<'_, T>, b: &TensorView<'_, T>) -> bool {
 macro_rules! pointers {
     ($($pointer:ty),*) => {$(
         impl<A: Sealed + ?Sized> Sealed for $pointer {}
+        impl<A: MaybeDense + ?Sized> MaybeDense for $pointer {}
+
+        impl<T: Element, A: TryAsView<T> + ?Sized> TryAsView<T> for $pointer {
+            #[inline]
+            fn try_as_view(&self) -> Result<TensorView<'_, T>> {
+                (**self).try_as_view()
+            }
+        }
 
         impl<T: Element, A: AsView<T> + ?Sized> AsView<T> for $pointer {
             #[inline]

@@ -15,9 +15,11 @@ pub trait Number: Element + Arithmetic {}
 /// A floating-point element type: [`f16`](struct@f16), [`bf16`], `f32` or `f64`. Sealed.
 pub trait Float: Number + Arithmetic<Wide: Real> {}
 
-/// A type that ids and indices come in: `i32`, `u32`, `i64`, `u64` or `usize`. Sealed.
+/// A type that ids and indices come in: `i32`, `u32`, `i64`, `u64` or `usize`, which are read in
+/// place, or `u16`, which each call widens first. Sealed.
 pub trait Index: Number + Ord {}
 
+impl Index for u16 {}
 impl Index for i32 {}
 impl Index for u32 {}
 impl Index for i64 {}

@@ -18,7 +18,7 @@ use crate::exec::work::{self, Parts};
 /// one, and take more stack and L1 cache.
 pub const INDEX_BLOCK: usize = 512;
 
-/// A borrowed list of indices of any [`Index`] type.
+/// A borrowed list of indices of any [`Index`] type but `u16`.
 #[derive(Clone, Copy, Debug)]
 pub enum Indices<'a> {
     I32(&'a [i32]),
@@ -49,18 +49,19 @@ macro_rules! each_type {
     };
 }
 
-impl<'a, I: Index> From<&'a [I]> for Indices<'a> {
-    #[inline(always)]
-    fn from(indices: &'a [I]) -> Self {
-        let words = as_words(indices);
-        match (size_of::<I>(), I::DTYPE.is_signed()) {
-            (4, true) => Self::I32(bytemuck::cast_slice(words)),
-            (4, false) => Self::U32(bytemuck::cast_slice(words)),
-            (_, true) => Self::I64(bytemuck::cast_slice(words)),
-            (_, false) => Self::U64(bytemuck::cast_slice(words)),
+/// Code that is generic over [`Index`] goes through `PackedIndices`, which takes `u16` too.
+macro_rules! read_in_place {
+    ($($type:ty),*) => {$(
+        impl<'a> From<&'a [$type]> for Indices<'a> {
+            #[inline(always)]
+            fn from(indices: &'a [$type]) -> Self {
+                Self::in_place(indices).expect("only `u16` is widened")
+            }
         }
-    }
+    )*};
 }
+
+read_in_place!(i32, u32, i64, u64, usize);
 
 #[inline(always)]
 fn widen(index: impl Into<i128>) -> usize {
@@ -68,6 +69,19 @@ fn widen(index: impl Into<i128>) -> usize {
 }
 
 impl<'a> Indices<'a> {
+    /// `None` for `u16`, for which no kernel is compiled.
+    #[inline(always)]
+    pub fn in_place<I: Index>(indices: &'a [I]) -> Option<Self> {
+        let words = as_words(indices);
+        Some(match (size_of::<I>(), I::DTYPE.is_signed()) {
+            (4, true) => Self::I32(bytemuck::cast_slice(words)),
+            (4, false) => Self::U32(bytemuck::cast_slice(words)),
+            (8, true) => Self::I64(bytemuck::cast_slice(words)),
+            (8, false) => Self::U64(bytemuck::cast_slice(words)),
+            _ => return None,
+        })
+    }
+
     #[inline(always)]
     pub fn len(self) -> usize {
         each_type!(self, list => list.len())

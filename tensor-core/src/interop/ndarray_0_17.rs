@@ -10,7 +10,7 @@ use ndarray::{
 
 use crate::base::error::{Error, Result};
 use crate::base::shape::check_rank;
-use crate::dense::argument::{AsView, AsViewMut, Sealed};
+use crate::dense::argument::{AsView, AsViewMut, always_dense};
 use crate::dense::tensor::Tensor;
 use crate::element::Element;
 use crate::view::{TensorView, TensorViewMut};
@@ -111,8 +111,8 @@ impl<T: Element> From<Tensor<T>> for ArrayD<T> {
     }
 }
 
-impl<S: RawData, D> Sealed for ArrayBase<S, D> {}
-impl<T, D> Sealed for ArrayRef<T, D> {}
+always_dense!([T: Element, S: Data<Elem = T>, D: Dimension] ArrayBase<S, D> => T);
+always_dense!([T: Element, D: Dimension] ArrayRef<T, D> => T);
 
 /// Keeps the strides, at any rank.
 impl<T: Element, D: Dimension> AsView<T> for ArrayRef<T, D> {

@@ -9,6 +9,7 @@ use crate::element::{Element, Index};
 use crate::exec::backend::Backend;
 use crate::index::indices::Indices;
 use crate::memory::buffer::Buffer;
+use crate::memory::copy::cast_slice;
 use crate::memory::rows::{Rows, RowsMut};
 
 /// A view's elements in row-major order: its own memory, or a copy if it is strided.
@@ -132,18 +133,30 @@ fn matrix_shape(shape: &[usize], axis: usize) -> (usize, usize) {
     (shape[..axis].iter().product(), shape[axis..].iter().product())
 }
 
-/// The indices of a view in row-major order, copied only if the view is strided.
+/// The indices of a view in row-major order, copied only if the view is strided or of `u16`.
 #[doc(hidden)]
-pub struct PackedIndices<'a, I>(Contiguous<'a, I>);
+pub enum PackedIndices<'a, I> {
+    Given(Contiguous<'a, I>),
+    Widened(Buffer<u32>),
+}
 
 impl<'a, I: Index> PackedIndices<'a, I> {
     #[inline]
     pub fn new(backend: &dyn Backend, view: &TensorView<'a, I>) -> Result<Self> {
-        view.contiguous(backend).map(Self)
+        let given = view.contiguous(backend)?;
+        if const { size_of::<I>() >= size_of::<u32>() } {
+            return Ok(Self::Given(given));
+        }
+        let mut widened = Buffer::scratch(given.len())?;
+        cast_slice(backend, &given, &mut widened);
+        Ok(Self::Widened(widened))
     }
 
     #[inline]
     pub fn indices(&self) -> Indices<'_> {
-        Indices::from(&*self.0)
+        match self {
+            Self::Given(given) => Indices::in_place(given).expect("`u16` was widened"),
+            Self::Widened(widened) => Indices::from(&**widened),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::{operation, resolve_axis};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Float, Parallel, Result, Tensor, TensorView, TensorViewMut,
+    AsViewMut, Backend, Float, Parallel, Result, Tensor, TensorView, TensorViewMut, TryAsView,
 };
 
 use crate::segments::bounds::Segments;
@@ -68,9 +68,9 @@ macro_rules! normalizations {
             pub fn run<T: Float>(
                 &self,
                 backend: &dyn Backend,
-                x: impl AsView<T>,
+                x: impl TryAsView<T>,
             ) -> Result<Tensor<T>> {
-                run(Scaling::$scaling(), backend, &x.as_view(), self.axis)
+                run(Scaling::$scaling(), backend, &x.try_as_view()?, self.axis)
             }
 
             /// [`run`](Self::run) into memory of yours.
@@ -81,10 +81,10 @@ macro_rules! normalizations {
             pub fn run_into<T: Float>(
                 &self,
                 backend: &dyn Backend,
-                x: impl AsView<T>,
+                x: impl TryAsView<T>,
                 mut out: impl AsViewMut<T>,
             ) -> Result<()> {
-                run_into(Scaling::$scaling(), backend, &x.as_view(), self.axis, out.as_view_mut())
+                run_into(Scaling::$scaling(), backend, &x.try_as_view()?, self.axis, out.as_view_mut())
             }
         }
     )*};
@@ -138,7 +138,7 @@ normalizations! {
 ///
 /// If the axis does not exist.
 #[expect(clippy::disallowed_methods)]
-pub fn softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn softmax<T: Float>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     Softmax::along(axis).run(&Parallel::new(), x)
 }
 
@@ -154,7 +154,7 @@ pub fn softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 ///
 /// If the axis does not exist.
 #[expect(clippy::disallowed_methods)]
-pub fn log_softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn log_softmax<T: Float>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     LogSoftmax::along(axis).run(&Parallel::new(), x)
 }
 
@@ -171,6 +171,6 @@ pub fn log_softmax<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>
 /// If the axis does not exist.
 #[doc(alias = "normalize")]
 #[expect(clippy::disallowed_methods)]
-pub fn l2_normalize<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn l2_normalize<T: Float>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     L2Normalize::along(axis).run(&Parallel::new(), x)
 }

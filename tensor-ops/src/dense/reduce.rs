@@ -2,7 +2,8 @@
 
 use tensor_core::kernel::{Shape, operation, resolve_axis};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Float, Number, Parallel, Result, Tensor, TensorView, TensorViewMut,
+    AsViewMut, Backend, Float, Number, Parallel, Result, Tensor, TensorView, TensorViewMut,
+    TryAsView,
 };
 
 use crate::segments::bounds::Segments;
@@ -92,9 +93,9 @@ macro_rules! reductions {
             pub fn run<T: $bound>(
                 &self,
                 backend: &dyn Backend,
-                x: impl AsView<T>,
+                x: impl TryAsView<T>,
             ) -> Result<Tensor<T>> {
-                self.0.run(Fold::$fold(), backend, &x.as_view())
+                self.0.run(Fold::$fold(), backend, &x.try_as_view()?)
             }
 
             /// [`run`](Self::run) into memory of yours.
@@ -105,10 +106,10 @@ macro_rules! reductions {
             pub fn run_into<T: $bound>(
                 &self,
                 backend: &dyn Backend,
-                x: impl AsView<T>,
+                x: impl TryAsView<T>,
                 mut out: impl AsViewMut<T>,
             ) -> Result<()> {
-                self.0.run_into(Fold::$fold(), backend, &x.as_view(), out.as_view_mut())
+                self.0.run_into(Fold::$fold(), backend, &x.try_as_view()?, out.as_view_mut())
             }
         }
     )*};
@@ -166,7 +167,7 @@ reductions! {
 /// If the axis does not exist.
 #[doc(alias("reduce_sum"))]
 #[expect(clippy::disallowed_methods)]
-pub fn sum<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn sum<T: Number>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceSum::along(axis).run(&Parallel::new(), x)
 }
 
@@ -183,7 +184,7 @@ pub fn sum<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 /// If the axis does not exist.
 #[doc(alias("reduce_prod"))]
 #[expect(clippy::disallowed_methods)]
-pub fn prod<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn prod<T: Number>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceProd::along(axis).run(&Parallel::new(), x)
 }
 
@@ -200,7 +201,7 @@ pub fn prod<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 /// If the axis does not exist.
 #[doc(alias("reduce_mean"))]
 #[expect(clippy::disallowed_methods)]
-pub fn mean<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn mean<T: Float>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceMean::along(axis).run(&Parallel::new(), x)
 }
 
@@ -217,7 +218,7 @@ pub fn mean<T: Float>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 /// If the axis does not exist.
 #[doc(alias("reduce_min", "amin"))]
 #[expect(clippy::disallowed_methods)]
-pub fn min<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn min<T: Number>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceMin::along(axis).run(&Parallel::new(), x)
 }
 
@@ -234,6 +235,6 @@ pub fn min<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 /// If the axis does not exist.
 #[doc(alias("reduce_max", "amax"))]
 #[expect(clippy::disallowed_methods)]
-pub fn max<T: Number>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn max<T: Number>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceMax::along(axis).run(&Parallel::new(), x)
 }

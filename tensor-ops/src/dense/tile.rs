@@ -2,8 +2,8 @@
 
 use tensor_core::kernel::{Shape, ensure, operation};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, Error, ErrorKind, Parallel, Result, Tensor, TensorView,
-    TensorViewMut,
+    AsViewMut, Backend, Element, Error, ErrorKind, Parallel, Result, Tensor, TensorView,
+    TensorViewMut, TryAsView,
 };
 
 use crate::stream::{self, Axis, Broadcast};
@@ -35,9 +35,13 @@ impl Tile {
     /// # Errors
     ///
     /// If there are fewer multiples than axes, or the result is too large.
-    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<T>> {
-        let x = x.as_view();
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl TryAsView<T>,
+    ) -> Result<Tensor<T>> {
         operation("tile", || {
+            let x = x.try_as_view()?;
             Tensor::build_view(&self.shape(x.shape())?, |out| self.write(backend, &x, out))
         })
     }
@@ -50,11 +54,11 @@ impl Tile {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
-        let x = x.as_view();
         operation("tile", || {
+            let x = x.try_as_view()?;
             let shape = self.shape(x.shape())?;
             self.write(backend, &x, out.as_view_mut()?.into_output(&shape)?)
         })
@@ -103,6 +107,6 @@ impl Tile {
 /// If there are fewer multiples than axes, or the result is too large.
 #[doc(alias = "repeat")]
 #[expect(clippy::disallowed_methods)]
-pub fn tile<T: Element>(x: impl AsView<T>, multiples: impl AsRef<[usize]>) -> Result<Tensor<T>> {
+pub fn tile<T: Element>(x: impl TryAsView<T>, multiples: impl AsRef<[usize]>) -> Result<Tensor<T>> {
     Tile::new(multiples).run(&Parallel::new(), x)
 }

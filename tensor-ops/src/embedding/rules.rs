@@ -28,7 +28,8 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub(super) fn skipping(self, id: impl Index) -> Self {
-        Self { skip_id: Some(Indices::from(&[id][..]).value(0)), ..self }
+        let id = Indices::in_place(&[id]).map_or(id.cast::<i64>().into(), |ids| ids.value(0));
+        Self { skip_id: Some(id), ..self }
     }
 
     pub(crate) fn check<C: RowCodec>(&self, table: &Table<'_, C>) -> Result<()> {

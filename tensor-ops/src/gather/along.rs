@@ -8,7 +8,7 @@ use tensor_core::kernel::{
     take_rows,
 };
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Tensor, TensorView,
+    AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Tensor, TensorView, TryAsView,
 };
 
 use super::columns;
@@ -33,8 +33,8 @@ use crate::address::slots::{Slots, runs};
 #[doc(alias = "index_select", alias = "take")]
 #[expect(clippy::disallowed_methods)]
 pub fn gather<T: Element, I: Index>(
-    params: impl AsView<T>,
-    indices: impl AsView<I>,
+    params: impl TryAsView<T>,
+    indices: impl TryAsView<I>,
     axis: isize,
 ) -> Result<Tensor<T>> {
     Gather::along(axis).run(&Parallel::new(), params, indices)
@@ -83,11 +83,12 @@ impl Gather {
     pub fn run<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        params: impl AsView<T>,
-        indices: impl AsView<I>,
+        params: impl TryAsView<T>,
+        indices: impl TryAsView<I>,
     ) -> Result<Tensor<T>> {
         operation("gather", || {
-            let (_, shape) = self.resolve(params.as_view().shape(), indices.as_view().shape())?;
+            let (_, shape) =
+                self.resolve(params.try_as_view()?.shape(), indices.try_as_view()?.shape())?;
             Tensor::build_view(&shape, |out| self.run_into(backend, params, indices, out))
         })
     }
@@ -100,12 +101,12 @@ impl Gather {
     pub fn run_into<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        params: impl AsView<T>,
-        indices: impl AsView<I>,
+        params: impl TryAsView<T>,
+        indices: impl TryAsView<I>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("gather", || {
-            let (params, indices) = (params.as_view(), indices.as_view());
+            let (params, indices) = (params.try_as_view()?, indices.try_as_view()?);
             let (axis, shape) = self.resolve(params.shape(), indices.shape())?;
             let mut out = out.as_view_mut()?.into_output(&shape)?;
             let packed = PackedIndices::new(backend, &indices)?;

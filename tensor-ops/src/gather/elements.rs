@@ -1,7 +1,7 @@
 //! `gather_elements`: one element for each element of the index.
 
 use tensor_core::kernel::{PackedIndices, operation, resolve_axis};
-use tensor_core::{AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Tensor};
+use tensor_core::{AsViewMut, Backend, Element, Index, Parallel, Result, Tensor, TryAsView};
 
 use super::columns;
 use crate::address::picks::{Picks, check_fit};
@@ -24,8 +24,8 @@ use crate::address::slots::Slots;
 #[doc(alias = "take_along_axis", alias = "take_along_dim")]
 #[expect(clippy::disallowed_methods)]
 pub fn gather_elements<T: Element, I: Index>(
-    x: impl AsView<T>,
-    index: impl AsView<I>,
+    x: impl TryAsView<T>,
+    index: impl TryAsView<I>,
     axis: isize,
 ) -> Result<Tensor<T>> {
     GatherElements::along(axis).run(&Parallel::new(), x, index)
@@ -66,10 +66,10 @@ impl GatherElements {
     pub fn run<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
-        index: impl AsView<I>,
+        x: impl TryAsView<T>,
+        index: impl TryAsView<I>,
     ) -> Result<Tensor<T>> {
-        let index = index.as_view();
+        let index = index.try_as_view()?;
         operation("gather_elements", || {
             Tensor::build_view(index.shape(), |out| self.run_into(backend, x, &index, out))
         })
@@ -83,12 +83,12 @@ impl GatherElements {
     pub fn run_into<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
-        index: impl AsView<I>,
+        x: impl TryAsView<T>,
+        index: impl TryAsView<I>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("gather_elements", || {
-            let (x, index) = (x.as_view(), index.as_view());
+            let (x, index) = (x.try_as_view()?, index.try_as_view()?);
             let axis = resolve_axis(self.axis, x.rank())?;
             let mut out = out.as_view_mut()?.into_output(index.shape())?;
             if index.is_empty() {

@@ -4,7 +4,7 @@ use tensor_core::kernel::simd::LINE;
 use tensor_core::kernel::{
     Indices, RowsMut, Traffic, ensure, join_shapes, operation, resolve_axis,
 };
-use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor};
+use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TryAsView};
 
 use super::along::{gather_directly, gather_slices};
 use super::kept::Kept;
@@ -30,7 +30,10 @@ const LISTED_FROM: usize = 8 * LINE;
 /// As for [`BooleanMask::run`].
 #[doc(alias = "masked_select", alias = "compress")]
 #[expect(clippy::disallowed_methods)]
-pub fn boolean_mask<T: Element>(x: impl AsView<T>, mask: impl AsView<bool>) -> Result<Tensor<T>> {
+pub fn boolean_mask<T: Element>(
+    x: impl TryAsView<T>,
+    mask: impl TryAsView<bool>,
+) -> Result<Tensor<T>> {
     BooleanMask::along(0).run(&Parallel::new(), x, mask)
 }
 
@@ -68,11 +71,11 @@ impl BooleanMask {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
-        mask: impl AsView<bool>,
+        x: impl TryAsView<T>,
+        mask: impl TryAsView<bool>,
     ) -> Result<Tensor<T>> {
         operation("boolean_mask", || {
-            let (x, mask) = (x.as_view(), mask.as_view());
+            let (x, mask) = (x.try_as_view()?, mask.try_as_view()?);
             let axis = resolve_axis(self.axis, x.rank())?;
             let fits = mask.rank() > 0 && x.shape()[axis..].starts_with(mask.shape());
             ensure(fits, ErrorKind::Shape, || {

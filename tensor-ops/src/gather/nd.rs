@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tensor_core::kernel::{PackedIndices, Shape, join_shapes, operation};
-use tensor_core::{AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Tensor};
+use tensor_core::{AsViewMut, Backend, Element, Index, Parallel, Result, Tensor, TryAsView};
 
 use super::along::{check_batch, gather_directly};
 use crate::address::coordinates::{Coordinates, split_depth};
@@ -26,8 +26,8 @@ use crate::address::slots::{self, Slots, runs};
 /// As for [`GatherNd::run`].
 #[expect(clippy::disallowed_methods)]
 pub fn gather_nd<T: Element, I: Index>(
-    params: impl AsView<T>,
-    indices: impl AsView<I>,
+    params: impl TryAsView<T>,
+    indices: impl TryAsView<I>,
 ) -> Result<Tensor<T>> {
     GatherNd::new().run(&Parallel::new(), params, indices)
 }
@@ -77,11 +77,12 @@ impl GatherNd {
     pub fn run<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        params: impl AsView<T>,
-        indices: impl AsView<I>,
+        params: impl TryAsView<T>,
+        indices: impl TryAsView<I>,
     ) -> Result<Tensor<T>> {
         operation("gather_nd", || {
-            let (_, shape) = self.resolve(params.as_view().shape(), indices.as_view().shape())?;
+            let (_, shape) =
+                self.resolve(params.try_as_view()?.shape(), indices.try_as_view()?.shape())?;
             Tensor::build_view(&shape, |out| self.run_into(backend, params, indices, out))
         })
     }
@@ -94,12 +95,12 @@ impl GatherNd {
     pub fn run_into<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        params: impl AsView<T>,
-        indices: impl AsView<I>,
+        params: impl TryAsView<T>,
+        indices: impl TryAsView<I>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("gather_nd", || {
-            let (params, indices) = (params.as_view(), indices.as_view());
+            let (params, indices) = (params.try_as_view()?, indices.try_as_view()?);
             let (depth, shape) = self.resolve(params.shape(), indices.shape())?;
             let mut out = out.as_view_mut()?.into_output(&shape)?;
             let packed = PackedIndices::new(backend, &indices)?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tensor_core::kernel::{
     Buffer, Contiguous, RowsMut, Shape, Spool, Traffic, WORD, copy, operation, spool,
 };
-use tensor_core::{AsView, Backend, Element, Parallel, Result, Tensor, vectorize};
+use tensor_core::{Backend, Element, Parallel, Result, Tensor, TryAsView, vectorize};
 
 use super::kept::Kept;
 use crate::address::stretches::{self, Stretches};
@@ -28,7 +28,7 @@ use crate::address::stretches::{self, Stretches};
 /// If the result cannot be allocated.
 #[doc(alias = "argwhere", alias = "where")]
 #[expect(clippy::disallowed_methods)]
-pub fn nonzero<T: Element>(x: impl AsView<T>) -> Result<Tensor<i64>> {
+pub fn nonzero<T: Element>(x: impl TryAsView<T>) -> Result<Tensor<i64>> {
     Nonzero::new().run(&Parallel::new(), x)
 }
 
@@ -61,9 +61,13 @@ impl Nonzero {
     /// # Errors
     ///
     /// If the result cannot be allocated.
-    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<i64>> {
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl TryAsView<T>,
+    ) -> Result<Tensor<i64>> {
         operation("nonzero", || {
-            let x = x.as_view();
+            let x = x.try_as_view()?;
             let flags = match x.same_type() {
                 Some(flags) => flags.contiguous(backend)?,
                 None => {

@@ -1,7 +1,9 @@
 //! `bincount`: how often each id occurs.
 
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{INDEX_BLOCK, IndexBlock, Indices, copy, ensure, operation};
+use tensor_core::kernel::{
+    INDEX_BLOCK, IndexBlock, Indices, PackedIndices, copy, ensure, operation,
+};
 use tensor_core::{
     AsView, Backend, ErrorKind, Index, Number, Parallel, Result, Tensor, TensorView, vectorize,
 };
@@ -108,7 +110,8 @@ impl Bincount {
         weights: TensorView<'_, T>,
     ) -> Result<Tensor<T>> {
         let list = ids.contiguous(backend)?;
-        let cells = cells(backend, (&*list).into(), ids.shape())?;
+        let packed = PackedIndices::new(backend, &(&*list).into())?;
+        let cells = cells(backend, packed.indices(), ids.shape())?;
         let mut totals = zeros(backend, cells.max(self.min_length))?;
         ScatterRows::new().reduce(Reduce::Add).run(backend, &mut totals, &*list, weights)?;
         Ok(totals)

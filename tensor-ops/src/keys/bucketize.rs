@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::{ensure, operation};
 use tensor_core::{
-    AsView, AsViewMut, Backend, ErrorKind, Number, Parallel, Result, TensorView, vectorize,
+    AsViewMut, Backend, ErrorKind, Number, Parallel, Result, TensorView, TryAsView, vectorize,
 };
 
 use super::searchsorted::SearchSorted;
@@ -23,7 +23,7 @@ use crate::batch::AsBatch;
 #[expect(clippy::disallowed_methods)]
 pub fn bucketize<T: Number, B: AsBatch<Element = T>>(
     x: B,
-    boundaries: impl AsView<T>,
+    boundaries: impl TryAsView<T>,
 ) -> Result<B::Like<i64>> {
     Bucketize::new().run(&Parallel::new(), x, boundaries)
 }
@@ -65,9 +65,9 @@ impl Bucketize {
         &self,
         backend: &dyn Backend,
         x: B,
-        boundaries: impl AsView<T>,
+        boundaries: impl TryAsView<T>,
     ) -> Result<B::Like<i64>> {
-        operation("bucketize", || self.search.run(backend, checked(boundaries.as_view())?, x))
+        operation("bucketize", || self.search.run(backend, checked(boundaries.try_as_view()?)?, x))
     }
 
     /// Writes the buckets to `out`, which has the shape of the flat numbers or is a slice of their
@@ -80,11 +80,11 @@ impl Bucketize {
         &self,
         backend: &dyn Backend,
         x: impl AsBatch<Element = T>,
-        boundaries: impl AsView<T>,
+        boundaries: impl TryAsView<T>,
         out: impl AsViewMut<i64>,
     ) -> Result<()> {
         operation("bucketize", || {
-            self.search.run_into(backend, checked(boundaries.as_view())?, x, out)
+            self.search.run_into(backend, checked(boundaries.try_as_view()?)?, x, out)
         })
     }
 }

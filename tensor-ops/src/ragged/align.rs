@@ -4,11 +4,9 @@ use tensor_core::kernel::{
     Buffer, Contiguous, Shape, broadcast_shapes, ensure, join_shapes, operation, unravel,
 };
 use tensor_core::{Backend, Element, Error, ErrorKind, Result, Tensor, TensorView};
-use tensor_ragged::kernel::Splits;
-use tensor_ragged::kernel::check_same_rows;
+use tensor_ragged::kernel::{Form, Splits, check_same_rows};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
-use super::operand::Side;
 use crate::segments::bounds::Bounds;
 use crate::segments::spread::Spread;
 use crate::stream::zip::Zip;
@@ -18,15 +16,15 @@ use crate::stream::{Broadcast, Source};
 pub(super) fn combine<T: Element, U: Element>(
     zip: &Zip<T, U>,
     backend: &dyn Backend,
-    [a, b]: [Side<'_, T>; 2],
+    [a, b]: [Form<'_, T>; 2],
 ) -> Result<RaggedTensor<U>> {
     operation(zip.name, || {
         let frame = match (&a, &b) {
-            (Side::Ragged(a), Side::Ragged(b)) => {
+            (Form::Ragged(a), Form::Ragged(b)) => {
                 check_rows(a, b)?;
                 if a.ragged_rank() >= b.ragged_rank() { a } else { b }
             }
-            (Side::Ragged(frame), _) | (_, Side::Ragged(frame)) => frame,
+            (Form::Ragged(frame), _) | (_, Form::Ragged(frame)) => frame,
             _ => return Err(Error::new(ErrorKind::Type, "neither operand is ragged")),
         };
         let (a, b) = (Aligned::new(&a, frame)?, Aligned::new(&b, frame)?);
@@ -66,10 +64,10 @@ struct Aligned<'a, T> {
 }
 
 impl<'a, T: Element> Aligned<'a, T> {
-    fn new(side: &Side<'a, T>, frame: &RaggedView<'_, T>) -> Result<Self> {
+    fn new(side: &Form<'a, T>, frame: &RaggedView<'_, T>) -> Result<Self> {
         let (mut values, level) = match side {
-            Side::Dense(dense) => (dense.clone(), 0),
-            Side::Ragged(ragged) => (ragged.flat_values(), ragged.ragged_rank()),
+            Form::Dense(dense) => (dense.clone(), 0),
+            Form::Ragged(ragged) => (ragged.flat_values(), ragged.ragged_rank()),
         };
         let given = Shape::from_slice(values.shape());
         let refusal = |reason: String| match level {

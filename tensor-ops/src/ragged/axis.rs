@@ -1,10 +1,10 @@
 //! A ragged tensor's axes as the segments that the dense kernels work on.
 
-use tensor_core::kernel::{ensure, resolve_axis};
+use tensor_core::kernel::resolve_axis;
 use tensor_core::{Element, ErrorKind, Result, Tensor};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
-use crate::segments::bounds::{Bounds, Segments};
+use crate::segments::bounds::{Bounds, Segments, across_rows};
 
 /// The flat values along `axis`, which is the last ragged one or a uniform one after it.
 pub(super) fn segments<'a, T: Element>(x: &RaggedView<'a, T>, axis: usize) -> Segments<'a, T> {
@@ -26,11 +26,9 @@ pub(super) fn map_segments<T: Element>(
     kernel: &Kernel<'_, T>,
 ) -> Result<RaggedTensor<T>> {
     let (resolved, last) = (resolve_axis(axis, x.rank())?, x.ragged_rank());
-    ensure(resolved >= last, ErrorKind::InvalidArgument, || {
-        format!(
-            "axis {axis} runs across rows; it must be the last ragged axis, {last}, or a later one"
-        )
-    })?;
+    if resolved < last {
+        return Err(across_rows(ErrorKind::InvalidArgument, axis, last));
+    }
     let values = Tensor::build(x.flat_values().shape(), |out| kernel(segments(x, resolved), out))?;
     RaggedTensor::from_trusted(values, x.owned_levels(last)?)
 }

@@ -3,7 +3,7 @@
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{Arithmetic, Buffer, operation};
 use tensor_core::{Backend, Number, Parallel, Result};
-use tensor_ragged::{AsRagged, RaggedTensor};
+use tensor_ragged::{MaybeRagged, RaggedTensor};
 
 use super::axis::map_segments;
 use crate::crew::Crew;
@@ -61,10 +61,10 @@ impl Cumsum {
     pub fn run_ragged<T: Number>(
         &self,
         backend: &dyn Backend,
-        x: impl AsRagged<T>,
+        x: impl MaybeRagged<T>,
     ) -> Result<RaggedTensor<T>> {
         operation("cumsum", || {
-            map_segments(&x.as_ragged(), self.axis, &|x, out| {
+            map_segments(&x.open_rows(backend)?.view(), self.axis, &|x, out| {
                 in_wide(backend, out, &mut |out| self.scan(backend, x, out))
             })
         })
@@ -162,6 +162,6 @@ impl Cumsum {
 /// If the axis does not exist, or comes before the last ragged one.
 #[doc(alias("cumulative_sum", "prefix_sum"))]
 #[expect(clippy::disallowed_methods)]
-pub fn cumsum<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+pub fn cumsum<T: Number>(x: impl MaybeRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     Cumsum::along(axis).run_ragged(&Parallel::new(), x)
 }

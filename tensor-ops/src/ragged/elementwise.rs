@@ -19,7 +19,7 @@ impl Binary {
         a: impl RaggedOperand<T>,
         b: impl RaggedOperand<T>,
     ) -> Result<RaggedTensor<T>> {
-        combine(&self.zip(), backend, [a.side(), b.side()])
+        combine(&self.zip(), backend, [a.form(), b.form()])
     }
 }
 
@@ -35,7 +35,7 @@ impl Comparison {
         a: impl RaggedOperand<T>,
         b: impl RaggedOperand<T>,
     ) -> Result<RaggedTensor<bool>> {
-        combine(&self.zip(), backend, [a.side(), b.side()])
+        combine(&self.zip(), backend, [a.form(), b.form()])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::{Shape, operation, resolve_axis};
 use tensor_core::{Backend, Float, Number, Parallel, Result, Tensor};
-use tensor_ragged::{AsRagged, DenseOrRagged, RaggedView};
+use tensor_ragged::{DenseOrRagged, MaybeRagged, RaggedView};
 
 use super::{axis, overlay};
 use crate::dense::reduce::Reduction;
@@ -55,10 +55,10 @@ macro_rules! reductions {
             pub fn run_ragged<T: $bound>(
                 &self,
                 backend: &dyn Backend,
-                x: impl AsRagged<T>,
+                x: impl MaybeRagged<T>,
             ) -> Result<DenseOrRagged<T>> {
                 let fold = Fold::$fold();
-                operation(fold.name, || reduce(self.0, &fold, backend, &x.as_ragged()))
+                operation(fold.name, || reduce(self.0, &fold, backend, &x.open_rows(backend)?.view()))
             }
         }
     )*};
@@ -85,7 +85,7 @@ reductions! {
 /// If the axis does not exist.
 #[doc(alias("reduce_sum", "segment_sum"))]
 #[expect(clippy::disallowed_methods)]
-pub fn sum<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
+pub fn sum<T: Number>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceSum::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -102,7 +102,7 @@ pub fn sum<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<
 /// If the axis does not exist.
 #[doc(alias("reduce_prod", "segment_prod"))]
 #[expect(clippy::disallowed_methods)]
-pub fn prod<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
+pub fn prod<T: Number>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceProd::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -119,7 +119,7 @@ pub fn prod<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged
 /// If the axis does not exist.
 #[doc(alias("reduce_mean", "segment_mean"))]
 #[expect(clippy::disallowed_methods)]
-pub fn mean<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
+pub fn mean<T: Float>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceMean::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -136,7 +136,7 @@ pub fn mean<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<
 /// If the axis does not exist.
 #[doc(alias("reduce_min", "segment_min"))]
 #[expect(clippy::disallowed_methods)]
-pub fn min<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
+pub fn min<T: Number>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceMin::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -153,6 +153,6 @@ pub fn min<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<
 /// If the axis does not exist.
 #[doc(alias("reduce_max", "segment_max"))]
 #[expect(clippy::disallowed_methods)]
-pub fn max<T: Number>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
+pub fn max<T: Number>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceMax::along(axis).run_ragged(&Parallel::new(), x)
 }

@@ -1,12 +1,12 @@
 //! Selection and sorting within rows. The kernels are the dense ones, in `top_k`.
 
 use tensor_core::{Element, Parallel, Result};
-use tensor_ragged::{AsRagged, DenseOrRagged, RaggedTensor};
+use tensor_ragged::{DenseOrRagged, MaybeRagged, RaggedTensor};
 
 use crate::rank::order::Order;
 use crate::top_k::{ArgBest, ArgSort, RaggedSelection, Sort, TopK};
 
-/// The `k` largest values of each row, largest first, or all of a shorter row.
+/// The `k` largest values along the last axis, largest first, or all of a shorter row.
 ///
 /// ```
 /// use tensor_ops::ragged;
@@ -18,9 +18,9 @@ use crate::top_k::{ArgBest, ArgSort, RaggedSelection, Sort, TopK};
 ///
 /// # Errors
 ///
-/// If the last axis is not ragged.
+/// If `x` is dense and has no rows, or the result cannot be allocated.
 #[expect(clippy::disallowed_methods)]
-pub fn top_k<T: Element>(x: impl AsRagged<T>, k: usize) -> Result<RaggedSelection<T>> {
+pub fn top_k<T: Element>(x: impl MaybeRagged<T>, k: usize) -> Result<RaggedSelection<T>> {
     TopK::new(k).run_ragged(&Parallel::new(), x)
 }
 
@@ -35,9 +35,9 @@ pub fn top_k<T: Element>(x: impl AsRagged<T>, k: usize) -> Result<RaggedSelectio
 ///
 /// # Errors
 ///
-/// Unless `axis` is the last and ragged, or a row is empty.
+/// If the axis does not exist or comes before the last ragged one, or a row is empty.
 #[expect(clippy::disallowed_methods)]
-pub fn argmax<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
+pub fn argmax<T: Element>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
     ArgBest::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -52,9 +52,9 @@ pub fn argmax<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRag
 ///
 /// # Errors
 ///
-/// Unless `axis` is the last and ragged, or a row is empty.
+/// If the axis does not exist or comes before the last ragged one, or a row is empty.
 #[expect(clippy::disallowed_methods)]
-pub fn argmin<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
+pub fn argmin<T: Element>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<i64>> {
     ArgBest::along(axis).order(Order::Smallest).run_ragged(&Parallel::new(), x)
 }
 
@@ -69,9 +69,9 @@ pub fn argmin<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<DenseOrRag
 ///
 /// # Errors
 ///
-/// Unless `axis` is the last and ragged.
+/// If the axis does not exist, or comes before the last ragged one.
 #[expect(clippy::disallowed_methods)]
-pub fn sort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+pub fn sort<T: Element>(x: impl MaybeRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     Sort::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -86,8 +86,8 @@ pub fn sort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor
 ///
 /// # Errors
 ///
-/// Unless `axis` is the last and ragged.
+/// If the axis does not exist, or comes before the last ragged one.
 #[expect(clippy::disallowed_methods)]
-pub fn argsort<T: Element>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<i64>> {
+pub fn argsort<T: Element>(x: impl MaybeRagged<T>, axis: isize) -> Result<RaggedTensor<i64>> {
     ArgSort::along(axis).run_ragged(&Parallel::new(), x)
 }

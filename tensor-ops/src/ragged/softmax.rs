@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::operation;
 use tensor_core::{Backend, Float, Parallel, Result};
-use tensor_ragged::{AsRagged, RaggedTensor};
+use tensor_ragged::{MaybeRagged, RaggedTensor};
 
 use super::axis::map_segments;
 use crate::dense::{L2Normalize, LogSoftmax, Softmax};
@@ -19,11 +19,11 @@ macro_rules! normalizations {
             pub fn run_ragged<T: Float>(
                 &self,
                 backend: &dyn Backend,
-                x: impl AsRagged<T>,
+                x: impl MaybeRagged<T>,
             ) -> Result<RaggedTensor<T>> {
                 let scaling = Scaling::$scaling();
                 operation(scaling.name, || {
-                    map_segments(&x.as_ragged(), self.axis, &|x, out| scaling.apply(backend, x, out))
+                    map_segments(&x.open_rows(backend)?.view(), self.axis, &|x, out| scaling.apply(backend, x, out))
                 })
             }
         }
@@ -44,7 +44,7 @@ normalizations!(Softmax: softmax, LogSoftmax: log_softmax, L2Normalize: l2_norma
 ///
 /// If the axis does not exist, or comes before the last ragged one.
 #[expect(clippy::disallowed_methods)]
-pub fn softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+pub fn softmax<T: Float>(x: impl MaybeRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     Softmax::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -60,7 +60,7 @@ pub fn softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTenso
 ///
 /// If the axis does not exist, or comes before the last ragged one.
 #[expect(clippy::disallowed_methods)]
-pub fn log_softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+pub fn log_softmax<T: Float>(x: impl MaybeRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     LogSoftmax::along(axis).run_ragged(&Parallel::new(), x)
 }
 
@@ -76,6 +76,6 @@ pub fn log_softmax<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedT
 ///
 /// If the axis does not exist, or comes before the last ragged one.
 #[expect(clippy::disallowed_methods)]
-pub fn l2_normalize<T: Float>(x: impl AsRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
+pub fn l2_normalize<T: Float>(x: impl MaybeRagged<T>, axis: isize) -> Result<RaggedTensor<T>> {
     L2Normalize::along(axis).run_ragged(&Parallel::new(), x)
 }

@@ -1,7 +1,7 @@
 //! Which items a selection may return.
 
 use tensor_core::kernel::work;
-use tensor_core::kernel::{Buffer, Contiguous, Indices, ensure};
+use tensor_core::kernel::{Buffer, Contiguous, Indices, PackedIndices, copy, ensure, same_type};
 use tensor_core::{AsView, Backend, Error, ErrorKind, Index, Result, Tensor, TensorView};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 use tensor_ragged::{AsRagged, RaggedView};
@@ -29,9 +29,22 @@ pub struct Filter<'a> {
 
 #[derive(Clone, Copy, Debug)]
 struct Exclusions<'a> {
-    ids: Indices<'a>,
+    ids: Ids<'a>,
     splits: Splits<'a>,
     rank: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Ids<'a> {
+    InPlace(Indices<'a>),
+    Short(&'a [u16]),
+}
+
+impl<'a> Ids<'a> {
+    fn new<I: Index>(ids: &'a [I]) -> Self {
+        let short = || Self::Short(same_type(ids).expect("other ids are read in place"));
+        Indices::in_place(ids).map_or_else(short, Self::InPlace)
+    }
 }
 
 impl Default for Filter<'_> {
@@ -58,7 +71,7 @@ impl<'a> Filter<'a> {
 
     pub(crate) fn exclude_view<I: Index>(mut self, ids: &RaggedView<'a, I>) -> Self {
         let (splits, rank) = (ids.levels()[0], ids.rank());
-        self.exclusions.push(Exclusions { ids: ids.as_slice().into(), splits, rank });
+        self.exclusions.push(Exclusions { ids: Ids::new(ids.as_slice()), splits, rank });
         self
     }
 
@@ -85,7 +98,13 @@ impl<'a> Filter<'a> {
             });
         }
         for &Exclusions { ids, splits, rank } in &self.exclusions {
-            check_id_lists(backend, "excluded", (ids, splits, rank), queries, items)?;
+            let check = |ids: Indices<'_>| {
+                check_id_lists(backend, "excluded", (ids, splits, rank), queries, items)
+            };
+            match ids {
+                Ids::InPlace(ids) => check(ids)?,
+                Ids::Short(ids) => check(PackedIndices::new(backend, &ids.into())?.indices())?,
+            }
         }
         if !self.exclusions.is_empty() {
             checked.exclusions = Some(Sorted::new(backend, &self.exclusions, checked.allowed())?);
@@ -152,9 +171,13 @@ impl Sorted {
         work::run(backend, &parts, out, |queries, (mut lists, counts)| {
             for (n, (query, count)) in queries.zip(counts).enumerate() {
                 let (list, mut filled) = (lists.row(n), 0);
-                for ids in given.iter().map(|lists| lists.ids.range(lists.splits.row(query))) {
-                    ids.widen_into(&mut list[filled..][..ids.len()]);
-                    filled += ids.len();
+                for (ids, own) in given.iter().map(|lists| (lists.ids, lists.splits.row(query))) {
+                    let out = &mut list[filled..][..own.len()];
+                    filled += own.len();
+                    match ids {
+                        Ids::InPlace(ids) => ids.range(own).widen_into(out),
+                        Ids::Short(ids) => copy::cast_values(&ids[own], out),
+                    }
                 }
                 list.sort_unstable();
                 *count = 0;

@@ -9,7 +9,7 @@ use tensor_core::kernel::cast;
 use tensor_core::{Result, vectorize};
 
 use super::order::{Key, at_most};
-use super::quicksort::sort;
+use super::quicksort::{nth, sort};
 use crate::crew::Crew;
 use crate::room::Room;
 
@@ -32,6 +32,27 @@ pub(crate) fn best_positions<K: Key>(
         true => packing.rank::<i32>(crew, rooms, out),
         false => packing.rank::<i64>(crew, rooms, out),
     }
+}
+
+/// The positions of [`best_positions`], ascending, which takes no sort. `out` is not empty.
+pub(crate) fn best_positions_unsorted<K: Key>(
+    keys: &[K],
+    [copy, spare]: &mut [Room; 2],
+    out: &mut [i64],
+) -> Result<()> {
+    let copy = copy.take_as(keys.len())?;
+    copy.copy_from_slice(keys);
+    let last = nth(copy, spare.take_as(keys.len())?, out.len() - 1);
+    let mut ties =
+        out.len() - vectorize!(@256 _simd => keys.iter().filter(|&&key| key < last).count());
+    let mut count = 0;
+    for (position, &key) in keys.iter().enumerate() {
+        let Some(slot) = out.get_mut(count) else { break };
+        let is_tie = (key == last) & (ties > 0);
+        *slot = position as i64;
+        (count, ties) = (count + usize::from((key < last) | is_tie), ties - usize::from(is_tie));
+    }
+    Ok(())
 }
 
 fn by_counting<K: Key>(keys: &[K], out: &mut [i64]) {

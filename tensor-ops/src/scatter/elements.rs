@@ -5,8 +5,8 @@ use tensor_core::kernel::{
     AroundAxis, Buffer, Indices, PackedIndices, RowsMut, Shape, copy, operation, resolve_axis, work,
 };
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, Index, Parallel, Result, Selector, Tensor, TensorView,
-    TensorViewMut,
+    AsViewMut, Backend, Element, Index, Parallel, Result, Selector, Tensor, TensorView,
+    TensorViewMut, TryAsView,
 };
 
 use super::job::Updates;
@@ -44,8 +44,8 @@ const THREADS_PER_STRIP: usize = 4;
 #[expect(clippy::disallowed_methods)]
 pub fn scatter<T: Element, I: Index>(
     dest: impl AsViewMut<T>,
-    index: impl AsView<I>,
-    src: impl AsView<T>,
+    index: impl TryAsView<I>,
+    src: impl TryAsView<T>,
     axis: isize,
 ) -> Result<()> {
     Scatter::along(axis).run(&Parallel::new(), dest, index, src)
@@ -108,11 +108,12 @@ impl Scatter {
         &self,
         backend: &dyn Backend,
         mut dest: impl AsViewMut<T>,
-        index: impl AsView<I>,
-        src: impl AsView<T>,
+        index: impl TryAsView<I>,
+        src: impl TryAsView<T>,
     ) -> Result<()> {
         operation("scatter", || {
-            let (dest, index, src) = (dest.as_view_mut()?, index.as_view(), src.as_view());
+            let (dest, index, src) =
+                (dest.as_view_mut()?, index.try_as_view()?, src.try_as_view()?);
             self.rule.check(T::DTYPE)?;
             let axis = resolve_axis(self.axis, dest.shape().len())?;
             if index.is_empty() {
@@ -144,11 +145,11 @@ impl Scatter {
     pub fn run_copy<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        index: impl AsView<I>,
-        src: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        index: impl TryAsView<I>,
+        src: impl TryAsView<T>,
     ) -> Result<Tensor<T>> {
-        let mut copy = operation("scatter", || Tensor::copy_of(backend, &dest.as_view()))?;
+        let mut copy = operation("scatter", || Tensor::copy_of(backend, &dest.try_as_view()?))?;
         self.run(backend, &mut copy, index, src).map(|()| copy)
     }
 
@@ -161,13 +162,18 @@ impl Scatter {
     pub fn run_into<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        index: impl AsView<I>,
-        src: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        index: impl TryAsView<I>,
+        src: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("scatter", || {
-            self.run(backend, copied(backend, &dest.as_view(), out.as_view_mut()?)?, index, src)
+            self.run(
+                backend,
+                copied(backend, &dest.try_as_view()?, out.as_view_mut()?)?,
+                index,
+                src,
+            )
         })
     }
 }

@@ -2,8 +2,8 @@
 
 use tensor_core::kernel::{Buffer, Indices, PackedIndices, copy, ensure, operation};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, ErrorKind, Index, Number, Parallel, Result, Tensor,
-    TensorView, TensorViewMut,
+    AsViewMut, Backend, Element, ErrorKind, Index, Number, Parallel, Result, Tensor, TensorView,
+    TensorViewMut, TryAsView,
 };
 
 use super::job::Updates;
@@ -34,8 +34,8 @@ const UNTOUCHED_FROM: usize = 4096;
 /// As for [`ScatterNd::run_from_zeros`].
 #[expect(clippy::disallowed_methods)]
 pub fn scatter_nd<T: Number, I: Index>(
-    indices: impl AsView<I>,
-    updates: impl AsView<T>,
+    indices: impl TryAsView<I>,
+    updates: impl TryAsView<T>,
     shape: impl AsRef<[usize]>,
 ) -> Result<Tensor<T>> {
     ScatterNd::new().run_from_zeros(&Parallel::new(), indices, updates, shape)
@@ -60,8 +60,8 @@ pub fn scatter_nd<T: Number, I: Index>(
 #[expect(clippy::disallowed_methods)]
 pub fn scatter_nd_in_place<T: Element, I: Index>(
     dest: impl AsViewMut<T>,
-    indices: impl AsView<I>,
-    updates: impl AsView<T>,
+    indices: impl TryAsView<I>,
+    updates: impl TryAsView<T>,
     reduce: Reduce,
 ) -> Result<()> {
     ScatterNd::new().reduce(reduce).run(&Parallel::new(), dest, indices, updates)
@@ -125,15 +125,15 @@ impl ScatterNd {
         &self,
         backend: &dyn Backend,
         mut dest: impl AsViewMut<T>,
-        indices: impl AsView<I>,
-        updates: impl AsView<T>,
+        indices: impl TryAsView<I>,
+        updates: impl TryAsView<T>,
     ) -> Result<()> {
         operation("scatter_nd", || {
-            let (dest, indices) = (dest.as_view_mut()?, indices.as_view());
+            let (dest, indices) = (dest.as_view_mut()?, indices.try_as_view()?);
             self.rule.check(T::DTYPE)?;
             let (list, depth) = split_shape(indices.shape(), dest.shape())?;
             let (bounds, row) = dest.shape().split_at(depth);
-            let source = PackedSource::of_rows(backend, &updates.as_view(), list, row)?;
+            let source = PackedSource::of_rows(backend, &updates.try_as_view()?, list, row)?;
             let slots = checked_slots(backend, &indices, bounds)?;
             let targets = Indices::from(&*slots);
             let updates = Updates {
@@ -154,13 +154,13 @@ impl ScatterNd {
     pub fn run_from_zeros<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        indices: impl AsView<I>,
-        updates: impl AsView<T>,
+        indices: impl TryAsView<I>,
+        updates: impl TryAsView<T>,
         shape: impl AsRef<[usize]>,
     ) -> Result<Tensor<T>> {
         operation("scatter_nd", || {
             let shape = shape.as_ref();
-            let sent = indices.as_view().len().max(updates.as_view().len());
+            let sent = indices.try_as_view()?.len().max(updates.try_as_view()?.len());
             if sent < tensor_core::kernel::element_count(shape)? / UNTOUCHED_FROM {
                 let mut zeros = Tensor::zeros(shape)?;
                 return self.run(backend, &mut zeros, indices, updates).map(|()| zeros);
@@ -180,11 +180,11 @@ impl ScatterNd {
     pub fn run_copy<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        indices: impl AsView<I>,
-        updates: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        indices: impl TryAsView<I>,
+        updates: impl TryAsView<T>,
     ) -> Result<Tensor<T>> {
-        let mut copy = operation("scatter_nd", || Tensor::copy_of(backend, &dest.as_view()))?;
+        let mut copy = operation("scatter_nd", || Tensor::copy_of(backend, &dest.try_as_view()?))?;
         self.run(backend, &mut copy, indices, updates).map(|()| copy)
     }
 
@@ -197,15 +197,15 @@ impl ScatterNd {
     pub fn run_into<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        indices: impl AsView<I>,
-        updates: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        indices: impl TryAsView<I>,
+        updates: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("scatter_nd", || {
             self.run(
                 backend,
-                copied(backend, &dest.as_view(), out.as_view_mut()?)?,
+                copied(backend, &dest.try_as_view()?, out.as_view_mut()?)?,
                 indices,
                 updates,
             )

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use tensor_core::kernel::{
     Buffer, Indices, PackedIndices, Shape, element_count, ensure, operation, resolve_axis, work,
 };
-use tensor_core::{AsView, AsViewMut, Backend, Element, ErrorKind, Index, Result, Sharded, Tensor};
+use tensor_core::{
+    AsViewMut, Backend, Element, ErrorKind, Index, Result, Sharded, Tensor, TryAsView,
+};
 
 use super::elements::{scatter_checked, used_part, without_repeats};
 use super::job::Updates;
@@ -71,11 +73,11 @@ impl ScatterPlan {
     /// allocated.
     pub fn rows<I: Index>(
         backend: &dyn Backend,
-        index: impl AsView<I>,
+        index: impl TryAsView<I>,
         rows: usize,
     ) -> Result<Self> {
         operation("scatter_plan", || {
-            let index = index.as_view();
+            let index = index.try_as_view()?;
             element_count(&[rows])?;
             check_list(index.shape())?;
             let targets = widened(backend, checked_rows(backend, &index, rows)?.0.indices())?;
@@ -100,11 +102,11 @@ impl ScatterPlan {
     /// allocated.
     pub fn nd<I: Index>(
         backend: &dyn Backend,
-        indices: impl AsView<I>,
+        indices: impl TryAsView<I>,
         shape: impl AsRef<[usize]>,
     ) -> Result<Self> {
         operation("scatter_plan", || {
-            let (indices, shape) = (indices.as_view(), shape.as_ref());
+            let (indices, shape) = (indices.try_as_view()?, shape.as_ref());
             element_count(shape)?;
             let (list, depth) = split_shape(indices.shape(), shape)?;
             let targets = checked_slots(backend, &indices, &shape[..depth])?;
@@ -129,12 +131,12 @@ impl ScatterPlan {
     /// or the plan cannot be allocated.
     pub fn elements<I: Index>(
         backend: &dyn Backend,
-        index: impl AsView<I>,
+        index: impl TryAsView<I>,
         shape: impl AsRef<[usize]>,
         axis: isize,
     ) -> Result<Self> {
         operation("scatter_plan", || {
-            let (index, shape) = (index.as_view(), shape.as_ref());
+            let (index, shape) = (index.try_as_view()?, shape.as_ref());
             element_count(shape)?;
             let axis = resolve_axis(axis, shape.len())?;
             if index.is_empty() {
@@ -173,10 +175,10 @@ impl ScatterPlan {
         &self,
         backend: &dyn Backend,
         mut dest: impl AsViewMut<T>,
-        src: impl AsView<T>,
+        src: impl TryAsView<T>,
     ) -> Result<()> {
         operation("scatter_plan", || {
-            let (dest, src) = (dest.as_view_mut()?, src.as_view());
+            let (dest, src) = (dest.as_view_mut()?, src.try_as_view()?);
             let row = self.row_shape::<T>(dest.shape())?;
             match self.axis {
                 Some(_) if self.targets.is_empty() => Ok(()),
@@ -208,10 +210,11 @@ impl ScatterPlan {
     pub fn run_copy<T: Element>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        src: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        src: impl TryAsView<T>,
     ) -> Result<Tensor<T>> {
-        let mut copy = operation("scatter_plan", || Tensor::copy_of(backend, &dest.as_view()))?;
+        let mut copy =
+            operation("scatter_plan", || Tensor::copy_of(backend, &dest.try_as_view()?))?;
         self.run(backend, &mut copy, src).map(|()| copy)
     }
 
@@ -224,12 +227,12 @@ impl ScatterPlan {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        src: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        src: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("scatter_plan", || {
-            self.run(backend, copied(backend, &dest.as_view(), out.as_view_mut()?)?, src)
+            self.run(backend, copied(backend, &dest.try_as_view()?, out.as_view_mut()?)?, src)
         })
     }
 
@@ -242,7 +245,7 @@ impl ScatterPlan {
         &self,
         backend: &dyn Backend,
         table: &mut Sharded<T>,
-        src: impl AsView<T>,
+        src: impl TryAsView<T>,
     ) -> Result<()> {
         operation("scatter_plan", || {
             let of_rows = self.axis.is_none() && self.bounds.len() == 1;
@@ -250,7 +253,7 @@ impl ScatterPlan {
                 "a sharded table takes only a plan of whole rows".into()
             })?;
             let row = self.row_shape::<T>(table.shape())?;
-            let source = PackedSource::of_rows(backend, &src.as_view(), &self.list, row)?;
+            let source = PackedSource::of_rows(backend, &src.try_as_view()?, &self.list, row)?;
             scatter_table(backend, self.rule, table, self.updates(&source))
         })
     }

@@ -2,8 +2,8 @@
 
 use tensor_core::kernel::{Indices, PackedIndices, ensure, operation};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Sharded, Tensor,
-    TensorView,
+    AsViewMut, Backend, Element, ErrorKind, Index, Parallel, Result, Sharded, Tensor, TensorView,
+    TryAsView,
 };
 
 use super::job::Updates;
@@ -31,8 +31,8 @@ use crate::table::Slotted;
 #[expect(clippy::disallowed_methods)]
 pub fn scatter_rows<T: Element, I: Index>(
     dest: impl AsViewMut<T>,
-    index: impl AsView<I>,
-    src: impl AsView<T>,
+    index: impl TryAsView<I>,
+    src: impl TryAsView<T>,
 ) -> Result<()> {
     ScatterRows::new().run(&Parallel::new(), dest, index, src)
 }
@@ -100,12 +100,13 @@ impl ScatterRows {
         &self,
         backend: &dyn Backend,
         mut dest: impl AsViewMut<T>,
-        index: impl AsView<I>,
-        src: impl AsView<T>,
+        index: impl TryAsView<I>,
+        src: impl TryAsView<T>,
     ) -> Result<()> {
         operation("scatter_rows", || {
             let dest = dest.as_view_mut()?;
-            let checked = self.check(backend, dest.shape(), &index.as_view(), &src.as_view())?;
+            let checked =
+                self.check(backend, dest.shape(), &index.try_as_view()?, &src.try_as_view()?)?;
             scatter_table(
                 backend,
                 self.rule,
@@ -124,11 +125,11 @@ impl ScatterRows {
         &self,
         backend: &dyn Backend,
         table: &mut Sharded<T>,
-        index: impl AsView<I>,
-        src: impl AsView<T>,
+        index: impl TryAsView<I>,
+        src: impl TryAsView<T>,
     ) -> Result<()> {
         operation("scatter_rows", || {
-            let (index, src, shape) = (index.as_view(), src.as_view(), table.shape());
+            let (index, src, shape) = (index.try_as_view()?, src.try_as_view()?, table.shape());
             let checked = self.check(backend, shape, &index, &src)?;
             scatter_table(backend, self.rule, table, checked.updates())
         })
@@ -142,11 +143,12 @@ impl ScatterRows {
     pub fn run_copy<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        index: impl AsView<I>,
-        src: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        index: impl TryAsView<I>,
+        src: impl TryAsView<T>,
     ) -> Result<Tensor<T>> {
-        let mut copy = operation("scatter_rows", || Tensor::copy_of(backend, &dest.as_view()))?;
+        let mut copy =
+            operation("scatter_rows", || Tensor::copy_of(backend, &dest.try_as_view()?))?;
         self.run(backend, &mut copy, index, src).map(|()| copy)
     }
 
@@ -159,13 +161,18 @@ impl ScatterRows {
     pub fn run_into<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        dest: impl AsView<T>,
-        index: impl AsView<I>,
-        src: impl AsView<T>,
+        dest: impl TryAsView<T>,
+        index: impl TryAsView<I>,
+        src: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("scatter_rows", || {
-            self.run(backend, copied(backend, &dest.as_view(), out.as_view_mut()?)?, index, src)
+            self.run(
+                backend,
+                copied(backend, &dest.try_as_view()?, out.as_view_mut()?)?,
+                index,
+                src,
+            )
         })
     }
 

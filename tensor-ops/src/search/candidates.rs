@@ -1,7 +1,7 @@
 //! Scoring each query against its own list of items.
 
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Indices, Rows};
+use tensor_core::kernel::{Indices, PackedIndices, Rows};
 use tensor_core::{Backend, Index, Result};
 use tensor_ragged::RaggedView;
 use tensor_ragged::kernel::Splits;
@@ -21,11 +21,11 @@ impl<'a> Candidates<'a> {
     /// Fails unless there is a list for each of the `queries`, of ids that name one of the `items`.
     pub(super) fn new<I: Index>(
         backend: &dyn Backend,
-        lists: &RaggedView<'a, I>,
+        (lists, packed): (&RaggedView<'a, I>, &'a PackedIndices<'_, I>),
         queries: usize,
         items: usize,
     ) -> Result<Self> {
-        let (ids, splits) = (lists.as_slice().into(), lists.levels()[0]);
+        let (ids, splits) = (packed.indices(), lists.levels()[0]);
         check_id_lists(backend, "candidate", (ids, splits, lists.rank()), queries, items)?;
         Ok(Self { ids, splits })
     }

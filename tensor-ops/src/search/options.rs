@@ -1,10 +1,10 @@
 //! `search` and `score`.
 
-use tensor_core::kernel::{Contiguous, Rows, ensure, operation};
+use tensor_core::kernel::{Contiguous, PackedIndices, Rows, ensure, operation};
 use tensor_core::{
-    AsView, AsViewMut, Backend, ErrorKind, Float, Index, Parallel, Result, Tensor, TensorView,
+    AsViewMut, Backend, ErrorKind, Float, Index, Parallel, Result, Tensor, TensorView, TryAsView,
 };
-use tensor_ragged::{AsRagged, RaggedTensor, RaggedView};
+use tensor_ragged::{MaybeRagged, RaggedTensor, RaggedView};
 
 use super::among::Among;
 use super::candidates::Candidates;
@@ -36,7 +36,7 @@ use crate::table::AsTable;
 #[expect(clippy::disallowed_methods)]
 pub fn search(
     table: impl AsTable<Element: Float>,
-    queries: impl AsView<f32>,
+    queries: impl TryAsView<f32>,
     k: usize,
 ) -> Result<Hits> {
     Search::new(k).run(&Parallel::new(), table, queries)
@@ -59,8 +59,8 @@ pub fn search(
 #[expect(clippy::disallowed_methods)]
 pub fn score<I: Index>(
     table: impl AsTable<Element: Float>,
-    queries: impl AsView<f32>,
-    candidates: impl AsRagged<I>,
+    queries: impl TryAsView<f32>,
+    candidates: impl MaybeRagged<I>,
 ) -> Result<RaggedTensor<f32>> {
     Score::new().run(&Parallel::new(), table, queries, candidates)
 }
@@ -112,7 +112,7 @@ impl Search {
         &self,
         backend: &dyn Backend,
         table: impl AsTable<Element: Float>,
-        queries: impl AsView<f32>,
+        queries: impl TryAsView<f32>,
     ) -> Result<Hits> {
         self.run_filtered(backend, table, queries, &Filter::new())
     }
@@ -126,12 +126,12 @@ impl Search {
         &self,
         backend: &dyn Backend,
         table: impl AsTable<Element: Float>,
-        queries: impl AsView<f32>,
+        queries: impl TryAsView<f32>,
         filter: &Filter<'_>,
     ) -> Result<Hits> {
         operation("search", || {
             let table = &table.open(backend)?;
-            let queries = Queries::new(backend, &queries.as_view(), table)?;
+            let queries = Queries::new(backend, &queries.try_as_view()?, table)?;
             let filter = &filter.check(backend, queries.count, table.nrows())?;
 
             let leaders =
@@ -167,13 +167,16 @@ impl Search {
         &self,
         backend: &dyn Backend,
         table: impl AsTable<Element: Float>,
-        queries: impl AsView<f32>,
-        candidates: impl AsRagged<I>,
+        queries: impl TryAsView<f32>,
+        candidates: impl MaybeRagged<I>,
     ) -> Result<Hits> {
         operation("search", || {
-            let (table, lists) = (&table.open(backend)?, candidates.as_ragged());
-            let queries = Queries::new(backend, &queries.as_view(), table)?;
-            let candidates = Candidates::new(backend, &lists, queries.count, table.nrows())?;
+            let (table, lists) = (&table.open(backend)?, candidates.open_rows(backend)?);
+            let lists = lists.view();
+            let queries = Queries::new(backend, &queries.try_as_view()?, table)?;
+            let packed = PackedIndices::new(backend, &lists.flat_values())?;
+            let candidates =
+                Candidates::new(backend, (&lists, &packed), queries.count, table.nrows())?;
             let most = &|query| candidates.splits.row(query).len();
 
             let leaders = Leaders::new(queries.count, self.k, self.metric.order(), most)?;
@@ -232,11 +235,12 @@ impl Score {
         &self,
         backend: &dyn Backend,
         table: impl AsTable<Element: Float>,
-        queries: impl AsView<f32>,
-        candidates: impl AsRagged<I>,
+        queries: impl TryAsView<f32>,
+        candidates: impl MaybeRagged<I>,
     ) -> Result<RaggedTensor<f32>> {
         operation("score", || {
-            let lists = candidates.as_ragged();
+            let lists = candidates.open_rows(backend)?;
+            let lists = lists.view();
             let write = |out: &mut [f32]| self.write(backend, table, queries, &lists, out);
             nest(Tensor::build(&[lists.as_slice().len()], write)?, lists.levels())
         })
@@ -251,12 +255,13 @@ impl Score {
         &self,
         backend: &dyn Backend,
         table: impl AsTable<Element: Float>,
-        queries: impl AsView<f32>,
-        candidates: impl AsRagged<I>,
+        queries: impl TryAsView<f32>,
+        candidates: impl MaybeRagged<I>,
         mut out: impl AsViewMut<f32>,
     ) -> Result<()> {
         operation("score", || {
-            let lists = candidates.as_ragged();
+            let lists = candidates.open_rows(backend)?;
+            let lists = lists.view();
             let mut out = out.as_view_mut()?.into_output(&[lists.as_slice().len()])?;
             out.with_slice(backend, |out| self.write(backend, table, queries, &lists, out))
         })
@@ -266,13 +271,14 @@ impl Score {
         &self,
         backend: &dyn Backend,
         table: impl AsTable,
-        queries: impl AsView<f32>,
+        queries: impl TryAsView<f32>,
         lists: &RaggedView<'_, I>,
         out: &mut [f32],
     ) -> Result<()> {
         let table = table.open(backend)?;
-        let queries = Queries::new(backend, &queries.as_view(), &table)?;
-        let candidates = Candidates::new(backend, lists, queries.count, table.nrows())?;
+        let queries = Queries::new(backend, &queries.try_as_view()?, &table)?;
+        let packed = PackedIndices::new(backend, &lists.flat_values())?;
+        let candidates = Candidates::new(backend, (lists, &packed), queries.count, table.nrows())?;
         candidates.score(backend, (&table, queries.rows()), self.metric, out)
     }
 }

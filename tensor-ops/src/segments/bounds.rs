@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tensor_core::kernel::AroundAxis;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::{Backend, Element, Result};
+use tensor_core::{Backend, Element, Error, ErrorKind, Result};
 use tensor_ragged::kernel::Splits;
 
 use crate::crew::Crew;
@@ -203,6 +203,13 @@ impl<'a, T: Element> Segments<'a, T> {
         work::try_for_each(backend, tasks.into_iter(), |(x, out)| kernel(Crew::Alone, x, out))?;
         oversized.into_iter().try_for_each(|(x, out)| kernel(Crew::Shared(backend), x, out))
     }
+}
+
+/// Refuses an `axis` that comes before the `last` ragged one, and so has no segments.
+#[cold]
+pub(crate) fn across_rows(kind: ErrorKind, axis: isize, last: usize) -> Error {
+    let remedy = format!("it must be the last ragged axis, {last}, or a later one");
+    Error::new(kind, format!("axis {axis} runs across rows; {remedy}"))
 }
 
 type Kernel<'a, T, U> = dyn Fn(Crew<'_>, Segments<'_, T>, &mut [U]) -> Result<()> + Sync + 'a;

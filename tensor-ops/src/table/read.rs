@@ -7,8 +7,9 @@ use tensor_core::kernel::{
     ensure, work,
 };
 use tensor_core::{
-    AsView, Backend, Element, ErrorKind, Int8Table, Result, Sharded, Tensor, TensorView,
+    AsView, Backend, Element, ErrorKind, Int8Table, Result, Sharded, Tensor, TensorView, TryAsView,
 };
+use tensor_ragged::DenseOrRagged;
 
 /// A table whose first axis is indexed by id: a tensor, view, slice, `Vec` or array, a [`Sharded`]
 /// table or an [`Int8Table`], or a reference to one. Sealed.
@@ -162,6 +163,7 @@ tables! {
 tables! {
     [T: Element] Sharded<T> => PlainCodec<T>, |table, _| Ok(Table::sharded(table, table.shape()));
     [] Int8Table => Int8Codec, |table, _| Ok(Table::sharded(table.packed(), table.shape()));
+    [T: Element] DenseOrRagged<T> => PlainCodec<T>, |table, backend| Table::whole(backend, table.try_as_view()?);
     [A: AsTable + ?Sized] &A => A::Codec, |table, backend| (**table).open(backend);
     [A: AsTable + ?Sized] std::sync::Arc<A> => A::Codec, |table, backend| (**table).open(backend);
 }

@@ -2,7 +2,7 @@
 #![expect(clippy::disallowed_methods, reason = "these are the plain forms")]
 
 use tensor_core::kernel::{PackedIndices, operation, resolve_axis};
-use tensor_core::{AsView, Index, Parallel, Result, Tensor};
+use tensor_core::{Index, Parallel, Result, Tensor, TryAsView};
 use tensor_ragged::{AsStrings, MoveStrings, StringTensor};
 
 use crate::dense::{concat, stack, tile};
@@ -23,10 +23,10 @@ use crate::gather::{boolean_mask, gather};
 /// As for [`gather`].
 pub fn gather_strings<I: Index>(
     strings: &StringTensor,
-    indices: impl AsView<I>,
+    indices: impl TryAsView<I>,
     axis: isize,
 ) -> Result<StringTensor> {
-    let (backend, moves, indices) = (Parallel::new(), MoveStrings::new(), indices.as_view());
+    let (backend, moves, indices) = (Parallel::new(), MoveStrings::new(), indices.try_as_view()?);
     operation("gather", || {
         if strings.rank() != 1 {
             return moves.run(&backend, strings, |at| gather(at, indices, axis));
@@ -52,7 +52,7 @@ pub fn gather_strings<I: Index>(
 /// # Errors
 ///
 /// As for [`boolean_mask`].
-pub fn mask_strings(strings: &StringTensor, mask: impl AsView<bool>) -> Result<StringTensor> {
+pub fn mask_strings(strings: &StringTensor, mask: impl TryAsView<bool>) -> Result<StringTensor> {
     operation("boolean_mask", || {
         MoveStrings::new().run(&Parallel::new(), strings, |at| boolean_mask(at, mask))
     })

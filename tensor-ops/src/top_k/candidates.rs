@@ -6,11 +6,13 @@ use std::ops::Range;
 use tensor_core::Result;
 use tensor_core::kernel::work::{self, Parts};
 
+use super::lanes::MAX_K;
 use super::line::{BLOCK, Line, Selector, Sieve};
 use crate::crew::Crew;
 use crate::rank::order::Key;
-use crate::rank::positions::best_positions;
+use crate::rank::positions::{best_positions, best_positions_unsorted};
 use crate::rank::quicksort::{self, spread_positions};
+use crate::room::Room;
 
 /// Shorter lines cost less to partition whole than to sample.
 pub(super) const SAMPLED_FROM: usize = 2048;
@@ -44,7 +46,7 @@ impl Selector {
         crew.fill(keys, 2 * size_of::<K>(), &|start, keys| {
             line.write(start..start + keys.len(), keys)
         });
-        best_positions(crew, keys, &mut self.sorting, out)
+        rank(crew, keys, self.unsorted, &mut self.sorting, out)
     }
 
     /// `None` if a guess would not rule out enough to pay.
@@ -95,11 +97,26 @@ impl Selector {
         if found < out.len() {
             return Ok(false);
         }
-        best_positions(crew, &keys[..found], &mut self.sorting, out)?;
+        rank(crew, &keys[..found], self.unsorted, &mut self.sorting, out)?;
         crew.fill(out, work::SCALAR_STEP, &|_, out| {
             out.iter_mut().for_each(|slot| *slot = positions[*slot as usize]);
         });
         Ok(true)
+    }
+}
+
+/// Whether lanes take a line depends on the backend, and they sort. So as few as they take are always
+/// sorted, and the order is the same on every backend.
+fn rank<K: Key>(
+    crew: Crew<'_>,
+    keys: &[K],
+    unsorted: bool,
+    rooms: &mut [Room; 2],
+    out: &mut [i64],
+) -> Result<()> {
+    match unsorted && out.len() > MAX_K {
+        true => best_positions_unsorted(keys, rooms, out),
+        false => best_positions(crew, keys, rooms, out),
     }
 }
 

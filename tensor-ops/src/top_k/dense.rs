@@ -9,24 +9,26 @@ use super::keys::Ranked;
 use super::lanes::{LANES, MAX_K};
 use super::line::Selector;
 use super::matrix::{PANEL, row_cost, select_columns};
+use super::select::TopK;
 use super::winners::{Winners, take_values};
 use crate::crew::Crew;
-use crate::rank::order::Order;
 
 /// The permutation of `rank` axes that moves `axis` to the end.
 pub(super) fn moved_last(axis: usize, rank: usize) -> SmallVec<[isize; 4]> {
     (0..rank).filter(|&other| other != axis).chain([axis]).map(|axis| axis as isize).collect()
 }
 
-/// Selects `k` along `axis`, both valid. The outputs have `x`'s shape with `k` on that axis, or 0 for
+/// Selects along `axis`, which has at least `k` positions. The outputs have `x`'s shape with `k` on that axis, or 0 for
 /// values that are not wanted.
 pub(super) fn select<T: Element>(
     backend: &dyn Backend,
     x: &TensorView<'_, T>,
-    (axis, k, order): (usize, usize, Order),
+    axis: usize,
+    options: &TopK,
     values: TensorViewMut<'_, T>,
     indices: TensorViewMut<'_, i64>,
 ) -> Result<()> {
+    let TopK { k, order, .. } = *options;
     if x.is_empty() || k == 0 {
         return Ok(());
     }
@@ -47,7 +49,7 @@ pub(super) fn select<T: Element>(
             };
             work::try_run(backend, &parts, out, |lines, out| match by_columns {
                 true => from_columns(&matrix, around, lines.start, out),
-                false => from_rows(crew, matrix.rows.range(lines), order, out),
+                false => from_rows(crew, matrix.rows.range(lines), options, out),
             })
         })
     })
@@ -84,7 +86,7 @@ fn row_parts(
 fn from_rows<T: Element>(
     crew: Crew<'_>,
     rows: Rows<'_, T>,
-    order: Order,
+    &TopK { order, sorted, .. }: &TopK,
     mut out: Winners<'_, T>,
 ) -> Result<()> {
     // Rows are taken in batches, so that they are still in the cache when their values are picked.
@@ -92,7 +94,7 @@ fn from_rows<T: Element>(
         0 => 1,
         count => count.next_multiple_of(LANES),
     };
-    let mut selector = Selector::default();
+    let mut selector = Selector { unsorted: !sorted, ..Selector::default() };
     for batch in work::blocks(0..rows.count(), batch) {
         let ranked = Ranked { rows: rows.range(batch.clone()), order };
         selector.select_rows(crew, ranked.keys(), out.indices.range(batch.clone()))?;

@@ -2,13 +2,14 @@
 
 use tensor_core::kernel::{Shape, ensure, operation, resolve_axis};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView,
-    TensorViewMut,
+    AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView, TensorViewMut,
+    TryAsView,
 };
-use tensor_ragged::{AsRagged, DenseOrRagged};
+use tensor_ragged::kernel::Form;
+use tensor_ragged::{DenseOrRagged, MaybeRagged};
 
 use super::dense;
-use super::ragged::{Wanted, innermost};
+use super::ragged::{Wanted, flat_axis, select_ragged};
 use super::select::TopK;
 use super::winners::unwanted;
 use crate::rank::order::Order;
@@ -24,7 +25,7 @@ use crate::rank::order::Order;
 ///
 /// If the axis does not exist, or is empty.
 #[expect(clippy::disallowed_methods)]
-pub fn argmax<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
+pub fn argmax<T: Element>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<i64>> {
     ArgBest::along(axis).run(&Parallel::new(), x)
 }
 
@@ -39,7 +40,7 @@ pub fn argmax<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>>
 ///
 /// If the axis does not exist, or is empty.
 #[expect(clippy::disallowed_methods)]
-pub fn argmin<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
+pub fn argmin<T: Element>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<i64>> {
     ArgBest::along(axis).order(Order::Smallest).run(&Parallel::new(), x)
 }
 
@@ -75,9 +76,13 @@ impl ArgBest {
     /// # Errors
     ///
     /// If the axis does not exist, or is empty.
-    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<i64>> {
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl TryAsView<T>,
+    ) -> Result<Tensor<i64>> {
         operation(self.name(), || {
-            let x = x.as_view();
+            let x = x.try_as_view()?;
             let (axis, shape) = self.result_shape(x.shape())?;
             Tensor::build_view(&shape, |out| self.write(backend, &x, axis, out))
         })
@@ -91,11 +96,11 @@ impl ArgBest {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         mut out: impl AsViewMut<i64>,
     ) -> Result<()> {
         operation(self.name(), || {
-            let x = x.as_view();
+            let x = x.try_as_view()?;
             let (axis, shape) = self.result_shape(x.shape())?;
             self.write(backend, &x, axis, out.as_view_mut()?.into_output(&shape)?)
         })
@@ -106,25 +111,38 @@ impl ArgBest {
     ///
     /// # Errors
     ///
-    /// Unless the axis is the last and ragged, or if a row is empty.
+    /// If the axis does not exist or comes before the last ragged one, or a row is empty.
     pub fn run_ragged<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsRagged<T>,
+        x: impl MaybeRagged<T>,
     ) -> Result<DenseOrRagged<i64>> {
         operation(self.name(), || {
-            let best = TopK::new(1).axis(self.axis).order(self.order);
-            let (winners, outer) = best.select_ragged(backend, &x, Wanted::Indices)?;
-            let rows = innermost(&x.as_ragged())?;
-            ensure(winners.indices.len() == rows.nrows(), ErrorKind::Shape, || {
+            let x = match x.form() {
+                Form::Dense(x) => return self.run(backend, x).map(Into::into),
+                Form::Ragged(x) => x,
+            };
+            let (axis, depth) = (flat_axis(&x, self.axis)?, x.ragged_rank());
+            if axis > 0 {
+                let within = Self { axis: axis as isize, ..*self }.run(backend, x.flat_values())?;
+                return DenseOrRagged::from_trusted(within, x.owned_levels(depth)?);
+            }
+            let mut best = select_ragged(backend, &x, &self.best(), Wanted::Indices)?;
+            let rows = x.levels()[depth - 1];
+            ensure(best.indices.shape()[0] == rows.nrows(), ErrorKind::Shape, || {
                 format!("row {} is empty", rows.iter().take_while(|row| !row.is_empty()).count())
             })?;
-            DenseOrRagged::from_trusted(winners.indices, outer)
+            best.levels.pop();
+            DenseOrRagged::from_trusted(best.indices, best.levels)
         })
     }
 
     pub(crate) fn name(&self) -> &'static str {
         if self.order == Order::Largest { "argmax" } else { "argmin" }
+    }
+
+    fn best(&self) -> TopK {
+        TopK::new(1).axis(self.axis).order(self.order)
     }
 
     fn result_shape(&self, shape: &[usize]) -> Result<(usize, Shape)> {
@@ -147,7 +165,7 @@ impl ArgBest {
         out.with_slice(backend, |out| {
             let (values, indices) =
                 (unwanted(&shape, axis)?, TensorViewMut::from_slice(out, &shape)?);
-            dense::select(backend, x, (axis, 1, self.order), values, indices)
+            dense::select(backend, x, axis, &self.best(), values, indices)
         })
     }
 }

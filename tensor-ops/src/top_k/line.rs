@@ -45,6 +45,8 @@ pub(super) struct Selector {
     pub(super) keys: Room,
     pub(super) positions: Room,
     pub(super) sorting: [Room; 2],
+    /// Whether winners may come in the order of their positions.
+    pub(super) unsorted: bool,
 }
 
 impl Selector {

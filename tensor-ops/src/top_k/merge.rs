@@ -1,8 +1,8 @@
 //! Merging the results of separate selections.
 
 use tensor_core::kernel::work;
-use tensor_core::kernel::{Buffer, Contiguous, ensure, join_shapes, lists, operation};
-use tensor_core::{Backend, Element, Error, ErrorKind, Result, Sequential, Tensor};
+use tensor_core::kernel::{Contiguous, Shape, ensure, join_shapes, lists, operation};
+use tensor_core::{AsViewMut, Backend, Element, Error, ErrorKind, Result, Sequential, Tensor};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 
 use super::ragged::FlatWinners;
@@ -88,18 +88,34 @@ impl<'a, T: Element> TopKMerge<'a, T> {
     /// As for [`run_ragged`](Self::run_ragged), and if a query has fewer than `k` results in all.
     pub fn run(&self, backend: &dyn Backend) -> Result<Selection<T>> {
         operation("merge_top_k", || {
-            let FlatWinners { values, indices, splits } = self.merge(backend)?;
-            let splits = Splits::trusted(splits.as_slice());
-            for (query, found) in splits.iter().enumerate() {
-                ensure(found.len() == self.k, ErrorKind::InvalidArgument, || {
-                    format!("k is {}, but query {query} has only {} results", self.k, found.len())
-                })?;
-            }
-            let Batch { flat, levels } = &self.parts[0].values;
-            let queries = [splits.nrows()];
-            let lead = if levels.is_empty() { &flat.shape()[..flat.rank() - 1] } else { &queries };
-            let shape = join_shapes(&[lead, &[self.k]]);
-            Ok(Selection { values: values.reshape(&shape)?, indices: indices.reshape(&shape)? })
+            let (parts, splits) = self.open(backend)?;
+            let kept = Splits::trusted(splits.as_slice());
+            let (values, indices) = self.merged(backend, &parts, kept, &self.dense_shape(kept)?)?;
+            Ok(Selection { values, indices })
+        })
+    }
+
+    /// [`run`](Self::run) into the caller's memory.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if an output has the wrong shape or is shared.
+    pub fn run_into(
+        &self,
+        backend: &dyn Backend,
+        mut values: impl AsViewMut<T>,
+        mut indices: impl AsViewMut<i64>,
+    ) -> Result<()> {
+        operation("merge_top_k", || {
+            let (parts, splits) = self.open(backend)?;
+            let kept = Splits::trusted(splits.as_slice());
+            let shape = self.dense_shape(kept)?;
+            let mut values = values.as_view_mut()?.into_output(&shape)?;
+            indices.as_view_mut()?.into_output(&shape)?.with_slice(backend, |indices| {
+                values.with_slice(backend, |values| {
+                    self.write(backend, &parts, kept, values, indices)
+                })
+            })
         })
     }
 
@@ -110,10 +126,16 @@ impl<'a, T: Element> TopKMerge<'a, T> {
     /// If there is no part, the parts have different numbers of queries, a part's values and indices
     /// differ in shape, or an index is negative or overflows with its offset.
     pub fn run_ragged(&self, backend: &dyn Backend) -> Result<RaggedSelection<T>> {
-        operation("merge_top_k", || RaggedSelection::new(self.merge(backend)?, &[]))
+        operation("merge_top_k", || {
+            let (parts, splits) = self.open(backend)?;
+            let kept = Splits::trusted(splits.as_slice());
+            let (values, indices) = self.merged(backend, &parts, kept, &[kept.items()])?;
+            RaggedSelection::new(FlatWinners { values, indices, levels: vec![splits] })
+        })
     }
 
-    fn merge(&self, backend: &dyn Backend) -> Result<FlatWinners<T>> {
+    /// The checked parts, and the splits of the results.
+    fn open(&self, backend: &dyn Backend) -> Result<(Vec<Opened<'a, T>>, Tensor<i64>)> {
         let open = |(number, part)| {
             Opened::new(backend, part)
                 .map_err(|error: Error| error.context(format_args!("part {number}")))
@@ -135,14 +157,47 @@ impl<'a, T: Element> TopKMerge<'a, T> {
                 )
             })?;
         }
-        let found = |query| parts.iter().map(|part| part.splits().row(query).len()).sum::<usize>();
-        let splits = splits_of(backend, queries, &|query| found(query).min(self.k))?;
-        let kept = Splits::trusted(splits.as_slice());
-        let (mut values, mut indices) =
-            (Buffer::scratch(kept.items())?, Buffer::scratch(kept.items())?);
+        let splits = splits_of(backend, queries, &|query| found(&parts, query).min(self.k))?;
+        Ok((parts, splits))
+    }
+
+    /// The shape of the results, if every query has `k`.
+    fn dense_shape(&self, kept: Splits<'_>) -> Result<Shape> {
+        for (query, found) in kept.iter().enumerate() {
+            ensure(found.len() == self.k, ErrorKind::InvalidArgument, || {
+                format!("k is {}, but query {query} has only {} results", self.k, found.len())
+            })?;
+        }
+        let (Batch { flat, levels }, queries) = (&self.parts[0].values, [kept.nrows()]);
+        let lead = if levels.is_empty() { &flat.shape()[..flat.rank() - 1] } else { &queries };
+        Ok(join_shapes(&[lead, &[self.k]]))
+    }
+
+    fn merged(
+        &self,
+        backend: &dyn Backend,
+        parts: &[Opened<'_, T>],
+        kept: Splits<'_>,
+        shape: &[usize],
+    ) -> Result<(Tensor<T>, Tensor<i64>)> {
+        let mut values = Tensor::build(shape, |_| Ok(()))?;
+        let indices = Tensor::build(shape, |indices| {
+            self.write(backend, parts, kept, values.as_mut_slice()?, indices)
+        })?;
+        Ok((values, indices))
+    }
+
+    fn write(
+        &self,
+        backend: &dyn Backend,
+        parts: &[Opened<'_, T>],
+        kept: Splits<'_>,
+        values: &mut [T],
+        indices: &mut [i64],
+    ) -> Result<()> {
         let out = (
-            RaggedRowsMut { values: &mut values, splits: kept, width: 1 },
-            RaggedRowsMut { values: &mut indices, splits: kept, width: 1 },
+            RaggedRowsMut { values, splits: kept, width: 1 },
+            RaggedRowsMut { values: indices, splits: kept, width: 1 },
         );
         let ranking = Ranking::<i64>::new(self.order);
         let tasks = kept.parts(backend, work::SCALAR_STEP, 8 * work::SCALAR_STEP * parts.len());
@@ -150,7 +205,7 @@ impl<'a, T: Element> TopKMerge<'a, T> {
             let mut best = Vec::new();
             for (n, query) in queries.enumerate() {
                 best.clear();
-                lists::reserve(&mut best, found(query))?;
+                lists::reserve(&mut best, found(parts, query))?;
                 for (number, part) in parts.iter().enumerate() {
                     best.extend(part.splits().row(query).map(|at| {
                         (ranking.key(part.values[at]), part.indices[at] + part.offset, number, at)
@@ -164,12 +219,13 @@ impl<'a, T: Element> TopKMerge<'a, T> {
                 }
             }
             Ok(())
-        })?;
-        let shape = [kept.items()];
-        let (values, indices) =
-            (Tensor::from_buffer(values, &shape)?, Tensor::from_buffer(indices, &shape)?);
-        Ok(FlatWinners { values, indices, splits })
+        })
     }
+}
+
+/// How many results the parts have for `query`.
+fn found<T: Element>(parts: &[Opened<'_, T>], query: usize) -> usize {
+    parts.iter().map(|part| part.splits().row(query).len()).sum()
 }
 
 /// A part that has been checked and flattened.

@@ -2,12 +2,12 @@
 
 use tensor_core::kernel::{Shape, ensure, operation, resolve_axis};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView,
+    AsViewMut, Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorView, TryAsView,
 };
-use tensor_ragged::{AsRagged, RaggedTensor};
+use tensor_ragged::{MaybeRagged, RaggedTensor};
 
 use super::dense;
-use super::ragged::{FlatWinners, Wanted, innermost, select_filtered, select_ragged};
+use super::ragged::{FlatWinners, Wanted, select_filtered, select_ragged};
 use crate::rank::filter::Filter;
 use crate::rank::order::Order;
 
@@ -32,9 +32,9 @@ pub struct RaggedSelection<T: Element> {
 }
 
 impl<T: Element> RaggedSelection<T> {
-    pub(super) fn new(winners: FlatWinners<T>, outer: &[Tensor<i64>]) -> Result<Self> {
-        let values = winners.nest(&winners.values, outer)?;
-        Ok(Self { values, indices: winners.nest(&winners.indices, outer)? })
+    pub(super) fn new(FlatWinners { values, indices, levels }: FlatWinners<T>) -> Result<Self> {
+        let values = RaggedTensor::from_trusted(values, levels.clone())?;
+        Ok(Self { values, indices: RaggedTensor::from_trusted(indices, levels)? })
     }
 }
 
@@ -54,7 +54,7 @@ impl<T: Element> RaggedSelection<T> {
 /// If `x` is a scalar, or its last axis is shorter than `k`.
 #[doc(alias = "topk")]
 #[expect(clippy::disallowed_methods)]
-pub fn top_k<T: Element>(x: impl AsView<T>, k: usize) -> Result<Selection<T>> {
+pub fn top_k<T: Element>(x: impl TryAsView<T>, k: usize) -> Result<Selection<T>> {
     TopK::new(k).run(&Parallel::new(), x)
 }
 
@@ -77,13 +77,14 @@ pub fn top_k<T: Element>(x: impl AsView<T>, k: usize) -> Result<Selection<T>> {
 pub struct TopK {
     pub(crate) k: usize,
     pub(crate) axis: isize,
-    order: Order,
+    pub(super) order: Order,
+    pub(super) sorted: bool,
 }
 
 impl TopK {
     /// The `k` largest along the last axis, largest first.
     pub fn new(k: usize) -> Self {
-        Self { k, axis: -1, order: Order::Largest }
+        Self { k, axis: -1, order: Order::Largest, sorted: true }
     }
 
     /// The axis to select along. A negative one counts from the end.
@@ -98,9 +99,9 @@ impl TopK {
     }
 
     /// With `false`, the same results may come in any order, though in the same one on every backend.
-    /// They are in fact still sorted, because that is how all strategies agree on one order.
-    pub fn sorted(self, _sorted: bool) -> Self {
-        self
+    /// That spares the sort where `k` is a large share of the row. A few results cost nothing to sort.
+    pub fn sorted(self, sorted: bool) -> Self {
+        Self { sorted, ..self }
     }
 
     /// Selects from a dense tensor. The results have its shape, with `k` on the axis.
@@ -111,9 +112,9 @@ impl TopK {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
     ) -> Result<Selection<T>> {
-        operation("top_k", || self.select(backend, &x.as_view()))
+        operation("top_k", || self.select(backend, &x.try_as_view()?))
     }
 
     /// [`run`](Self::run) into the caller's memory. A small call along the last axis allocates nothing
@@ -125,32 +126,37 @@ impl TopK {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         mut values: impl AsViewMut<T>,
         mut indices: impl AsViewMut<i64>,
     ) -> Result<()> {
         operation("top_k", || {
-            let x = x.as_view();
+            let x = x.try_as_view()?;
             let (axis, shape) = self.result_shape(x.shape())?;
             let values = values.as_view_mut()?.into_output(&shape)?;
             let indices = indices.as_view_mut()?.into_output(&shape)?;
-            dense::select(backend, &x, (axis, self.k, self.order), values, indices)
+            dense::select(backend, &x, axis, self, values, indices)
         })
     }
 
-    /// Selects within each innermost row of a ragged tensor. A row gives `min(k, length)` results.
+    /// Selects within each innermost row of a ragged tensor, each column of its items by itself, or
+    /// along an axis of those items. A row gives `min(k, length)` results.
     ///
     /// # Errors
     ///
-    /// Unless the axis is the last, and ragged.
+    /// If the axis does not exist, or comes before the last ragged one.
     pub fn run_ragged<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsRagged<T>,
+        x: impl MaybeRagged<T>,
     ) -> Result<RaggedSelection<T>> {
         operation("top_k", || {
-            let (winners, outer) = self.select_ragged(backend, x, Wanted::Both)?;
-            RaggedSelection::new(winners, &outer)
+            RaggedSelection::new(select_ragged(
+                backend,
+                &x.open_rows(backend)?.view(),
+                self,
+                Wanted::Both,
+            )?)
         })
     }
 
@@ -163,11 +169,11 @@ impl TopK {
     pub fn run_filtered<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         filter: &Filter<'_>,
     ) -> Result<RaggedSelection<T>> {
         operation("top_k", || {
-            let x = x.as_view();
+            let x = x.try_as_view()?;
             self.require_last_axis(x.rank())?;
             ensure(x.rank() <= 2, ErrorKind::Shape, || {
                 format!("a filter applies to a vector or a matrix, not to shape {:?}", x.shape())
@@ -175,10 +181,7 @@ impl TopK {
             let packed = x.packed(backend, x.rank() - 1)?;
             let rows = packed.rows();
             let filter = filter.check(backend, rows.count(), rows.width())?;
-            RaggedSelection::new(
-                select_filtered(backend, rows, &filter, (self.k, self.order))?,
-                &[],
-            )
+            RaggedSelection::new(select_filtered(backend, rows, &filter, self)?)
         })
     }
 
@@ -201,26 +204,12 @@ impl TopK {
         let (axis, shape) = self.result_shape(x.shape())?;
         let mut values = Tensor::build(&shape, |_| Ok(()))?;
         let indices = Tensor::build_view(&shape, |indices| {
-            dense::select(backend, x, (axis, self.k, self.order), values.view_mut()?, indices)
+            dense::select(backend, x, axis, self, values.view_mut()?, indices)
         })?;
         Ok(Selection { values, indices })
     }
 
-    /// The winners of each innermost row, and the levels above those rows.
-    pub(super) fn select_ragged<T: Element>(
-        &self,
-        backend: &dyn Backend,
-        x: impl AsRagged<T>,
-        wanted: Wanted,
-    ) -> Result<(FlatWinners<T>, Vec<Tensor<i64>>)> {
-        let x = x.as_ragged();
-        self.require_last_axis(x.rank())?;
-        let winners =
-            select_ragged(backend, (x.as_slice(), innermost(&x)?), (self.k, self.order), wanted)?;
-        Ok((winners, x.owned_levels(x.ragged_rank() - 1)?))
-    }
-
-    pub(super) fn require_last_axis(&self, rank: usize) -> Result<()> {
+    fn require_last_axis(&self, rank: usize) -> Result<()> {
         ensure(resolve_axis(self.axis, rank)? == rank - 1, ErrorKind::Shape, || {
             format!("this form works along the last axis, not along axis {}", self.axis)
         })

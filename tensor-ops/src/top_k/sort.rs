@@ -2,12 +2,12 @@
 
 use tensor_core::kernel::{operation, resolve_axis};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor, TensorView, TensorViewMut,
+    AsViewMut, Backend, Element, Parallel, Result, Tensor, TensorView, TensorViewMut, TryAsView,
 };
-use tensor_ragged::{AsRagged, RaggedTensor};
+use tensor_ragged::{MaybeRagged, RaggedTensor};
 
 use super::dense;
-use super::ragged::{Wanted, innermost};
+use super::ragged::{Wanted, flat_axis, select_ragged};
 use super::select::TopK;
 use super::sorted::sort_segments;
 use super::winners::unwanted;
@@ -25,7 +25,7 @@ use crate::segments::bounds::{Bounds, Segments};
 ///
 /// If the axis does not exist.
 #[expect(clippy::disallowed_methods)]
-pub fn sort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
+pub fn sort<T: Element>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     Sort::along(axis).run(&Parallel::new(), x)
 }
 
@@ -40,7 +40,7 @@ pub fn sort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<T>> {
 ///
 /// If the axis does not exist.
 #[expect(clippy::disallowed_methods)]
-pub fn argsort<T: Element>(x: impl AsView<T>, axis: isize) -> Result<Tensor<i64>> {
+pub fn argsort<T: Element>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<i64>> {
     ArgSort::along(axis).run(&Parallel::new(), x)
 }
 
@@ -79,9 +79,15 @@ impl Sort {
     /// # Errors
     ///
     /// If the axis does not exist.
-    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<T>> {
-        let x = x.as_view();
-        operation("sort", || Tensor::build_view(x.shape(), |out| self.write(backend, &x, out)))
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl TryAsView<T>,
+    ) -> Result<Tensor<T>> {
+        operation("sort", || {
+            let x = x.try_as_view()?;
+            Tensor::build_view(x.shape(), |out| self.write(backend, &x, out))
+        })
     }
 
     /// [`run`](Self::run) into the caller's memory.
@@ -92,11 +98,11 @@ impl Sort {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("sort", || {
-            let x = x.as_view();
+            let x = x.try_as_view()?;
             resolve_axis(self.axis, x.rank())?;
             self.write(backend, &x, out.as_view_mut()?.into_output(x.shape())?)
         })
@@ -106,16 +112,20 @@ impl Sort {
     ///
     /// # Errors
     ///
-    /// Unless the axis is the last, and ragged.
+    /// If the axis does not exist, or comes before the last ragged one.
     pub fn run_ragged<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsRagged<T>,
+        x: impl MaybeRagged<T>,
     ) -> Result<RaggedTensor<T>> {
         operation("sort", || {
-            let x = x.as_ragged();
-            self.best(usize::MAX).require_last_axis(x.rank())?;
-            let (values, bounds) = (x.as_slice(), Bounds::Ragged(innermost(&x)?));
+            let x = x.open_rows(backend)?;
+            let x = x.view();
+            if flat_axis(&x, self.axis)? > 0 || !x.inner_shape().is_empty() {
+                let all = select_ragged(backend, &x, &self.best(usize::MAX), Wanted::Both)?;
+                return RaggedTensor::from_trusted(all.values, all.levels);
+            }
+            let (values, bounds) = (x.as_slice(), Bounds::Ragged(x.levels()[x.ragged_rank() - 1]));
             let sorted = Tensor::build(&[values.len()], |out| {
                 sort_segments(backend, Segments { values, bounds, width: 1 }, self.order, out)
             })?;
@@ -139,11 +149,6 @@ impl Sort {
 
     fn best(&self, k: usize) -> TopK {
         TopK::new(k).axis(self.axis).order(self.order)
-    }
-
-    fn whole_axis<T: Element>(&self, x: &TensorView<'_, T>) -> Result<(usize, usize, Order)> {
-        let axis = resolve_axis(self.axis, x.rank())?;
-        Ok((axis, x.shape()[axis], self.order))
     }
 }
 
@@ -175,9 +180,13 @@ impl ArgSort {
     /// # Errors
     ///
     /// If the axis does not exist.
-    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<i64>> {
-        let x = x.as_view();
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl TryAsView<T>,
+    ) -> Result<Tensor<i64>> {
         operation("argsort", || {
+            let x = x.try_as_view()?;
             Tensor::build_view(x.shape(), |out| self.run_into(backend, &x, out))
         })
     }
@@ -190,13 +199,15 @@ impl ArgSort {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         mut out: impl AsViewMut<i64>,
     ) -> Result<()> {
         operation("argsort", || {
-            let x = x.as_view();
-            let (how, out) = (self.0.whole_axis(&x)?, out.as_view_mut()?.into_output(x.shape())?);
-            dense::select(backend, &x, how, unwanted(x.shape(), how.0)?, out)
+            let x = x.try_as_view()?;
+            let axis = resolve_axis(self.0.axis, x.rank())?;
+            let (all, out) =
+                (self.0.best(x.shape()[axis]), out.as_view_mut()?.into_output(x.shape())?);
+            dense::select(backend, &x, axis, &all, unwanted(x.shape(), axis)?, out)
         })
     }
 
@@ -204,16 +215,16 @@ impl ArgSort {
     ///
     /// # Errors
     ///
-    /// Unless the axis is the last, and ragged.
+    /// If the axis does not exist, or comes before the last ragged one.
     pub fn run_ragged<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsRagged<T>,
+        x: impl MaybeRagged<T>,
     ) -> Result<RaggedTensor<i64>> {
         operation("argsort", || {
-            let (winners, outer) =
-                self.0.best(usize::MAX).select_ragged(backend, x, Wanted::Indices)?;
-            winners.nest(&winners.indices, &outer)
+            let (x, options) = (x.open_rows(backend)?, self.0.best(usize::MAX));
+            let all = select_ragged(backend, &x.view(), &options, Wanted::Indices)?;
+            RaggedTensor::from_trusted(all.indices, all.levels)
         })
     }
 }

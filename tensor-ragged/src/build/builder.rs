@@ -1,7 +1,7 @@
 //! Making a ragged tensor one row at a time.
 
 use tensor_core::kernel::{Shape, element_count, ensure, join_shapes, operation};
-use tensor_core::{AsView, Element, Error, ErrorKind, Result, Tensor};
+use tensor_core::{Element, Error, ErrorKind, Result, Tensor, TryAsView};
 
 use crate::tensor::owned::RaggedTensor;
 
@@ -64,8 +64,8 @@ impl<T: Element> RaggedBuilder<T> {
     ///
     /// If `row` is a scalar, has another inner shape than the rows before it, or cannot be
     /// allocated. The builder is then unchanged.
-    pub fn push_row(&mut self, row: impl AsView<T>) -> Result<()> {
-        let (row, number) = (row.as_view(), self.nrows());
+    pub fn push_row(&mut self, row: impl TryAsView<T>) -> Result<()> {
+        let (row, number) = (row.try_as_view()?, self.nrows());
         operation("push_row", || {
             ensure(row.rank() > 0, ErrorKind::Shape, || format!("row {number} is a scalar"))?;
             let mut flat_shape = Shape::from_slice(row.shape());
@@ -124,7 +124,7 @@ impl<T: Element> RaggedTensor<T> {
     /// # Errors
     ///
     /// If a row is a scalar, the rows' inner shapes differ, or the copy cannot be allocated.
-    pub fn from_rows(rows: impl IntoIterator<Item: AsView<T>>) -> Result<Self> {
+    pub fn from_rows(rows: impl IntoIterator<Item: TryAsView<T>>) -> Result<Self> {
         let mut builder = RaggedBuilder::new();
         operation("from_rows", || rows.into_iter().try_for_each(|row| builder.push_row(row)))?;
         Ok(builder.finish())

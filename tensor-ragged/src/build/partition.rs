@@ -1,7 +1,7 @@
 //! Making a ragged tensor from values and one of the descriptions of its rows.
 
 use tensor_core::kernel::{Buffer, Indices, PackedIndices, cast, ensure, lists, operation};
-use tensor_core::{AsView, Element, ErrorKind, Index, Result, Sequential, Tensor, TensorView};
+use tensor_core::{Element, ErrorKind, Index, Result, Sequential, Tensor, TensorView, TryAsView};
 
 use crate::splits::checks::check_list;
 use crate::splits::scan::uniform_splits;
@@ -12,7 +12,8 @@ use crate::tensor::owned::RaggedTensor;
 /// In each of these, `values` may be ragged itself, which adds a ragged dimension to it. The values
 /// are never copied.
 impl<T: Element> RaggedTensor<T> {
-    /// Makes row `i` from `values[row_splits[i]..row_splits[i + 1]]`, without copying.
+    /// Makes row `i` from `values[row_splits[i]..row_splits[i + 1]]`, without copying. For
+    /// splits of another type than `i64`, see [`from_offsets`](Self::from_offsets).
     ///
     /// ```
     /// use tensor_ragged::{RaggedTensor, ragged};
@@ -32,6 +33,68 @@ impl<T: Element> RaggedTensor<T> {
         Self::divide("from_row_splits", values.into(), |_| Ok(row_splits.into()))
     }
 
+    /// [`from_row_splits`](Self::from_row_splits) for offsets of any index type, such as Arrow's or
+    /// FlashAttention's `cu_seqlens`. Like those of a sliced Arrow list, they may start and end anywhere
+    /// among the values. [`offsets`](Self::offsets) is the way back.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedTensor, ragged};
+    ///
+    /// let offsets: &[i32] = &[1, 3, 3, 4];
+    /// assert_eq!(RaggedTensor::from_offsets(vec![0, 1, 2, 3, 4], offsets)?, ragged![[1, 2], [], [3]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the offsets are empty, negative, decreasing, or reach past the values.
+    #[doc(alias("cu_seqlens", "indptr"))]
+    pub fn from_offsets<I: Index>(
+        values: impl Into<DenseOrRagged<T>>,
+        offsets: impl TryAsView<I>,
+    ) -> Result<Self> {
+        operation("from_offsets", || {
+            let (values, given) =
+                (values.into(), widened("offsets", None, &offsets.try_as_view()?, None)?);
+            let splits = Splits::window(given.as_slice())?.within(values.nrows()?)?;
+            let first = given.as_slice()[0] as usize;
+            let covered = match values {
+                DenseOrRagged::Dense(dense) => {
+                    dense.slice_rows(first..first + splits.items())?.into()
+                }
+                DenseOrRagged::Ragged(ragged) => {
+                    ragged.slice_rows(first..first + splits.items())?.owned_from(&Sequential, 0)?
+                }
+            };
+            covered.under(vec![if first == 0 { given } else { splits.to_tensor()? }])
+        })
+    }
+
+    /// Deals the values out to rows of `length` each. No values give no rows.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedTensor, ragged};
+    ///
+    /// let pairs = RaggedTensor::from_uniform_row_length(ragged![[1], [], [2, 3], [4]], 2)?;
+    /// assert_eq!(pairs, ragged![[[1], []], [[2, 3], [4]]]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `length` does not divide the number of values.
+    pub fn from_uniform_row_length(
+        values: impl Into<DenseOrRagged<T>>,
+        length: usize,
+    ) -> Result<Self> {
+        Self::divide("from_uniform_row_length", values.into(), |items| {
+            ensure(items.is_multiple_of(length), ErrorKind::Splits, || {
+                format!("{items} values do not make rows of {length}")
+            })?;
+            uniform_splits(items / length.max(1), length)
+        })
+    }
+
     /// Deals the values out to rows of the given lengths.
     ///
     /// ```
@@ -46,10 +109,10 @@ impl<T: Element> RaggedTensor<T> {
     /// If a length is negative, or the lengths do not add up to the number of values.
     pub fn from_row_lengths<I: Index>(
         values: impl Into<DenseOrRagged<T>>,
-        row_lengths: impl AsView<I>,
+        row_lengths: impl TryAsView<I>,
     ) -> Result<Self> {
         Self::divide("from_row_lengths", values.into(), |items| {
-            splits_of_lengths(packed("row lengths", &row_lengths.as_view())?.indices(), items)
+            splits_of_lengths(packed("row lengths", &row_lengths.try_as_view()?)?.indices(), items)
         })
     }
 
@@ -68,7 +131,7 @@ impl<T: Element> RaggedTensor<T> {
     /// If there is no list, or as for [`from_row_lengths`](Self::from_row_lengths).
     pub fn from_nested_row_lengths<I: Index>(
         flat_values: impl Into<DenseOrRagged<T>>,
-        nested_row_lengths: impl IntoIterator<Item: AsView<I>>,
+        nested_row_lengths: impl IntoIterator<Item: TryAsView<I>>,
     ) -> Result<Self> {
         operation("from_nested_row_lengths", || {
             let levels = Vec::from_iter(nested_row_lengths);
@@ -99,10 +162,10 @@ impl<T: Element> RaggedTensor<T> {
     /// Unless the starts begin with 0, never decrease, and stay within the values.
     pub fn from_row_starts<I: Index>(
         values: impl Into<DenseOrRagged<T>>,
-        row_starts: impl AsView<I>,
+        row_starts: impl TryAsView<I>,
     ) -> Result<Self> {
         Self::divide("from_row_starts", values.into(), |items| {
-            offsets("row starts", None, &row_starts.as_view(), Some(items as i64))
+            widened("row starts", None, &row_starts.try_as_view()?, Some(items as i64))
         })
     }
 
@@ -120,10 +183,10 @@ impl<T: Element> RaggedTensor<T> {
     /// If a limit is negative, the limits decrease, or the last is not the number of values.
     pub fn from_row_limits<I: Index>(
         values: impl Into<DenseOrRagged<T>>,
-        row_limits: impl AsView<I>,
+        row_limits: impl TryAsView<I>,
     ) -> Result<Self> {
         Self::divide("from_row_limits", values.into(), |_| {
-            offsets("row limits", Some(0), &row_limits.as_view(), None)
+            widened("row limits", Some(0), &row_limits.try_as_view()?, None)
         })
     }
 
@@ -143,11 +206,15 @@ impl<T: Element> RaggedTensor<T> {
     /// Unless there is one id for each value, and the ids lie in `0..nrows` and never decrease.
     pub fn from_value_rowids<I: Index>(
         values: impl Into<DenseOrRagged<T>>,
-        value_rowids: impl AsView<I>,
+        value_rowids: impl TryAsView<I>,
         nrows: usize,
     ) -> Result<Self> {
         Self::divide("from_value_rowids", values.into(), |items| {
-            splits_of_rowids(packed("row ids", &value_rowids.as_view())?.indices(), items, nrows)
+            splits_of_rowids(
+                packed("row ids", &value_rowids.try_as_view()?)?.indices(),
+                items,
+                nrows,
+            )
         })
     }
 
@@ -200,7 +267,7 @@ fn packed<'a, I: Index>(what: &str, list: &TensorView<'a, I>) -> Result<PackedIn
 }
 
 /// `list` as splits, with an offset put before or after it.
-fn offsets<I: Index>(
+fn widened<I: Index>(
     what: &str,
     first: Option<i64>,
     list: &TensorView<'_, I>,

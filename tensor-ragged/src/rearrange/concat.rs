@@ -7,8 +7,9 @@ use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Selector, Tenso
 use super::runs::Runs;
 use crate::splits::checks::check_same_rows;
 use crate::splits::scan::uniform_splits;
+use crate::tensor::operand::{MaybeRagged, OpenRows};
 use crate::tensor::owned::RaggedTensor;
-use crate::tensor::view::{AsRagged, RaggedView};
+use crate::tensor::view::RaggedView;
 
 impl<T: Element> RaggedTensor<T> {
     /// Joins tensors along `axis`. On axis 1, each row is the parts' rows end to end.
@@ -28,7 +29,7 @@ impl<T: Element> RaggedTensor<T> {
     /// before `axis`, or on another inner axis.
     #[doc(alias = "cat")]
     #[expect(clippy::disallowed_methods)]
-    pub fn concat(parts: &[impl AsRagged<T>], axis: isize) -> Result<Self> {
+    pub fn concat(parts: &[impl MaybeRagged<T>], axis: isize) -> Result<Self> {
         RaggedConcat::along(axis).run(&Parallel::new(), parts)
     }
 
@@ -46,7 +47,7 @@ impl<T: Element> RaggedTensor<T> {
     ///
     /// As for [`concat`](Self::concat).
     #[expect(clippy::disallowed_methods)]
-    pub fn stack(parts: &[impl AsRagged<T>], axis: isize) -> Result<Self> {
+    pub fn stack(parts: &[impl MaybeRagged<T>], axis: isize) -> Result<Self> {
         RaggedStack::along(axis).run(&Parallel::new(), parts)
     }
 }
@@ -80,10 +81,9 @@ impl RaggedConcat {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        parts: &[impl AsRagged<T>],
+        parts: &[impl MaybeRagged<T>],
     ) -> Result<RaggedTensor<T>> {
-        let parts = parts.iter().map(AsRagged::as_ragged);
-        operation("concat", || join(backend, &lists::collect(parts)?, self.axis, Axis::Existing))
+        operation("concat", || open_and_join(backend, parts, self.axis, Axis::Existing))
     }
 }
 
@@ -116,10 +116,9 @@ impl RaggedStack {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        parts: &[impl AsRagged<T>],
+        parts: &[impl MaybeRagged<T>],
     ) -> Result<RaggedTensor<T>> {
-        let parts = parts.iter().map(AsRagged::as_ragged);
-        operation("stack", || join(backend, &lists::collect(parts)?, self.axis, Axis::New))
+        operation("stack", || open_and_join(backend, parts, self.axis, Axis::New))
     }
 }
 
@@ -127,6 +126,16 @@ impl RaggedStack {
 enum Axis {
     Existing,
     New,
+}
+
+fn open_and_join<T: Element>(
+    backend: &dyn Backend,
+    parts: &[impl MaybeRagged<T>],
+    axis: isize,
+    kind: Axis,
+) -> Result<RaggedTensor<T>> {
+    let parts = lists::try_collect(parts.iter().map(|part| part.open_rows(backend)))?;
+    join(backend, &lists::collect(parts.iter().map(OpenRows::view))?, axis, kind)
 }
 
 fn join<T: Element>(

@@ -2,14 +2,15 @@
 
 use tensor_core::kernel::work::SCALAR_STEP;
 use tensor_core::kernel::{Indices, PackedIndices, ensure, operation};
-use tensor_core::{AsView, Backend, Element, Error, ErrorKind, Index, Parallel, Result};
+use tensor_core::{Backend, Element, Error, ErrorKind, Index, Parallel, Result, TryAsView};
 
 use super::runs::take_positions;
 use crate::splits::checks::check_same_rows;
 use crate::splits::scan::{ROW_COST, fill_pieces, uniform_splits};
 use crate::splits::valid::Splits;
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
-use crate::tensor::view::{AsRagged, RaggedView};
+use crate::tensor::view::RaggedView;
 
 on_tensor_and_view!(
     /// The rows that `indices` name, packed. They may repeat and come in any order. Indices of a
@@ -27,7 +28,7 @@ on_tensor_and_view!(
     /// If `indices` is a scalar, an index is not a row, or the result cannot be allocated.
     #[doc(alias = "gather", alias = "take")]
     #[expect(clippy::disallowed_methods)]
-    pub fn gather_rows<I: Index>(&self, indices: impl AsView<I>) -> Result<RaggedTensor<T>> {
+    pub fn gather_rows<I: Index>(&self, indices: impl TryAsView<I>) -> Result<RaggedTensor<T>> {
         RaggedGather::new().run_rows(&Parallel::new(), self, indices)
     }
 
@@ -48,7 +49,7 @@ on_tensor_and_view!(
     /// both, or an index is outside its own row. (TensorFlow then reads the next row.)
     #[doc(alias = "batch_gather")]
     #[expect(clippy::disallowed_methods)]
-    pub fn gather_within<I: Index>(&self, indices: impl AsRagged<I>) -> Result<RaggedTensor<T>> {
+    pub fn gather_within<I: Index>(&self, indices: impl MaybeRagged<I>) -> Result<RaggedTensor<T>> {
         RaggedGather::new().run_within(&Parallel::new(), self, indices)
     }
 );
@@ -81,13 +82,18 @@ impl RaggedGather {
     pub fn run_rows<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
-        indices: impl AsView<I>,
+        input: impl MaybeRagged<T>,
+        indices: impl TryAsView<I>,
     ) -> Result<RaggedTensor<T>> {
         operation("gather_rows", || {
-            let indices = indices.as_view();
+            let indices = indices.try_as_view()?;
             let packed = PackedIndices::new(backend, &indices)?;
-            gather_rows(backend, &input.as_ragged(), packed.indices(), indices.shape())
+            gather_rows(
+                backend,
+                &input.open_rows(backend)?.view(),
+                packed.indices(),
+                indices.shape(),
+            )
         })
     }
 
@@ -99,11 +105,12 @@ impl RaggedGather {
     pub fn run_within<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
-        indices: impl AsRagged<I>,
+        input: impl MaybeRagged<T>,
+        indices: impl MaybeRagged<I>,
     ) -> Result<RaggedTensor<T>> {
         operation("gather_within", || {
-            let (input, indices) = (input.as_ragged(), indices.as_ragged());
+            let (input, indices) = (input.open_rows(backend)?, indices.open_rows(backend)?);
+            let (input, indices) = (input.view(), indices.view());
             let axis = indices.rank() - 1;
             ensure(
                 axis <= input.ragged_rank().min(indices.ragged_rank()),
@@ -112,7 +119,8 @@ impl RaggedGather {
             )?;
             check_same_rows(input.levels(), indices.levels(), axis - 1, "the index tensor")?;
             let (rows, picks) = (input.levels()[axis - 1], indices.levels()[axis - 1]);
-            let positions = locate(backend, rows, picks, indices.as_slice().into())?;
+            let packed = PackedIndices::new(backend, &indices.flat_values())?;
+            let positions = locate(backend, rows, picks, packed.indices())?;
             let levels = indices.owned_levels(axis)?;
             take_positions(backend, &input, axis, (&*positions).into(), levels)?.into_ragged()
         })

@@ -1,7 +1,7 @@
 //! Grouping values by row ids that are not sorted.
 
 use tensor_core::kernel::{Groups, PackedIndices, operation};
-use tensor_core::{AsView, Backend, Element, Index, Parallel, Result, Tensor};
+use tensor_core::{Backend, Element, Index, Parallel, Result, Tensor, TryAsView};
 
 use super::runs::take_items;
 use crate::build::check_rowid_count;
@@ -26,8 +26,8 @@ impl<T: Element> RaggedTensor<T> {
     #[doc(alias = "stack_dynamic_partitions")]
     #[expect(clippy::disallowed_methods)]
     pub fn group_by_rowids<I: Index>(
-        values: impl AsView<T>,
-        rowids: impl AsView<I>,
+        values: impl TryAsView<T>,
+        rowids: impl TryAsView<I>,
         nrows: usize,
     ) -> Result<Self> {
         GroupByRowids::new(nrows).run(&Parallel::new(), values, rowids)
@@ -63,11 +63,12 @@ impl GroupByRowids {
     pub fn run<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        values: impl AsView<T>,
-        rowids: impl AsView<I>,
+        values: impl TryAsView<T>,
+        rowids: impl TryAsView<I>,
     ) -> Result<RaggedTensor<T>> {
         operation("group_by_rowids", || {
-            let (values, rowids, nrows) = (values.as_view(), rowids.as_view(), self.nrows);
+            let (values, rowids, nrows) =
+                (values.try_as_view()?, rowids.try_as_view()?, self.nrows);
             check_list("row ids", rowids.shape())?;
             let packed = PackedIndices::new(backend, &rowids)?;
             let ids = packed.indices();

@@ -6,14 +6,15 @@ use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{
     Buffer, Traffic, WORD, compress, ensure, for_each_mark, marks, operation,
 };
-use tensor_core::{AsView, Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
+use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TryAsView, vectorize};
 
 use super::runs::take_positions;
 use crate::splits::checks::check_same_rows;
 use crate::splits::scan::splits_from_lengths;
 use crate::splits::valid::{RaggedRowsMut, Splits};
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
-use crate::tensor::view::{AsRagged, RaggedView};
+use crate::tensor::view::RaggedView;
 
 on_tensor_and_view!(
     /// The rows for which `mask` is true.
@@ -29,7 +30,7 @@ on_tensor_and_view!(
     ///
     /// Unless `mask` is a list with an entry for each row.
     #[expect(clippy::disallowed_methods)]
-    pub fn mask_rows(&self, mask: impl AsView<bool>) -> Result<RaggedTensor<T>> {
+    pub fn mask_rows(&self, mask: impl TryAsView<bool>) -> Result<RaggedTensor<T>> {
         RaggedMask::new().run_rows(&Parallel::new(), self, mask)
     }
 
@@ -48,7 +49,7 @@ on_tensor_and_view!(
     ///
     /// Unless the mask's axes are ragged in both, and its rows have the tensor's lengths.
     #[expect(clippy::disallowed_methods)]
-    pub fn boolean_mask(&self, mask: impl AsRagged<bool>) -> Result<RaggedTensor<T>> {
+    pub fn boolean_mask(&self, mask: impl MaybeRagged<bool>) -> Result<RaggedTensor<T>> {
         RaggedMask::new().run(&Parallel::new(), self, mask)
     }
 );
@@ -81,11 +82,12 @@ impl RaggedMask {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
-        mask: impl AsRagged<bool>,
+        input: impl MaybeRagged<T>,
+        mask: impl MaybeRagged<bool>,
     ) -> Result<RaggedTensor<T>> {
         operation("boolean_mask", || {
-            let (input, mask) = (input.as_ragged(), mask.as_ragged());
+            let (input, mask) = (input.open_rows(backend)?, mask.open_rows(backend)?);
+            let (input, mask) = (input.view(), mask.view());
             let axis = mask.rank() - 1;
             ensure(axis <= input.ragged_rank().min(mask.ragged_rank()), ErrorKind::Shape, || {
                 format!("axis {axis} must be ragged in both the tensor and the mask")
@@ -106,11 +108,12 @@ impl RaggedMask {
     pub fn run_rows<T: Element>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
-        mask: impl AsView<bool>,
+        input: impl MaybeRagged<T>,
+        mask: impl TryAsView<bool>,
     ) -> Result<RaggedTensor<T>> {
         operation("mask_rows", || {
-            let (input, mask) = (input.as_ragged(), mask.as_view());
+            let (input, mask) = (input.open_rows(backend)?, mask.try_as_view()?);
+            let input = input.view();
             ensure(mask.shape() == [input.nrows()], ErrorKind::Shape, || {
                 format!(
                     "there are {} rows, but the mask has shape {:?}",

@@ -15,8 +15,9 @@ use tensor_core::{
 
 use crate::splits::scan::ROW_COST;
 use crate::splits::valid::Splits;
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::on_tensor_and_view;
-use crate::tensor::view::{AsRagged, RaggedView};
+use crate::tensor::view::RaggedView;
 
 /// Up to this many bytes, finding a line's parts takes about as long as writing them.
 const SHORT_LINE: usize = 2048;
@@ -115,9 +116,10 @@ impl<T: Element> Pad<T> {
     /// # Errors
     ///
     /// If the shape has more axes than the input, or the result cannot be allocated.
-    pub fn run(&self, backend: &dyn Backend, input: impl AsRagged<T>) -> Result<Tensor<T>> {
+    pub fn run(&self, backend: &dyn Backend, input: impl MaybeRagged<T>) -> Result<Tensor<T>> {
         operation("pad", || {
-            let input = input.as_ragged();
+            let input = input.open_rows(backend)?;
+            let input = input.view();
             Tensor::build_view(&self.result_shape(&input)?, |out| self.write(backend, &input, out))
         })
     }
@@ -130,11 +132,12 @@ impl<T: Element> Pad<T> {
     pub fn run_into(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
+        input: impl MaybeRagged<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("pad", || {
-            let input = input.as_ragged();
+            let input = input.open_rows(backend)?;
+            let input = input.view();
             self.write(
                 backend,
                 &input,
@@ -150,9 +153,14 @@ impl<T: Element> Pad<T> {
     ///
     /// As for [`run`](Self::run).
     #[doc(alias = "sequence_mask")]
-    pub fn run_mask(&self, backend: &dyn Backend, input: impl AsRagged<T>) -> Result<Tensor<bool>> {
+    pub fn run_mask(
+        &self,
+        backend: &dyn Backend,
+        input: impl MaybeRagged<T>,
+    ) -> Result<Tensor<bool>> {
         operation("pad", || {
-            let input = input.as_ragged();
+            let input = input.open_rows(backend)?;
+            let input = input.view();
             Tensor::build_view(&self.result_shape(&input)?[..=input.ragged_rank()], |out| {
                 self.write_lines(backend, input.levels(), false, out, Filling::Mark(true))
             })

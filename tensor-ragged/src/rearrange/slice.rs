@@ -7,12 +7,32 @@ use tensor_core::{Backend, Element, Error, ErrorKind, Parallel, Result, Selector
 
 use super::runs::Runs;
 use crate::tensor::dense_or_ragged::DenseOrRagged;
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
-use crate::tensor::view::{AsRagged, RaggedView};
+use crate::tensor::view::RaggedView;
 
 const ALL: Selector = Selector::Range { start: None, stop: None, step: 1 };
 
 on_tensor_and_view!(
+    /// One row with its structure: TensorFlow's `rt[row]`. A negative `row` counts from the end.
+    /// [`ragged_row`](Self::ragged_row) and [`dense_row`](Self::dense_row) give it as a view.
+    ///
+    /// ```
+    /// use tensor_ragged::{ragged, tensor};
+    ///
+    /// assert_eq!(ragged![[[1]], [[2, 3], [4]]].at(-1)?, ragged![[2, 3], [4]]);
+    /// assert_eq!(ragged![[1], [2, 3]].at(1)?, tensor![2, 3]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there is no such row.
+    #[expect(clippy::disallowed_methods)]
+    pub fn at(&self, row: isize) -> Result<DenseOrRagged<T>> {
+        operation("at", || self.slice([Selector::At(row)]))
+    }
+
     /// The positions and ranges that [`s!`](crate::s) lists, as on Python's nested lists: a range on
     /// a ragged axis is resolved against each row. A row or a range of rows shares a tensor's values.
     /// [`slice_rows`](Self::slice_rows) and [`dense_row`](Self::dense_row) give views.
@@ -83,9 +103,9 @@ impl RaggedSlice {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
+        input: impl MaybeRagged<T>,
     ) -> Result<DenseOrRagged<T>> {
-        operation("slice", || select(backend, &input.as_ragged(), &self.selectors))
+        operation("slice", || select(backend, &input.open_rows(backend)?.view(), &self.selectors))
     }
 }
 
@@ -117,10 +137,11 @@ impl RaggedReverse {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
+        input: impl MaybeRagged<T>,
     ) -> Result<RaggedTensor<T>> {
         operation("reverse", || {
-            let input = input.as_ragged();
+            let input = input.open_rows(backend)?;
+            let input = input.view();
             let mut selectors = vec![ALL; resolve_axis(self.axis, input.rank())?];
             selectors.extend(s![..;-1]);
             select(backend, &input, &selectors)?.into_ragged()

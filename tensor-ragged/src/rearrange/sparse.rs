@@ -1,7 +1,7 @@
 //! To and from the coordinates of each element.
 
-use tensor_core::kernel::{Buffer, Indices, check_rank, ensure, operation};
-use tensor_core::{AsView, Element, ErrorKind, Index, Parallel, Result, Tensor};
+use tensor_core::kernel::{Buffer, Indices, PackedIndices, check_rank, ensure, operation};
+use tensor_core::{Element, ErrorKind, Index, Parallel, Result, Tensor, TryAsView};
 
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
 use crate::tensor::view::{AsRagged, RaggedView};
@@ -90,12 +90,12 @@ impl<T: Element> RaggedTensor<T> {
     /// `nrows`, and with no gap on the last axis.
     #[expect(clippy::disallowed_methods)]
     pub fn from_sparse<I: Index>(
-        indices: impl AsView<I>,
+        indices: impl TryAsView<I>,
         values: impl Into<Tensor<T>>,
         nrows: usize,
     ) -> Result<Self> {
         operation("from_sparse", || {
-            let (indices, values) = (indices.as_view(), values.into());
+            let (indices, values) = (indices.try_as_view()?, values.into());
             let shape = indices.shape();
             let fits = matches!(*shape, [count, (2..)] if values.shape().first() == Some(&count));
             ensure(fits, ErrorKind::Shape, || {
@@ -105,8 +105,8 @@ impl<T: Element> RaggedTensor<T> {
                 )
             })?;
             check_rank(shape[1])?;
-            let indices = indices.contiguous(&Parallel::new())?;
-            Self::from_trusted(values, levels_of((&*indices).into(), shape[1], nrows)?)
+            let packed = PackedIndices::new(&Parallel::new(), &indices)?;
+            Self::from_trusted(values, levels_of(packed.indices(), shape[1], nrows)?)
         })
     }
 }

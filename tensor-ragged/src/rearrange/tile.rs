@@ -6,8 +6,9 @@ use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TensorV
 use super::runs::Runs;
 use crate::splits::scan::splits_of;
 use crate::splits::valid::Splits;
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
-use crate::tensor::view::{AsRagged, RaggedView};
+use crate::tensor::view::RaggedView;
 
 on_tensor_and_view!(
     /// Repeats each axis `multiples[axis]` times. On a ragged axis each row repeats itself.
@@ -56,10 +57,11 @@ impl RaggedTile {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
+        input: impl MaybeRagged<T>,
     ) -> Result<RaggedTensor<T>> {
         operation("tile", || {
-            let (input, multiples) = (input.as_ragged(), &self.multiples);
+            let (input, multiples) = (input.open_rows(backend)?, &self.multiples);
+            let input = input.view();
             ensure(multiples.len() == input.rank(), ErrorKind::Shape, || {
                 format!("{multiples:?} is not one multiple for each of the {} axes", input.rank())
             })?;

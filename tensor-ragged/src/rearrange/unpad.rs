@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::work::SCALAR_STEP;
 use tensor_core::kernel::{PackedIndices, Rows, ensure, operation};
-use tensor_core::{AsView, Backend, Element, ErrorKind, Index, Parallel, Result, TensorView};
+use tensor_core::{Backend, Element, ErrorKind, Index, Parallel, Result, TensorView, TryAsView};
 
 use super::pad::Side;
 use super::runs::Runs;
@@ -26,7 +26,10 @@ impl<T: Element> RaggedTensor<T> {
     /// row. (TensorFlow clamps it.)
     #[doc(alias = "from_tensor", alias = "unpad_sequence")]
     #[expect(clippy::disallowed_methods)]
-    pub fn from_padded<I: Index>(padded: impl AsView<T>, lengths: impl AsView<I>) -> Result<Self> {
+    pub fn from_padded<I: Index>(
+        padded: impl TryAsView<T>,
+        lengths: impl TryAsView<I>,
+    ) -> Result<Self> {
         Unpad::new().run(&Parallel::new(), padded, lengths)
     }
 
@@ -43,7 +46,7 @@ impl<T: Element> RaggedTensor<T> {
     ///
     /// If the rank is below 2.
     #[expect(clippy::disallowed_methods)]
-    pub fn from_padded_by_value(padded: impl AsView<T>, value: T) -> Result<Self> {
+    pub fn from_padded_by_value(padded: impl TryAsView<T>, value: T) -> Result<Self> {
         Unpad::new().run_by_value(&Parallel::new(), padded, value)
     }
 }
@@ -84,11 +87,11 @@ impl Unpad {
     pub fn run<T: Element, I: Index>(
         &self,
         backend: &dyn Backend,
-        padded: impl AsView<T>,
-        lengths: impl AsView<I>,
+        padded: impl TryAsView<T>,
+        lengths: impl TryAsView<I>,
     ) -> Result<RaggedTensor<T>> {
         operation("from_padded", || {
-            let (padded, lengths) = (padded.as_view(), lengths.as_view());
+            let (padded, lengths) = (padded.try_as_view()?, lengths.try_as_view()?);
             let (rows, dim, _) = rows_of_dense(padded.shape())?;
             ensure(lengths.shape() == [rows], ErrorKind::Shape, || {
                 format!("there are {rows} rows, but the lengths have shape {:?}", lengths.shape())
@@ -112,11 +115,11 @@ impl Unpad {
     pub fn run_by_value<T: Element>(
         &self,
         backend: &dyn Backend,
-        padded: impl AsView<T>,
+        padded: impl TryAsView<T>,
         value: T,
     ) -> Result<RaggedTensor<T>> {
         operation("from_padded_by_value", || {
-            let padded = padded.as_view();
+            let padded = padded.try_as_view()?;
             let (rows, dim, flat_shape) = rows_of_dense(padded.shape())?;
             let (values, width) =
                 (padded.contiguous(backend)?, flat_shape[1..].iter().product::<usize>());

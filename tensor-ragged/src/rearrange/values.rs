@@ -3,13 +3,13 @@
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{broadcast_shapes, ensure, operation, range_len, range_value};
 use tensor_core::{
-    AsView, Backend, Element, ErrorKind, Number, Parallel, Result, Tensor, vectorize,
+    Backend, Element, ErrorKind, Number, Parallel, Result, Tensor, TryAsView, vectorize,
 };
 
 use crate::splits::scan::{ROW_COST, fill_pieces, splits_from_lengths};
 use crate::splits::valid::Splits;
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
-use crate::tensor::view::AsRagged;
 
 on_tensor_and_view!(
     /// Applies `function` to each element, in no set order. TensorFlow's `map_flat_values`.
@@ -73,14 +73,15 @@ impl<F> MapValues<F> {
     pub fn run<T: Element, U: Element>(
         &self,
         backend: &dyn Backend,
-        input: impl AsRagged<T>,
+        input: impl MaybeRagged<T>,
     ) -> Result<RaggedTensor<U>>
     where
         F: Fn(T) -> U + Sync,
     {
         let function = &self.function;
         operation("map_values", || {
-            let input = input.as_ragged();
+            let input = input.open_rows(backend)?;
+            let input = input.view();
             let values = input.as_slice();
             input.with_flat_values(Tensor::build(input.flat_values().shape(), |out| {
                 let parts = Parts::even(backend, values.len(), size_of::<T>() + size_of::<U>());
@@ -112,9 +113,9 @@ impl<T: Number> RaggedTensor<T> {
     /// Unless the arguments broadcast to one list, or as for [`Tensor::arange`].
     #[expect(clippy::disallowed_methods)]
     pub fn range(
-        starts: impl AsView<T>,
-        stops: impl AsView<T>,
-        steps: impl AsView<T>,
+        starts: impl TryAsView<T>,
+        stops: impl TryAsView<T>,
+        steps: impl TryAsView<T>,
     ) -> Result<Self> {
         RaggedRange::new().run(&Parallel::new(), starts, stops, steps)
     }
@@ -146,12 +147,12 @@ impl RaggedRange {
     pub fn run<T: Number>(
         &self,
         backend: &dyn Backend,
-        starts: impl AsView<T>,
-        stops: impl AsView<T>,
-        steps: impl AsView<T>,
+        starts: impl TryAsView<T>,
+        stops: impl TryAsView<T>,
+        steps: impl TryAsView<T>,
     ) -> Result<RaggedTensor<T>> {
         operation("range", || {
-            let lists = [starts.as_view(), stops.as_view(), steps.as_view()];
+            let lists = [starts.try_as_view()?, stops.try_as_view()?, steps.try_as_view()?];
             let shape = lists
                 .iter()
                 .try_fold([1][..].into(), |shape: tensor_core::kernel::Shape, list| {

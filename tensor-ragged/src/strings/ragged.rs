@@ -171,7 +171,7 @@ impl RaggedStrings {
     /// The strings of each row. At a rank above 2 a row comes out flat.
     pub fn rows(&self) -> impl ExactSizeIterator<Item: ExactSizeIterator<Item = &str>> {
         let outline = self.outline.view();
-        (0..self.nrows()).map(move |row| self.flat_values.strings(outline.offsets(row)))
+        (0..self.nrows()).map(move |row| self.flat_values.strings(outline.element_offsets(row)))
     }
 
     /// A `Vec` for each of the [`rows`](Self::rows).

@@ -2,15 +2,15 @@
 #![expect(clippy::disallowed_methods, reason = "these are the plain forms")]
 
 use tensor_core::kernel::{lists, operation};
-use tensor_core::{AsView, Backend, Index, Parallel, Result, Selector, Tensor};
+use tensor_core::{Backend, Index, Parallel, Result, Selector, Tensor, TryAsView};
 
 use super::argument::AsStrings;
 use super::moves::{MoveStrings, StringPositions};
 use super::{DenseOrRaggedStrings, RaggedStrings, StringTensor};
 use crate::rearrange::RaggedGather;
 use crate::tensor::dense_or_ragged::DenseOrRagged;
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::RaggedTensor;
-use crate::tensor::view::AsRagged;
 
 /// The plain form of the operation `name`, which `moves` does to numbers.
 fn moved<S: AsStrings, P: StringPositions>(
@@ -82,7 +82,7 @@ impl RaggedStrings {
     /// # Errors
     ///
     /// As for [`RaggedTensor::gather_rows`].
-    pub fn gather_rows<I: Index>(&self, indices: impl AsView<I>) -> Result<Self> {
+    pub fn gather_rows<I: Index>(&self, indices: impl TryAsView<I>) -> Result<Self> {
         RaggedGather::new().run_strings(&Parallel::new(), self, indices)
     }
 
@@ -91,7 +91,7 @@ impl RaggedStrings {
     /// # Errors
     ///
     /// As for [`RaggedTensor::gather_within`].
-    pub fn gather_within<I: Index>(&self, indices: impl AsRagged<I>) -> Result<Self> {
+    pub fn gather_within<I: Index>(&self, indices: impl MaybeRagged<I>) -> Result<Self> {
         moved("gather_within", self, |at| at.gather_within(indices))
     }
 
@@ -100,7 +100,7 @@ impl RaggedStrings {
     /// # Errors
     ///
     /// As for [`RaggedTensor::mask_rows`].
-    pub fn mask_rows(&self, mask: impl AsView<bool>) -> Result<Self> {
+    pub fn mask_rows(&self, mask: impl TryAsView<bool>) -> Result<Self> {
         moved("mask_rows", self, |at| at.mask_rows(mask))
     }
 
@@ -109,7 +109,7 @@ impl RaggedStrings {
     /// # Errors
     ///
     /// As for [`RaggedTensor::boolean_mask`].
-    pub fn boolean_mask(&self, mask: impl AsRagged<bool>) -> Result<Self> {
+    pub fn boolean_mask(&self, mask: impl MaybeRagged<bool>) -> Result<Self> {
         moved("boolean_mask", self, |at| at.boolean_mask(mask))
     }
 
@@ -146,7 +146,7 @@ impl RaggedStrings {
     ///
     /// As for [`RaggedTensor::concat`].
     pub fn concat(
-        parts: &[impl AsStrings<Like<i64> = RaggedTensor<i64>>],
+        parts: &[impl AsStrings<Like<i64>: MaybeRagged<i64>>],
         axis: isize,
     ) -> Result<Self> {
         let concat = |at: &[_]| RaggedTensor::concat(at, axis);
@@ -159,7 +159,7 @@ impl RaggedStrings {
     ///
     /// As for [`RaggedTensor::stack`].
     pub fn stack(
-        parts: &[impl AsStrings<Like<i64> = RaggedTensor<i64>>],
+        parts: &[impl AsStrings<Like<i64>: MaybeRagged<i64>>],
         axis: isize,
     ) -> Result<Self> {
         let stack = |at: &[_]| RaggedTensor::stack(at, axis);
@@ -183,7 +183,7 @@ impl RaggedStrings {
     /// As for [`RaggedTensor::from_padded`].
     pub fn from_padded<I: Index>(
         padded: impl AsStrings<Like<i64> = Tensor<i64>>,
-        lengths: impl AsView<I>,
+        lengths: impl TryAsView<I>,
     ) -> Result<Self> {
         moved("from_padded", padded, |at| RaggedTensor::from_padded(at, lengths))
     }
@@ -224,7 +224,7 @@ impl RaggedGather {
         &self,
         backend: &dyn Backend,
         input: &RaggedStrings,
-        indices: impl AsView<I>,
+        indices: impl TryAsView<I>,
     ) -> Result<RaggedStrings> {
         operation("gather_rows", || match input.as_bytes() {
             Some(bytes) => {

@@ -1,7 +1,7 @@
 //! Reading a ragged tensor's parts, and putting other values under its rows.
 
 use tensor_core::kernel::{ensure, operation};
-use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor};
+use tensor_core::{Backend, Element, ErrorKind, Index, Parallel, Result, Tensor};
 
 use super::dense_or_ragged::DenseOrRagged;
 use super::owned::{RaggedTensor, on_tensor_and_view};
@@ -53,6 +53,29 @@ on_tensor_and_view!(
         &self.row_splits()[1..]
     }
 
+    /// The row splits in another index type, and from 0: with `i32`, Arrow's offsets and
+    /// FlashAttention's `cu_seqlens`.
+    ///
+    /// ```
+    /// assert_eq!(tensor_ragged::ragged![[1, 2], [], [3]].offsets::<i32>()?, [0, 2, 2, 3]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the last does not fit `I`.
+    #[doc(alias("cu_seqlens", "indptr"))]
+    pub fn offsets<I: Index>(&self) -> Result<Tensor<I>> {
+        operation("offsets", || {
+            let splits = self.as_ragged().levels()[0];
+            let end = splits.items() as u64;
+            ensure(end.cast::<I>().cast::<u64>() == end, ErrorKind::OutOfRange, || {
+                format!("the rows end at {end}, which does not fit {}", I::DTYPE)
+            })?;
+            Tensor::from_fn([splits.nrows() + 1], |row| splits.start(row).cast())
+        })
+    }
+
     /// The row that each of the [`values`](Self::values) belongs to.
     ///
     /// ```
@@ -66,6 +89,17 @@ on_tensor_and_view!(
     #[expect(clippy::disallowed_methods)]
     pub fn value_rowids(&self) -> Result<Tensor<i64>> {
         operation("value_rowids", || rowids(&Parallel::new(), self.as_ragged().levels()[0]))
+    }
+
+    /// The size of each axis, with `None` for a ragged one.
+    ///
+    /// ```
+    /// assert_eq!(tensor_ragged::ragged![[1, 2], [], [3]].shape(), [Some(3), None]);
+    /// ```
+    pub fn shape(&self) -> Vec<Option<usize>> {
+        let inner = self.inner_shape().iter().copied().map(Some);
+        let ragged = std::iter::repeat_n(None, self.ragged_rank());
+        [Some(self.nrows())].into_iter().chain(ragged).chain(inner).collect()
     }
 
     /// The smallest dense shape that holds the tensor.

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use tensor_core::{Element, Error, ErrorKind, Result, Tensor};
+use tensor_core::kernel::MaybeDense;
+use tensor_core::{Element, Error, ErrorKind, Result, Tensor, TensorView, TryAsView};
 
 use super::owned::RaggedTensor;
 
 /// A result that is ragged if a ragged dimension is left, and dense if none is.
 ///
-/// It compares equal to a [`Tensor`] or a [`RaggedTensor`], and prints as the one it holds.
+/// It can be passed on as it is: a ragged operation takes either, and a dense one fails if it is
+/// ragged. It compares equal to a [`Tensor`] or a [`RaggedTensor`], and prints as the one it holds.
 ///
 /// ```
 /// use tensor_ragged::{ragged, tensor};
@@ -109,6 +111,21 @@ impl<T: Element> DenseOrRagged<T> {
     pub(crate) fn under(self, mut levels: Vec<Tensor<i64>>) -> Result<RaggedTensor<T>> {
         levels.extend_from_slice(self.nested_row_splits());
         RaggedTensor::from_trusted(self.flat_values().clone(), levels)
+    }
+}
+
+impl<T: Element> MaybeDense for DenseOrRagged<T> {}
+
+impl<T: Element> TryAsView<T> for DenseOrRagged<T> {
+    fn try_as_view(&self) -> Result<TensorView<'_, T>> {
+        match self {
+            Self::Dense(dense) => Ok(dense.view()),
+            Self::Ragged(ragged) => {
+                let rows = ragged.nrows();
+                let message = format!("an argument is ragged, with {rows} rows, but must be dense");
+                Err(Error::new(ErrorKind::Type, message))
+            }
+        }
     }
 }
 

@@ -28,6 +28,18 @@ use crate::splits::checks::check_levels;
 /// assert_eq!(rt[1], [3, 4, 5]);
 /// assert_eq!(rt[[1, 2]], 5);
 /// ```
+///
+/// Above rank 2, `rt[1]` and [`to_vecs`](Self::to_vecs) give a row's elements flat. To keep its
+/// structure, as TensorFlow does, use [`at`](Self::at) and [`to_nested`](Self::to_nested):
+///
+/// ```
+/// use tensor_ragged::ragged;
+///
+/// let rt = ragged![[[1]], [[2, 3], [4]]];
+/// assert_eq!(rt[1], [2, 3, 4]);
+/// assert_eq!(rt.at(1)?, ragged![[2, 3], [4]]);
+/// # Ok::<(), tensor_ragged::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct RaggedTensor<T: Element> {
     /// With `levels`, passes `check_levels`.

@@ -87,7 +87,7 @@ impl<'a, T: Element> RaggedView<'a, T> {
 
     /// Where the elements of `row` lie among all elements.
     #[inline]
-    pub(crate) fn offsets(&self, row: usize) -> Range<usize> {
+    pub(crate) fn element_offsets(&self, row: usize) -> Range<usize> {
         let items = self.levels().iter().fold(row..row + 1, |rows, level| level.span(rows));
         let width: usize = self.inner_shape().iter().product();
         items.start * width..items.end * width
@@ -95,7 +95,7 @@ impl<'a, T: Element> RaggedView<'a, T> {
 
     #[inline]
     fn elements(&self, row: usize) -> &'a [T] {
-        &self.as_slice()[self.offsets(row)]
+        &self.as_slice()[self.element_offsets(row)]
     }
 
     fn shaped_row(&self, row: usize) -> TensorView<'a, T> {
@@ -130,6 +130,8 @@ impl<'a, T: Element> RaggedView<'a, T> {
 impl<T: Element> RaggedTensor<T> {
     /// All elements of one row, flat: the checked form of `rt[row]`.
     ///
+    /// Above rank 2, [`at`](Self::at) keeps the row's structure, as TensorFlow's `rt[row]` does.
+    ///
     /// # Errors
     ///
     /// If there is no such row.
@@ -152,7 +154,8 @@ impl<T: Element> RaggedTensor<T> {
         })
     }
 
-    /// The elements of each row, flat.
+    /// The elements of each row, flat. Above rank 2, [`dense_rows`](Self::dense_rows) and
+    /// [`at`](Self::at) keep their structure.
     ///
     /// ```
     /// let rt = tensor_ragged::ragged![[1, 2], [], [3]];
@@ -249,7 +252,8 @@ fn element_range(levels: &[Tensor<i64>], width: usize, row: usize) -> Range<usiz
     items.start * width..items.end * width
 }
 
-/// All elements of a row, flat. Panics if there is no such row. [`RaggedTensor::row`] does not.
+/// All elements of a row, flat: above rank 2, [`RaggedTensor::at`] keeps its structure. Panics if
+/// there is no such row. [`RaggedTensor::row`] does not.
 impl<T: Element> Index<usize> for RaggedTensor<T> {
     type Output = [T];
 
@@ -261,7 +265,8 @@ impl<T: Element> Index<usize> for RaggedTensor<T> {
     }
 }
 
-/// All elements of a row, flat. Panics if there is no such row. [`RaggedView::row`] does not.
+/// All elements of a row, flat: above rank 2, [`RaggedView::at`] keeps its structure. Panics if there
+/// is no such row. [`RaggedView::row`] does not.
 impl<T: Element> Index<usize> for RaggedView<'_, T> {
     type Output = [T];
 

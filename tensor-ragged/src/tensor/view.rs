@@ -5,6 +5,7 @@ use std::ops::{Range, RangeBounds};
 use tensor_core::kernel::{Rows, Shape, join_shapes, operation, resolve_rows};
 use tensor_core::{Backend, Element, Error, ErrorKind, Result, Tensor, TensorView, s};
 
+use super::operand::MaybeRagged;
 use crate::splits::checks::check_nesting;
 use crate::splits::valid::{Levels, Splits};
 
@@ -33,7 +34,7 @@ pub struct RaggedView<'a, T> {
 
 /// Anything that can be read as a ragged tensor, without a copy: a
 /// [`RaggedTensor`](crate::RaggedTensor), a [`RaggedView`], or a reference to either. Sealed.
-pub trait AsRagged<T: Element>: Sealed {
+pub trait AsRagged<T: Element>: MaybeRagged<T> + Sealed {
     /// Borrows the values and the splits.
     fn as_ragged(&self) -> RaggedView<'_, T>;
 }
@@ -115,6 +116,11 @@ impl<'a, T: Element> RaggedView<'a, T> {
             levels: levels.iter().map(|level| Splits::trusted(level.as_slice())).collect(),
             owner: Some((flat_values, levels)),
         }
+    }
+
+    /// For `values` of `flat_shape`, whose first axis `splits` cover.
+    pub(super) fn of_rows(values: &'a [T], flat_shape: &[usize], splits: Splits<'a>) -> Self {
+        Self { values, flat_shape: flat_shape.into(), levels: Levels::One(splits), owner: None }
     }
 
     /// The number of rows.

@@ -1,7 +1,7 @@
 //! Arithmetic on two operands.
 
 use tensor_core::kernel::Arithmetic;
-use tensor_core::{AsView, AsViewMut, Backend, Number, Parallel, Result, Tensor};
+use tensor_core::{AsViewMut, Backend, Number, Parallel, Result, Tensor, TryAsView};
 
 use crate::stream::zip::{Zip, each_wide};
 
@@ -44,10 +44,10 @@ impl Binary {
     pub fn run<T: Number>(
         &self,
         backend: &dyn Backend,
-        a: impl AsView<T>,
-        b: impl AsView<T>,
+        a: impl TryAsView<T>,
+        b: impl TryAsView<T>,
     ) -> Result<Tensor<T>> {
-        self.zip().run(backend, &a.as_view(), &b.as_view())
+        self.zip().run(backend, &a.try_as_view()?, &b.try_as_view()?)
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -58,11 +58,11 @@ impl Binary {
     pub fn run_into<T: Number>(
         &self,
         backend: &dyn Backend,
-        a: impl AsView<T>,
-        b: impl AsView<T>,
+        a: impl TryAsView<T>,
+        b: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
-        self.zip().run_into(backend, &a.as_view(), &b.as_view(), out.as_view_mut())
+        self.zip().run_into(backend, &a.try_as_view()?, &b.try_as_view()?, out.as_view_mut())
     }
 
     #[inline]
@@ -92,7 +92,7 @@ impl Binary {
 ///
 /// If the shapes do not broadcast.
 #[expect(clippy::disallowed_methods)]
-pub fn add<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
+pub fn add<T: Number>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<T>> {
     Binary::Add.run(&Parallel::new(), a, b)
 }
 
@@ -109,7 +109,7 @@ pub fn add<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>>
 /// If the shapes do not broadcast.
 #[doc(alias("sub"))]
 #[expect(clippy::disallowed_methods)]
-pub fn subtract<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
+pub fn subtract<T: Number>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<T>> {
     Binary::Subtract.run(&Parallel::new(), a, b)
 }
 
@@ -126,7 +126,7 @@ pub fn subtract<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tenso
 /// If the shapes do not broadcast.
 #[doc(alias("mul"))]
 #[expect(clippy::disallowed_methods)]
-pub fn multiply<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
+pub fn multiply<T: Number>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<T>> {
     Binary::Multiply.run(&Parallel::new(), a, b)
 }
 
@@ -143,7 +143,7 @@ pub fn multiply<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tenso
 /// If the shapes do not broadcast, or an integer is divided by zero.
 #[doc(alias("div", "floor_divide", "floordiv"))]
 #[expect(clippy::disallowed_methods)]
-pub fn divide<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
+pub fn divide<T: Number>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<T>> {
     Binary::Divide.run(&Parallel::new(), a, b)
 }
 
@@ -159,7 +159,7 @@ pub fn divide<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<
 ///
 /// If the shapes do not broadcast.
 #[expect(clippy::disallowed_methods)]
-pub fn minimum<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
+pub fn minimum<T: Number>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<T>> {
     Binary::Minimum.run(&Parallel::new(), a, b)
 }
 
@@ -175,6 +175,6 @@ pub fn minimum<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor
 ///
 /// If the shapes do not broadcast.
 #[expect(clippy::disallowed_methods)]
-pub fn maximum<T: Number>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
+pub fn maximum<T: Number>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<T>> {
     Binary::Maximum.run(&Parallel::new(), a, b)
 }

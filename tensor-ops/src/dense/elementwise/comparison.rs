@@ -1,6 +1,6 @@
 //! Comparisons of two operands.
 
-use tensor_core::{AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor};
+use tensor_core::{AsViewMut, Backend, Element, Parallel, Result, Tensor, TryAsView};
 
 use crate::stream::zip::{Zip, each};
 
@@ -43,10 +43,10 @@ impl Comparison {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        a: impl AsView<T>,
-        b: impl AsView<T>,
+        a: impl TryAsView<T>,
+        b: impl TryAsView<T>,
     ) -> Result<Tensor<bool>> {
-        self.zip().run(backend, &a.as_view(), &b.as_view())
+        self.zip().run(backend, &a.try_as_view()?, &b.try_as_view()?)
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -57,11 +57,11 @@ impl Comparison {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        a: impl AsView<T>,
-        b: impl AsView<T>,
+        a: impl TryAsView<T>,
+        b: impl TryAsView<T>,
         mut out: impl AsViewMut<bool>,
     ) -> Result<()> {
-        self.zip().run_into(backend, &a.as_view(), &b.as_view(), out.as_view_mut())
+        self.zip().run_into(backend, &a.try_as_view()?, &b.try_as_view()?, out.as_view_mut())
     }
 
     #[inline]
@@ -91,7 +91,7 @@ impl Comparison {
 /// If the shapes do not broadcast.
 #[doc(alias("eq"))]
 #[expect(clippy::disallowed_methods)]
-pub fn equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+pub fn equal<T: Element>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<bool>> {
     Comparison::Equal.run(&Parallel::new(), a, b)
 }
 
@@ -108,7 +108,7 @@ pub fn equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<
 /// If the shapes do not broadcast.
 #[doc(alias("ne"))]
 #[expect(clippy::disallowed_methods)]
-pub fn not_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+pub fn not_equal<T: Element>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<bool>> {
     Comparison::NotEqual.run(&Parallel::new(), a, b)
 }
 
@@ -125,7 +125,7 @@ pub fn not_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Ten
 /// If the shapes do not broadcast.
 #[doc(alias("lt"))]
 #[expect(clippy::disallowed_methods)]
-pub fn less<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+pub fn less<T: Element>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<bool>> {
     Comparison::Less.run(&Parallel::new(), a, b)
 }
 
@@ -142,7 +142,7 @@ pub fn less<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<b
 /// If the shapes do not broadcast.
 #[doc(alias("le"))]
 #[expect(clippy::disallowed_methods)]
-pub fn less_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+pub fn less_equal<T: Element>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<bool>> {
     Comparison::LessEqual.run(&Parallel::new(), a, b)
 }
 
@@ -159,7 +159,7 @@ pub fn less_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Te
 /// If the shapes do not broadcast.
 #[doc(alias("gt"))]
 #[expect(clippy::disallowed_methods)]
-pub fn greater<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+pub fn greater<T: Element>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<bool>> {
     Comparison::Greater.run(&Parallel::new(), a, b)
 }
 
@@ -176,6 +176,9 @@ pub fn greater<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tenso
 /// If the shapes do not broadcast.
 #[doc(alias("ge"))]
 #[expect(clippy::disallowed_methods)]
-pub fn greater_equal<T: Element>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<bool>> {
+pub fn greater_equal<T: Element>(
+    a: impl TryAsView<T>,
+    b: impl TryAsView<T>,
+) -> Result<Tensor<bool>> {
     Comparison::GreaterEqual.run(&Parallel::new(), a, b)
 }

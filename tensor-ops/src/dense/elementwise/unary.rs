@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use tensor_core::kernel::work::SCALAR_STEP;
 use tensor_core::kernel::{copy::cast_values, operation};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, Parallel, Result, Tensor, TensorView, TensorViewMut,
+    AsViewMut, Backend, Element, Parallel, Result, Tensor, TensorView, TensorViewMut, TryAsView,
     vectorize,
 };
 
@@ -41,13 +41,15 @@ impl<F> Map<F> {
     pub fn run<T: Element, U: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
     ) -> Result<Tensor<U>>
     where
         F: Fn(T) -> U + Sync,
     {
-        let x = x.as_view();
-        operation("map", || Tensor::build_view(x.shape(), |out| self.run_into(backend, &x, out)))
+        operation("map", || {
+            let x = x.try_as_view()?;
+            Tensor::build_view(x.shape(), |out| self.run_into(backend, &x, out))
+        })
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -58,14 +60,16 @@ impl<F> Map<F> {
     pub fn run_into<T: Element, U: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         mut out: impl AsViewMut<U>,
     ) -> Result<()>
     where
         F: Fn(T) -> U + Sync,
     {
         let kernel = |x: &[T], out: &mut [U]| each(x, out, &self.function);
-        operation("map", || apply(backend, &x.as_view(), out.as_view_mut()?, SCALAR_STEP, &kernel))
+        operation("map", || {
+            apply(backend, &x.try_as_view()?, out.as_view_mut()?, SCALAR_STEP, &kernel)
+        })
     }
 }
 
@@ -83,7 +87,7 @@ impl<F> Map<F> {
 #[doc(alias("apply", "mapv"))]
 #[expect(clippy::disallowed_methods)]
 pub fn map<T: Element, U: Element>(
-    x: impl AsView<T>,
+    x: impl TryAsView<T>,
     function: impl Fn(T) -> U + Sync,
 ) -> Result<Tensor<U>> {
     Map::new(function).run(&Parallel::new(), x)
@@ -123,9 +127,15 @@ impl<U: Element> Cast<U> {
     /// # Errors
     ///
     /// If the result cannot be allocated.
-    pub fn run<T: Element>(&self, backend: &dyn Backend, x: impl AsView<T>) -> Result<Tensor<U>> {
-        let x = x.as_view();
-        operation("cast", || Tensor::build_view(x.shape(), |out| self.run_into(backend, &x, out)))
+    pub fn run<T: Element>(
+        &self,
+        backend: &dyn Backend,
+        x: impl TryAsView<T>,
+    ) -> Result<Tensor<U>> {
+        operation("cast", || {
+            let x = x.try_as_view()?;
+            Tensor::build_view(x.shape(), |out| self.run_into(backend, &x, out))
+        })
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -136,11 +146,13 @@ impl<U: Element> Cast<U> {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        x: impl AsView<T>,
+        x: impl TryAsView<T>,
         mut out: impl AsViewMut<U>,
     ) -> Result<()> {
         let cost = size_of::<T>() + size_of::<U>();
-        operation("cast", || apply(backend, &x.as_view(), out.as_view_mut()?, cost, &cast_values))
+        operation("cast", || {
+            apply(backend, &x.try_as_view()?, out.as_view_mut()?, cost, &cast_values)
+        })
     }
 }
 
@@ -157,7 +169,7 @@ impl<U: Element> Cast<U> {
 /// If the result cannot be allocated.
 #[doc(alias = "astype")]
 #[expect(clippy::disallowed_methods)]
-pub fn cast<U: Element, T: Element>(x: impl AsView<T>) -> Result<Tensor<U>> {
+pub fn cast<U: Element, T: Element>(x: impl TryAsView<T>) -> Result<Tensor<U>> {
     Cast::new().run(&Parallel::new(), x)
 }
 

@@ -4,8 +4,8 @@ mod interleave;
 
 use tensor_core::kernel::{Shape, check_rank, ensure, lists, operation, resolve_axis};
 use tensor_core::{
-    AsView, AsViewMut, Backend, Element, Error, ErrorKind, Parallel, Result, Tensor, TensorView,
-    TensorViewMut,
+    AsViewMut, Backend, Element, Error, ErrorKind, Parallel, Result, Tensor, TensorView,
+    TensorViewMut, TryAsView,
 };
 
 use crate::stream;
@@ -42,7 +42,7 @@ impl Concat {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        parts: &[impl AsView<T>],
+        parts: &[impl TryAsView<T>],
     ) -> Result<Tensor<T>> {
         operation("concat", || Join::concat(views(parts)?, self.axis)?.build(backend))
     }
@@ -55,7 +55,7 @@ impl Concat {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        parts: &[impl AsView<T>],
+        parts: &[impl TryAsView<T>],
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("concat", || {
@@ -93,7 +93,7 @@ impl Stack {
     pub fn run<T: Element>(
         &self,
         backend: &dyn Backend,
-        parts: &[impl AsView<T>],
+        parts: &[impl TryAsView<T>],
     ) -> Result<Tensor<T>> {
         operation("stack", || Join::stack(views(parts)?, self.axis)?.build(backend))
     }
@@ -106,7 +106,7 @@ impl Stack {
     pub fn run_into<T: Element>(
         &self,
         backend: &dyn Backend,
-        parts: &[impl AsView<T>],
+        parts: &[impl TryAsView<T>],
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("stack", || {
@@ -128,7 +128,7 @@ impl Stack {
 /// If there are no parts, the axis does not exist, or the shapes differ on another axis.
 #[doc(alias("cat", "concatenate"))]
 #[expect(clippy::disallowed_methods)]
-pub fn concat<T: Element>(parts: &[impl AsView<T>], axis: isize) -> Result<Tensor<T>> {
+pub fn concat<T: Element>(parts: &[impl TryAsView<T>], axis: isize) -> Result<Tensor<T>> {
     Concat::along(axis).run(&Parallel::new(), parts)
 }
 
@@ -144,23 +144,20 @@ pub fn concat<T: Element>(parts: &[impl AsView<T>], axis: isize) -> Result<Tenso
 ///
 /// If there are no parts, the result has no such axis, or the shapes differ.
 #[expect(clippy::disallowed_methods)]
-pub fn stack<T: Element>(parts: &[impl AsView<T>], axis: isize) -> Result<Tensor<T>> {
+pub fn stack<T: Element>(parts: &[impl TryAsView<T>], axis: isize) -> Result<Tensor<T>> {
     Stack::along(axis).run(&Parallel::new(), parts)
 }
 
-fn views<T: Element>(parts: &[impl AsView<T>]) -> Result<Vec<TensorView<'_, T>>> {
+fn views<T: Element>(parts: &[impl TryAsView<T>]) -> Result<Vec<TensorView<'_, T>>> {
     // A view of many axes allocates its shape and its strides, and cannot fail gracefully.
-    if let Some(rank) = parts
-        .first()
-        .map(|part| part.as_view().rank())
-        .filter(|&rank| rank > Shape::new().capacity())
-    {
+    let rank = parts.first().map_or(Ok(0), |part| part.try_as_view().map(|view| view.rank()))?;
+    if rank > Shape::new().capacity() {
         lists::check_room(
             parts.len(),
             size_of::<TensorView<'_, T>>() + 4 * rank * size_of::<usize>(),
         )?;
     }
-    lists::collect(parts.iter().map(AsView::as_view))
+    lists::try_collect(parts.iter().map(TryAsView::try_as_view))
 }
 
 /// Parts that are known to fit together, and agree on the axes before `axis`.

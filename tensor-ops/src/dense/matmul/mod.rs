@@ -5,8 +5,8 @@ mod tiles;
 
 use tensor_core::kernel::{RowsMut, Shape, broadcast_shapes, ensure, join_shapes, operation};
 use tensor_core::{
-    AsView, AsViewMut, Backend, ErrorKind, Float, Parallel, Result, Tensor, TensorView,
-    TensorViewMut,
+    AsViewMut, Backend, ErrorKind, Float, Parallel, Result, Tensor, TensorView, TensorViewMut,
+    TryAsView,
 };
 
 use super::elementwise::Cast;
@@ -54,11 +54,11 @@ impl Matmul {
     pub fn run<T: Float>(
         &self,
         backend: &dyn Backend,
-        a: impl AsView<T>,
-        b: impl AsView<T>,
+        a: impl TryAsView<T>,
+        b: impl TryAsView<T>,
     ) -> Result<Tensor<T>> {
         operation("matmul", || {
-            let product = Product::new(a.as_view(), b.as_view())?;
+            let product = Product::new(a.try_as_view()?, b.try_as_view()?)?;
             Tensor::build_view(&product.shape, |out| product.write(backend, out))
         })
     }
@@ -71,12 +71,12 @@ impl Matmul {
     pub fn run_into<T: Float>(
         &self,
         backend: &dyn Backend,
-        a: impl AsView<T>,
-        b: impl AsView<T>,
+        a: impl TryAsView<T>,
+        b: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
         operation("matmul", || {
-            let product = Product::new(a.as_view(), b.as_view())?;
+            let product = Product::new(a.try_as_view()?, b.try_as_view()?)?;
             product.write(backend, out.as_view_mut()?.into_output(&product.shape)?)
         })
     }
@@ -95,7 +95,7 @@ impl Matmul {
 /// If an operand is a scalar, the inner dimensions differ, or the batches do not broadcast.
 #[doc(alias("dot", "mm", "bmm", "gemm"))]
 #[expect(clippy::disallowed_methods)]
-pub fn matmul<T: Float>(a: impl AsView<T>, b: impl AsView<T>) -> Result<Tensor<T>> {
+pub fn matmul<T: Float>(a: impl TryAsView<T>, b: impl TryAsView<T>) -> Result<Tensor<T>> {
     Matmul::new().run(&Parallel::new(), a, b)
 }
 

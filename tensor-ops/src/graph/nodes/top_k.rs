@@ -14,6 +14,7 @@ use crate::graph::node::{NewNode, Node, RaggedNode};
 use crate::graph::operand::Input;
 use crate::graph::plan::Results;
 use crate::graph::value::{Call, Value};
+use crate::segments::bounds::across_rows;
 use crate::{ArgBest, ArgSort, Order, RaggedSelection, Selection, Sort, TopK, TopKMerge};
 
 /// The nodes of a top-k. Fetching the whole gives a [`Selection`] or a [`RaggedSelection`].
@@ -252,7 +253,11 @@ impl TopK {
 
     fn infer(&self, x: &Dims, k: Dim) -> Result<Dims> {
         if x.ragged_rank() > 0 {
-            return along_last(x, self.axis);
+            return along_any(x, self.axis)?.edit(|axes| {
+                let axis = resolve_axis(self.axis, axes.len())?;
+                axes[axis] = axes[axis].zip(k).map(|(len, k)| len.min(k));
+                Ok(())
+            });
         }
         x.edit(|axes| {
             let axis = resolve_axis(self.axis, axes.len())?;
@@ -265,19 +270,21 @@ impl TopK {
     }
 }
 
-/// `x`, if `axis` is its last, and is ragged where any is.
+/// `x`, if `axis` is its last.
 fn along_last(x: &Dims, axis: isize) -> Result<Dims> {
     x.edit(|axes| {
-        let last = resolve_axis(axis, axes.len())? + 1 == axes.len();
-        let fits = last && (x.ragged_rank() == 0 || x.ragged_rank() + 1 == axes.len());
-        ensure(fits, ErrorKind::Shape, || {
+        ensure(resolve_axis(axis, axes.len())? + 1 == axes.len(), ErrorKind::Shape, || {
             format!("this form works along the last axis, not along axis {axis} of shape {x}")
         })
     })
 }
 
+/// `x`, unless `axis` comes before its last ragged one.
 fn along_any(x: &Dims, axis: isize) -> Result<Dims> {
-    if x.ragged_rank() > 0 { along_last(x, axis) } else { x.along(axis) }
+    x.edit(|axes| match resolve_axis(axis, axes.len())? < x.ragged_rank() {
+        true => Err(across_rows(ErrorKind::Shape, axis, x.ragged_rank())),
+        false => Ok(()),
+    })
 }
 
 macro_rules! sorts {

@@ -10,7 +10,7 @@ mod avx2;
 mod network;
 
 use tensor_core::Backend;
-use tensor_core::kernel::work;
+use tensor_core::kernel::{cast, work};
 
 use super::order::Key;
 use super::runs::sort_best;
@@ -37,7 +37,18 @@ pub(crate) fn sort<K: Key>(crew: Crew<'_>, keys: &mut [K], spare: &mut [K], want
     }
 }
 
-// These two are not generic, so that the sort is compiled here and not in every caller's crate.
+/// The key that sorting would put at position `n`. Both slices are overwritten.
+#[inline]
+pub(crate) fn nth<K: Key>(keys: &mut [K], spare: &mut [K], n: usize) -> K {
+    use bytemuck::cast_slice_mut as same;
+    if const { K::BITS == 32 } {
+        cast(nth_narrow(same(keys), same(spare), n))
+    } else {
+        cast(nth_wide(same(keys), same(spare), n))
+    }
+}
+
+// These are not generic, so that the sort is compiled here and not in every caller's crate.
 #[inline(never)]
 fn sort_narrow(crew: Crew<'_>, keys: &mut [i32], spare: &mut [i32], wanted: usize) {
     Piece::whole(keys, spare, wanted).sort_with(crew);
@@ -46,6 +57,16 @@ fn sort_narrow(crew: Crew<'_>, keys: &mut [i32], spare: &mut [i32], wanted: usiz
 #[inline(never)]
 fn sort_wide(crew: Crew<'_>, keys: &mut [i64], spare: &mut [i64], wanted: usize) {
     Piece::whole(keys, spare, wanted).sort_with(crew);
+}
+
+#[inline(never)]
+fn nth_narrow(keys: &mut [i32], spare: &mut [i32], n: usize) -> i32 {
+    Piece::whole(keys, spare, n + 1).last_wanted()
+}
+
+#[inline(never)]
+fn nth_wide(keys: &mut [i64], spare: &mut [i64], n: usize) -> i64 {
+    Piece::whole(keys, spare, n + 1).last_wanted()
 }
 
 /// Keys that belong together, and the same places in the other array.
@@ -117,6 +138,18 @@ impl<'a, K: Key> Piece<'a, K> {
         if self.wanted > 0 {
             sort_best(self.keys, self.wanted);
         }
+    }
+
+    /// Follows only the half that holds it.
+    fn last_wanted(mut self) -> K {
+        while self.can_split() && self.keys.len() > SAMPLE / 4 {
+            self = match self.split() {
+                [_, high] if high.wanted > 0 => high,
+                [low, _] if low.wanted > 0 => low,
+                [on_the_floor, _] => return on_the_floor.floor,
+            };
+        }
+        *self.keys.select_nth_unstable(self.wanted - 1).1
     }
 
     fn split(self) -> [Self; 2] {
