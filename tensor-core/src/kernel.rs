@@ -47,6 +47,7 @@ pub use crate::memory::spool::{Spool, spool, spool_items};
 pub use crate::memory::take::{take_elements, take_rows};
 pub use crate::memory::{copy, lists, simd};
 pub use crate::table::{
-    Int8Codec, Int8Row, Locator, PlainCodec, RowCodec, RowFormat, RowListMut, TableMut,
+    Int4Codec, Int8Codec, Locator, Pages, PlainCodec, RowCodec, RowFormat, RowListMut, TableMut,
+    encode_rows,
 };
 pub use crate::view::{Contiguous, Packed, PackedIndices, Steps, copy_view, stepped};

@@ -41,7 +41,10 @@ pub use exec::backend::{Backend, Sequential};
 pub use exec::parallel::Parallel;
 pub use half::{bf16, f16};
 pub use memory::buffer::release_cached_memory;
-pub use table::{AnySharded, Int8Table, Location, Partition, ShardLayout, ShardRoutes, Sharded};
+pub use table::{
+    AnySharded, Delta, GrowingTable, Initializer, Int4Table, Int8Table, Location, Partition,
+    ShardLayout, ShardRoutes, Sharded, SparseRows,
+};
 pub use view::{Selector, TensorView, TensorViewMut, ViewIter};
 
 #[cfg(doctest)]

@@ -1,8 +1,8 @@
 //! Arguments that may be dense or ragged.
 
-use tensor_core::kernel::Nested;
-use tensor_core::{AsView, Element, Result, Tensor, TensorView, TensorViewMut};
-use tensor_ragged::kernel::{Levels, Splits};
+use tensor_core::kernel::{Buffer, Nested, Packed, copy, ensure};
+use tensor_core::{AsView, Backend, Element, ErrorKind, Result, Tensor, TensorView, TensorViewMut};
+use tensor_ragged::kernel::{Levels, Splits, check_same_rows};
 use tensor_ragged::{
     DenseOrRagged, DenseOrRaggedStrings, RaggedStrings, RaggedTensor, RaggedView, StringTensor,
 };
@@ -50,6 +50,43 @@ impl<'a, T: Element> From<TensorView<'a, T>> for Batch<'a, T> {
 impl<'a, T: Element> From<RaggedView<'a, T>> for Batch<'a, T> {
     fn from(view: RaggedView<'a, T>) -> Self {
         Self { flat: view.flat_values(), levels: view.levels().iter().copied().collect() }
+    }
+}
+
+impl<'a, T: Element> Batch<'a, T> {
+    /// Fails unless `what`, which goes with a tensor of this flat `shape` under these `levels`, has that
+    /// structure too or is its flat values.
+    pub(crate) fn check_like(
+        &self,
+        what: &str,
+        shape: &[usize],
+        levels: &[Splits<'_>],
+    ) -> Result<()> {
+        if !self.levels.is_empty() {
+            ensure(self.levels.len() == levels.len(), ErrorKind::Shape, || {
+                format!("{what} has {} ragged dimensions, not {}", self.levels.len(), levels.len())
+            })?;
+            check_same_rows(levels, &self.levels, levels.len(), what)?;
+        }
+        ensure(self.flat.shape() == shape, ErrorKind::Shape, || {
+            let part = if levels.is_empty() { "shape" } else { "flat values of shape" };
+            format!("{what} has {part} {:?}, but must have {shape:?}", self.flat.shape())
+        })
+    }
+
+    /// The flat values as a matrix of `U` whose rows are the axes before `axis`.
+    pub(crate) fn rows_as<U: Element>(
+        &self,
+        backend: &dyn Backend,
+        axis: usize,
+    ) -> Result<Packed<'a, U>> {
+        if let Some(same) = self.flat.same_type() {
+            return same.packed(backend, axis);
+        }
+        let (lead, row) = self.flat.shape().split_at(axis);
+        let mut buffer = Buffer::scratch(self.flat.len())?;
+        copy::cast_slice(backend, &self.flat.contiguous(backend)?, &mut buffer);
+        Ok(Packed::Copied { buffer, count: lead.iter().product(), width: row.iter().product() })
     }
 }
 

@@ -17,6 +17,9 @@
 //! | To | Use |
 //! |---|---|
 //! | Look up or pool rows of a table | [`embedding_lookup`], [`embedding_bag`] |
+//! | Pool from many tables at once | [`EmbeddingBags`] |
+//! | Train a table | [`Initializer`], [`softmax_cross_entropy`], [`Optimizer`], [`EmbeddingSteps`] |
+//! | Grow, shrink and serve it | [`GrowingTable`], [`Int8Table`], [`Int4Table`], [`LiveTable`] |
 //! | Turn words, codes or hashes into ids | [`Vocabulary`], [`hash_bucket`], [`hashed_cross`], [`unique`] |
 //! | Turn numbers into ids, and count ids | [`bucketize`], [`searchsorted`], [`bincount`] |
 //! | Cut and join text | [`split_strings`], [`join_strings`], [`lowercase`], [`ngrams`] and their kin |
@@ -47,6 +50,7 @@ mod gather;
 #[cfg(feature = "graph")]
 pub mod graph;
 mod keys;
+mod optim;
 pub mod ragged;
 mod rank;
 mod room;
@@ -69,7 +73,8 @@ pub use dense::{
 #[cfg(feature = "matmul")]
 pub use dense::{Matmul, matmul};
 pub use embedding::{
-    Combiner, EmbeddingBag, EmbeddingLookup, OutOfRange, embedding_bag, embedding_lookup,
+    Combiner, EmbeddingBag, EmbeddingBags, EmbeddingLookup, OutOfRange, embedding_bag,
+    embedding_lookup,
 };
 pub use gather::{
     BooleanMask, Gather, GatherElements, GatherNd, Nonzero, boolean_mask, gather, gather_elements,
@@ -80,6 +85,10 @@ pub use keys::{
     SearchSorted, Unique, Vocabulary, VocabularyBuilder, bincount, bucketize, hash_bucket,
     hashed_cross, searchsorted, unique,
 };
+pub use optim::{
+    Adagrad, Adam, EmbeddingSteps, Loss, Optimizer, RowwiseAdagrad, Sgd, SoftmaxCrossEntropy,
+    softmax_cross_entropy,
+};
 pub use ragged::{cumsum::Cumsum, operand::RaggedOperand};
 pub use rank::{Filter, Order};
 pub use scatter::{
@@ -88,12 +97,13 @@ pub use scatter::{
 };
 #[cfg(feature = "search")]
 pub use search::{Hits, Metric, Score, Search, score, search};
-pub use table::AsTable;
+pub use table::{AsTable, GradientOf, LiveTable, Servable, Snapshot, Trainable};
 pub use tensor_core::{
-    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
-    Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, TryAsView,
-    ViewIter, bf16, f16, release_cached_memory, s, tensor,
+    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Delta, Element, Error, ErrorKind,
+    Float, GrowingTable, Index, Initializer, Int4Table, Int8Table, Location, MAX_RANK, Number,
+    Parallel, Partition, Position, Result, Selector, Sequential, ShardLayout, ShardRoutes, Sharded,
+    SparseRows, Tensor, TensorView, TensorViewMut, TryAsView, ViewIter, bf16, f16,
+    release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
     AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,

@@ -54,10 +54,11 @@ pub use tensor::owned::RaggedTensor;
 pub use tensor::rows::{RowIter, RowIterMut};
 pub use tensor::view::{AsRagged, RaggedView};
 pub use tensor_core::{
-    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
-    Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, TryAsView,
-    ViewIter, bf16, f16, release_cached_memory, s, tensor,
+    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Delta, Element, Error, ErrorKind,
+    Float, GrowingTable, Index, Initializer, Int4Table, Int8Table, Location, MAX_RANK, Number,
+    Parallel, Partition, Position, Result, Selector, Sequential, ShardLayout, ShardRoutes, Sharded,
+    SparseRows, Tensor, TensorView, TensorViewMut, TryAsView, ViewIter, bf16, f16,
+    release_cached_memory, s, tensor,
 };
 
 #[cfg(doctest)]

@@ -19,6 +19,7 @@
 //! | Read one tensor, one shard or a range of rows | [`Load::name`], [`Load::shard`], [`Load::rows`] |
 //! | Write several tensors, or a stream of rows of one or more columns | [`Writer`] |
 //! | Checkpoint tables as a folder, and load them on other shards | [`save_folder`], [`Load::read_resharded`] |
+//! | Ship only the rows of a table that changed | [`save_delta`], [`load_delta`] |
 //! | List or verify a file, or read it in batches | [`Reader`] |
 //! | Read several columns of a file or a folder as shuffled batches | [`LoadRecords`] |
 //! | Say what a CSV file does not, or read a pipe | [`Open`] |
@@ -40,6 +41,7 @@ compile_error!("tensor-serde uses little-endian data in place, so it needs a lit
 #[cfg(feature = "arrow-60")]
 pub mod arrow_60;
 mod data;
+mod delta;
 mod formats;
 mod io;
 mod read;
@@ -47,16 +49,18 @@ mod records;
 mod write;
 
 pub use data::{Entry, Kind, Loadable, Saveable, Stored};
+pub use delta::{load_delta, save_delta};
 #[cfg(feature = "json")]
 pub use formats::write_json_lines;
 pub use formats::{Column, Format, Unreadable};
 pub use read::{Batches, Fill, Load, Nulls, Open, Reader, from_bytes, load, map};
 pub use records::{Dataset, LoadRecords, RecordBatches, Records};
 pub use tensor_core::{
-    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Element, Error, ErrorKind, Float,
-    Index, Int8Table, Location, MAX_RANK, Number, Parallel, Partition, Position, Result, Selector,
-    Sequential, ShardLayout, ShardRoutes, Sharded, Tensor, TensorView, TensorViewMut, TryAsView,
-    ViewIter, bf16, f16, release_cached_memory, s, tensor,
+    AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Delta, Element, Error, ErrorKind,
+    Float, GrowingTable, Index, Initializer, Int4Table, Int8Table, Location, MAX_RANK, Number,
+    Parallel, Partition, Position, Result, Selector, Sequential, ShardLayout, ShardRoutes, Sharded,
+    SparseRows, Tensor, TensorView, TensorViewMut, TryAsView, ViewIter, bf16, f16,
+    release_cached_memory, s, tensor,
 };
 pub use tensor_ragged::{
     AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,

@@ -28,7 +28,6 @@ impl SplitMix64 {
 
     /// The first draw, which the stream moves past.
     #[inline(always)]
-    #[expect(clippy::should_implement_trait, reason = "the stream has no end")]
     pub const fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(Self::STRIDE);
         Self::mix(self.0)

@@ -4,6 +4,8 @@
 //! their size, and the result shows neither the tasks nor the buckets.
 #![doc(hidden)]
 
+use smallvec::SmallVec;
+
 use super::indices::Indices;
 use crate::base::error::Result;
 use crate::exec::backend::Backend;
@@ -15,8 +17,10 @@ use crate::memory::{buffer::Buffer, lists};
 const MOST_BUCKETS: usize = 256;
 /// Fewer keys than this are not worth a bucket of their own.
 const LEAST_BUCKET_LEN: usize = 1024;
-/// A bucket is sorted by counting if that takes at most this many counters for each key.
-const COUNTERS_PER_KEY: usize = 8;
+/// The most bits of a key that one pass of a sort goes by. Their counters stay in the L1 cache.
+const MOST_DIGIT_BITS: u32 = 11;
+/// Up to this many keys are sorted by comparing them.
+const FEW_KEYS: usize = 24;
 /// What each step spends on a key.
 const KEY_COST: usize = 6 * SCALAR_STEP;
 
@@ -37,6 +41,13 @@ impl Buckets {
         count: usize,
         bucket_of: impl Fn(usize) -> usize + Sync,
     ) -> Result<Self> {
+        if count == 1 {
+            let mut entries = Buffer::scratch(keys.len().saturating_mul(2))?;
+            for (position, entry) in entries.as_chunks_mut().0.iter_mut().enumerate() {
+                *entry = [keys.get(position), position];
+            }
+            return Ok(Self { entries, splits: Buffer::copy_of(&[0, keys.len()])? });
+        }
         let threads = work::useful_threads(backend, keys.len().saturating_mul(KEY_COST));
         // Each stretch of the keys has a place in every bucket, which must not outweigh the keys.
         let stretches = Parts::equal(keys.len(), threads.min(keys.len() / count));
@@ -118,24 +129,28 @@ impl Groups {
         });
         let runs = work::map(backend, pieces, |(buckets, (entries, positions))| {
             let (first, mut runs) = (starts[buckets.start], 0);
+            let longest = buckets.clone().map(|bucket| starts[bucket + 1] - starts[bucket]).max();
+            let mut spare = Buffer::scratch(longest.unwrap_or(0) * 2)?;
             for bucket in buckets {
                 let own = starts[bucket] - first..starts[bucket + 1] - first;
-                let found = sort(&mut entries[own.clone()], shift, &mut positions[own.clone()])?;
-                entries.copy_within(own.start..own.start + found, runs);
-                runs += found;
+                let spare = &mut spare.as_chunks_mut().0[..own.len()];
+                let found =
+                    sort(&mut entries[own.clone()], spare, shift, &mut positions[own.clone()]);
+                for run in own.start..own.start + found {
+                    entries[runs] = [entries[run][0], entries[run][1] + starts[bucket]];
+                    runs += 1;
+                }
             }
             Ok(&entries[..runs])
         });
         let runs: Vec<&[Entry]> = lists::try_collect(runs)?;
 
         let distinct = runs.iter().map(|runs| runs.len()).sum();
-        let (mut keys, mut splits) = (Buffer::scratch(distinct)?, Buffer::zeroed(distinct + 1)?);
-        let mut end = 0;
-        for ((key, split), run) in
-            keys.iter_mut().zip(&mut splits[1..]).zip(runs.into_iter().flatten())
-        {
-            end += run[1];
-            (*key, *split) = (run[0], end);
+        let (mut keys, mut splits) = (Buffer::scratch(distinct)?, Buffer::scratch(distinct + 1)?);
+        splits[0] = 0;
+        let mut slots = keys.iter_mut().zip(&mut splits[1..]);
+        for runs in runs {
+            runs.iter().zip(&mut slots).for_each(|(&run, (key, end))| [*key, *end] = run);
         }
         Ok(Self { keys, splits, positions })
     }
@@ -151,37 +166,44 @@ impl Groups {
 }
 
 /// Writes the positions of a bucket, whose keys differ only in their low `bits`, in order of key.
-/// The first entries become the distinct keys with their counts, and their number is returned.
-fn sort(entries: &mut [Entry], bits: u32, positions: &mut [usize]) -> Result<usize> {
-    let (span, mut found) = (1 << bits, 0);
-    if span / COUNTERS_PER_KEY >= entries.len() {
-        entries.sort_unstable();
-        for (next, slot) in positions.iter_mut().enumerate() {
-            let key;
-            [key, *slot] = entries[next];
-            if found == 0 || entries[found - 1][0] != key {
-                entries[found] = [key, 0];
-                found += 1;
-            }
-            entries[found - 1][1] += 1;
+/// The first entries become the distinct keys with where their positions end, and their number is
+/// returned.
+fn sort(entries: &mut [Entry], spare: &mut [Entry], bits: u32, positions: &mut [usize]) -> usize {
+    if entries.len() <= FEW_KEYS {
+        spare.copy_from_slice(entries);
+        spare.sort_unstable();
+    } else {
+        // A digit has no more values than a few for each key.
+        let passes = bits.div_ceil(MOST_DIGIT_BITS.min(entries.len().ilog2() + 2));
+        let digit = bits.div_ceil(passes.max(1));
+        let (mut from, mut to) = (&mut *entries, &mut *spare);
+        for pass in 0..passes {
+            sort_by_digit(from, to, pass * digit, digit);
+            (from, to) = (to, from);
         }
-        return Ok(found);
+        if passes.is_multiple_of(2) {
+            spare.copy_from_slice(entries);
+        }
     }
-    let (mut cursors, first) = (Buffer::<usize>::scratch(span)?, entries[0][0] >> bits << bits);
+    // Whether a key is new cannot be predicted, so nothing branches on it.
+    let (mut found, mut last) = (0, usize::MAX);
+    for (end, (&[key, position], slot)) in (1..).zip(spare.iter().zip(positions)) {
+        found += usize::from(key != last);
+        (entries[found - 1], *slot, last) = ([key, end], position, key);
+    }
+    found
+}
+
+/// A stable counting sort by the `bits` of each key from bit `shift` on.
+fn sort_by_digit(from: &[Entry], to: &mut [Entry], shift: u32, bits: u32) {
+    let digit = |key: usize| key >> shift & ((1 << bits) - 1);
+    let mut cursors = SmallVec::<[usize; 1 << MOST_DIGIT_BITS]>::from_elem(0, 1 << bits);
     let cursors = &mut *cursors;
-    cursors.fill(0);
-    entries.iter().for_each(|[key, _]| cursors[key - first] += 1);
+    from.iter().for_each(|&[key, _]| cursors[digit(key)] += 1);
     cursors.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    for &[key, position] in &*entries {
-        positions[cursors[key - first]] = position;
-        cursors[key - first] += 1;
+    for &entry in from {
+        let cursor = &mut cursors[digit(entry[0])];
+        to[*cursor] = entry;
+        *cursor += 1;
     }
-    let mut start = 0;
-    for (key, &end) in (first..).zip(&*cursors) {
-        if end > start {
-            entries[found] = [key, end - start];
-            (found, start) = (found + 1, end);
-        }
-    }
-    Ok(found)
 }

@@ -16,7 +16,7 @@ use crate::element::convert::cast;
 use crate::element::{DType, Element};
 use crate::exec::backend::Sequential;
 use crate::memory::{buffer::Buffer, lists};
-use crate::table::{Int8Table, Partition, Sharded};
+use crate::table::{Int4Table, Int8Table, Partition, Sharded, SparseRows};
 use crate::view::TensorView;
 
 #[derive(Serialize, Deserialize)]
@@ -367,5 +367,48 @@ impl Serialize for Int8Table {
 impl<'de> Deserialize<'de> for Int8Table {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_packed_shards(Sharded::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Int4Table")]
+struct Int4Form<Packed> {
+    int4: Packed,
+}
+
+/// A struct whose one field, `int4`, has its [`packed`](Int4Table::packed) rows.
+impl Serialize for Int4Table {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Int4Form { int4: self.packed() }.serialize(serializer)
+    }
+}
+
+/// Fails where [`Int4Table::from_packed_shards`] does.
+impl<'de> Deserialize<'de> for Int4Table {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_packed_shards(Int4Form::deserialize(deserializer)?.int4)
+            .map_err(de::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "SparseRows")]
+struct SparseForm<Ids, Rows> {
+    ids: Ids,
+    rows: Rows,
+}
+
+/// A struct of `ids` and `rows`.
+impl<T: Element> Serialize for SparseRows<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SparseForm { ids: self.ids(), rows: self.rows() }.serialize(serializer)
+    }
+}
+
+/// Fails where [`SparseRows::new`] does.
+impl<'de, T: Element> Deserialize<'de> for SparseRows<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let SparseForm { ids, rows } = SparseForm::deserialize(deserializer)?;
+        Self::new(ids, rows).map_err(de::Error::custom)
     }
 }

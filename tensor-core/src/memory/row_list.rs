@@ -47,10 +47,11 @@ impl Traffic {
 }
 
 /// Some columns of a row, as vectors of which the last may overlap the one before.
-pub struct Vectors<'a, T, const L: usize> {
+pub struct Vectors<'a, T> {
     pub row: &'a [T],
-    pub first: &'a [[T; L]],
-    pub last: &'a [T; L],
+    /// All vectors but the last, one after another.
+    pub first: &'a [T],
+    pub last: &'a [T],
 }
 
 /// Up to [`INDEX_BLOCK`] rows of one width, some of which may be missing.
@@ -134,21 +135,24 @@ impl<'a, T: Element> RowList<'a, T> {
         })
     }
 
-    /// [`iter`](Self::iter) with some `columns` of each row as `V` vectors of `L`. The compiler would
-    /// check their bounds again for every row.
+    /// [`iter`](Self::iter) with some `columns` of each row as `count` vectors of `len`, which are
+    /// constants. The compiler would check their bounds again for every row.
     #[inline(always)]
-    pub fn iter_vectors<const L: usize, const V: usize>(
+    pub fn iter_vectors(
         &self,
         slots: Range<usize>,
         ahead: usize,
         columns: Range<usize>,
-    ) -> impl Iterator<Item = (Option<Vectors<'a, T, L>>, *const T)> {
-        let fits = columns.end <= self.width && columns.len() >= L.max((V - 1) * L);
+        [count, len]: [usize; 2],
+    ) -> impl Iterator<Item = (Option<Vectors<'a, T>>, *const T)> {
+        let before = (count - 1) * len;
+        let fits = columns.end <= self.width && columns.len() >= len.max(before);
         assert!(fits, "the vectors lie inside the columns");
         // SAFETY: each vector lies inside the columns, and those inside the row.
         let vectors = move |row: &'a [T]| unsafe {
-            let first = std::slice::from_raw_parts(row.as_ptr().add(columns.start).cast(), V - 1);
-            Vectors { row, first, last: &*row.as_ptr().add(columns.end - L).cast() }
+            let first = std::slice::from_raw_parts(row.as_ptr().add(columns.start), before);
+            let last = std::slice::from_raw_parts(row.as_ptr().add(columns.end - len), len);
+            Vectors { row, first, last }
         };
         self.iter(slots, ahead).map(move |(row, later)| (row.map(vectors), later))
     }

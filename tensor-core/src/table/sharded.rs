@@ -201,9 +201,32 @@ impl<T: Element> Sharded<T> {
     }
 
     /// The shards, once each is known to be writable.
-    pub(super) fn writable_shards(&mut self) -> Result<&[Tensor<T>]> {
+    pub(super) fn writable_shards(&mut self) -> Result<&mut [Tensor<T>]> {
         self.shards.iter_mut().try_for_each(|shard| shard.as_mut_slice().map(drop))?;
-        Ok(&self.shards)
+        Ok(&mut self.shards)
+    }
+
+    /// The shards, for a caller that keeps their shapes.
+    pub(super) fn shards_mut(&mut self) -> &mut [Tensor<T>] {
+        &mut self.shards
+    }
+
+    /// Shards of one shape, of which there is at least one, under [`Partition::Div`].
+    pub(super) fn of_pages(shards: Vec<Tensor<T>>) -> Self {
+        let mut shape = Shape::from_slice(shards[0].shape());
+        assert!(shards.iter().all(|shard| shard.shape() == &*shape), "pages have one shape");
+        shape[0] *= shards.len();
+        Self { shards, partition: Partition::Div, shape }
+    }
+
+    /// Adds to shards that are all of one shape.
+    pub(super) fn extend(&mut self, shards: Vec<Tensor<T>>) -> Result<()> {
+        let shape = self.shards[0].shape();
+        assert!(shards.iter().all(|shard| shard.shape() == shape), "pages have one shape");
+        lists::reserve(&mut self.shards, shards.len())?;
+        self.shape[0] += shards.len() * self.shards[0].shape()[0];
+        self.shards.extend(shards);
+        Ok(())
     }
 
     /// A table of `shape` whose rows `row` gives by id.

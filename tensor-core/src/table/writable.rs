@@ -39,6 +39,9 @@ impl<'a, T: Element> TableMut<'a, T> {
     pub fn of_shards(table: &'a mut Sharded<T>) -> Result<Self> {
         let (locator, ids) = (table.locator(), 0..table.shape()[0]);
         let (stride, shards) = (table.shape()[1..].iter().product(), table.writable_shards()?);
+        if let [only] = shards {
+            return Ok(Self::Matrix(RowsMut::new(only.as_mut_slice()?, ids.len(), stride)));
+        }
         let (columns, borrow) = (0..stride, PhantomData);
         Ok(Self::Sharded(ShardsMut { shards, locator, stride, ids, columns, borrow }))
     }
@@ -120,6 +123,16 @@ impl<'a, T: Element> RowListMut<'a, T> {
         }
         assert!(ids.len() <= self.list.starts().len(), "the ids are a block");
         self.len = ids.len();
+    }
+
+    /// The row in `slot`, and the address of the one `ahead` later. Panics if it is not listed.
+    #[inline(always)]
+    pub fn row(&mut self, slot: usize, ahead: usize) -> (&mut [T], *const T) {
+        let (starts, width) = (self.list.starts(), self.list.width());
+        // SAFETY: by the invariant, and `self` is borrowed mutably.
+        let row =
+            unsafe { std::slice::from_raw_parts_mut(starts[..self.len][slot].cast_mut(), width) };
+        (row, starts[slot + ahead])
     }
 
     /// Calls `visit` with each listed row, its partner, and the address of the row `ahead` later.

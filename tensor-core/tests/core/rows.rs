@@ -80,7 +80,7 @@ fn the_last_vector_of_a_row_ends_with_its_columns() {
     let (table, mut list) = (Vec::from_iter(0..14), RowList::new(7));
     list.find(Rows::new(&table, 2, 7), [1i32, 5][..].into());
     let rows = list
-        .iter_vectors::<4, 2>(0..2, 0, 1..7)
-        .map(|(row, _)| row.map(|row| [row.first[0], *row.last]));
-    assert_eq!(Vec::from_iter(rows), [Some([[8, 9, 10, 11], [10, 11, 12, 13]]), None]);
+        .iter_vectors(0..2, 0, 1..7, [2, 4])
+        .map(|(row, _)| row.map(|row| [row.first, row.last]));
+    assert_eq!(Vec::from_iter(rows), [Some([&[8, 9, 10, 11][..], &[10, 11, 12, 13]]), None]);
 }

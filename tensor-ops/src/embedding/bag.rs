@@ -16,8 +16,9 @@ use super::plan::BagPlan;
 use super::pool;
 use super::rules::{OutOfRange, Rules, require_float};
 use super::weights::Weights;
-use crate::batch::{AsBatch, nest};
+use crate::batch::{AsBatch, Batch, nest};
 use crate::segments::bounds::Bounds;
+use crate::segments::last_axis::LastAxis;
 use crate::table::{AsTable, Table};
 
 /// Pools the rows of each bag of ids into one. [`EmbeddingBag`] has the options and the rules.
@@ -204,26 +205,28 @@ impl<'a> EmbeddingBag<'a> {
         ids: impl AsBatch<Element: Index>,
         finish: impl FnOnce(Call<'_, A::Codec>) -> Result<R>,
     ) -> Result<R> {
-        operation("embedding_bag", || {
-            let (table, batch) = (table.open(backend)?, ids.as_batch());
-            self.rules.check(&table)?;
-            self.check_combiner::<A::Element>()?;
-            let (ids_shape, levels) = (batch.flat.shape(), &*batch.levels);
-            let (bags, lead, outer) = find_bags(ids_shape, levels)?;
-            let packed = PackedIndices::new(backend, &batch.flat)?;
-            let (table, ids) = (&table, packed.indices());
-            finish(Call {
-                options: self,
-                backend,
-                table,
-                ids,
-                ids_shape,
-                levels,
-                bags,
-                lead,
-                outer,
-            })
-        })
+        operation("embedding_bag", || self.open(backend, table, ids.as_batch(), finish))
+    }
+
+    /// [`call`](Self::call) as a part of another operation.
+    pub(super) fn open<A: AsTable<Element: Number>, R>(
+        &self,
+        backend: &dyn Backend,
+        table: A,
+        batch: Batch<'_, impl Index>,
+        finish: impl FnOnce(Call<'_, A::Codec>) -> Result<R>,
+    ) -> Result<R> {
+        let table = table.open(backend)?;
+        self.rules.check(&table)?;
+        self.check_combiner::<A::Element>()?;
+        let (ids_shape, levels) = (batch.flat.shape(), &*batch.levels);
+        ensure(!ids_shape.is_empty(), ErrorKind::Shape, || {
+            "the ids are a scalar, with no bag".into()
+        })?;
+        let LastAxis { bounds: bags, lead, outer } = LastAxis::of(ids_shape, levels);
+        let packed = PackedIndices::new(backend, &batch.flat)?;
+        let (table, ids) = (&table, packed.indices());
+        finish(Call { options: self, backend, table, ids, ids_shape, levels, bags, lead, outer })
     }
 
     pub(crate) fn check_combiner<T: Element>(&self) -> Result<()> {
@@ -241,29 +244,17 @@ impl<'a> EmbeddingBag<'a> {
     }
 }
 
-/// The bags of ids with this structure, and the flat shape and ragged levels that pooling leaves.
-fn find_bags<'a>(
-    shape: &[usize],
-    levels: &'a [Splits<'a>],
-) -> Result<(Bounds<'a>, Shape, &'a [Splits<'a>])> {
-    ensure(!shape.is_empty(), ErrorKind::Shape, || "the ids are a scalar, with no bag".into())?;
-    Ok(match (shape.split_at(shape.len() - 1), levels) {
-        (([], _), [outer @ .., last]) => (Bounds::Ragged(*last), [last.nrows()][..].into(), outer),
-        ((lead, len), _) => (Bounds::even(lead.iter().product(), len[0]), lead.into(), levels),
-    })
-}
-
-struct Call<'a, C: RowCodec> {
+pub(super) struct Call<'a, C: RowCodec> {
     options: &'a EmbeddingBag<'a>,
     backend: &'a dyn Backend,
-    table: &'a Table<'a, C>,
+    pub(super) table: &'a Table<'a, C>,
     ids: Indices<'a>,
-    ids_shape: &'a [usize],
+    pub(super) ids_shape: &'a [usize],
     levels: &'a [Splits<'a>],
     bags: Bounds<'a>,
     /// The result's dimensions before those of a row, and its ragged levels.
-    lead: Shape,
-    outer: &'a [Splits<'a>],
+    pub(super) lead: Shape,
+    pub(super) outer: &'a [Splits<'a>],
 }
 
 impl<C: RowCodec<Value: Number>> Call<'_, C> {
@@ -283,6 +274,14 @@ impl<C: RowCodec<Value: Number>> Call<'_, C> {
     }
 
     fn write<U: Element>(&self, out: TensorViewMut<'_, U>) -> Result<()> {
+        let Self { backend, table, .. } = *self;
+        self.with_plan(|plan| {
+            let mut out = out.into_output(&self.shape())?;
+            out.with_rows(backend, self.lead.len(), |out| pool::run(backend, plan, table, out))
+        })
+    }
+
+    pub(super) fn with_plan<R>(&self, finish: impl FnOnce(&BagPlan<'_>) -> Result<R>) -> Result<R> {
         let Self { options, backend, table, ids, bags, .. } = *self;
         let weights = (options.weights.as_ref())
             .map(|weights| weights.open(backend, C::Value::DTYPE, self.ids_shape, self.levels))
@@ -292,8 +291,6 @@ impl<C: RowCodec<Value: Number>> Call<'_, C> {
             format!("bag {bag}, position {}", position - bags.start(bag))
         };
         let ids = Ids::new(ids, options.rules, table.nrows(), describe);
-        let plan = BagPlan { ids, bags, combiner: options.combiner, weights };
-        let mut out = out.into_output(&self.shape())?;
-        out.with_rows(backend, self.lead.len(), |out| pool::run(backend, &plan, table, out))
+        finish(&BagPlan { ids, bags, combiner: options.combiner, weights })
     }
 }

@@ -18,7 +18,7 @@ pub(super) struct Ids<'a> {
     pub(super) rules: Rules,
     /// The id to skip, as `list` reads it.
     skipped: Option<usize>,
-    rows: usize,
+    pub(super) rows: usize,
     describe: Describe<'a>,
 }
 
@@ -62,7 +62,8 @@ impl<'a> Ids<'a> {
         let end = self.list.len().min(positions.end + ahead);
         // The hardware loses track of the ids among the rows.
         self.list.range(end..self.list.len().min(end + positions.len())).prefetch();
-        if table.find(self.list.range(positions.start..end), rows) && self.skipped.is_none() {
+        let all_exist = table.find(self.list.range(positions.start..end), self.list.len(), rows);
+        if all_exist && self.skipped.is_none() {
             return Ok(());
         }
         for (slot, position) in positions.enumerate() {

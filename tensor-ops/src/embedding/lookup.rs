@@ -198,7 +198,7 @@ impl<C: RowCodec> Call<'_, C> {
 
     fn write<U: Element>(&self, out: TensorViewMut<'_, U>) -> Result<()> {
         let Self { backend, table, rules, ids, .. } = *self;
-        let describe = |position| self.describe(position);
+        let describe = |position| describe(position, self.ids_shape, self.levels);
         let ids = &Ids::new(ids, rules, table.nrows(), &describe);
         out.into_output(&self.shape())?.with_rows(backend, self.ids_shape.len(), |out| {
             let (count, row_bytes) = (out.count(), out.width() * size_of::<U>());
@@ -206,28 +206,39 @@ impl<C: RowCodec> Call<'_, C> {
             let mut traffic = table.traffic(count, count * row_bytes);
             // Rows that are too long are written twice.
             traffic.streams &= rules.max_norm.is_none();
-            work::try_run(backend, &parts, out, |positions, mut out| {
-                let mut rows = RowList::new(table.stored_width());
-                let ahead = rows.ahead(traffic);
-                for block in work::blocks(0..positions.len(), INDEX_BLOCK - ahead) {
-                    let own = positions.start + block.start..positions.start + block.end;
-                    ids.find(table, own, ahead, &mut rows)?;
-                    write_rows::<C, U>(&mut rows, rules.max_norm, traffic, out.range(block));
-                }
-                Ok(())
+            work::try_run(backend, &parts, out, |own, out| {
+                look_up(table, ids, own.start, traffic, out)
             })
         })
     }
+}
 
-    fn describe(&self, position: usize) -> String {
-        let mut at = unravel(position, self.ids_shape);
-        for level in self.levels.iter().rev() {
-            let row = level.row_of(at[0]);
-            at[0] -= level.start(row);
-            at.insert(0, row);
-        }
-        format!("at {at:?}")
+/// Fills `out` with the rows of the ids from position `first` on.
+pub(super) fn look_up<C: RowCodec, U: Element>(
+    table: &Table<'_, C>,
+    ids: &Ids<'_>,
+    first: usize,
+    traffic: Traffic,
+    mut out: RowsMut<'_, U>,
+) -> Result<()> {
+    let mut rows = RowList::new(table.stored_width());
+    let ahead = rows.ahead(traffic);
+    for block in work::blocks(0..out.count(), INDEX_BLOCK - ahead) {
+        ids.find(table, first + block.start..first + block.end, ahead, &mut rows)?;
+        write_rows::<C, U>(&mut rows, ids.rules.max_norm, traffic, out.range(block));
     }
+    Ok(())
+}
+
+/// Says where the id at a flat `position` is, among ids of this structure.
+pub(super) fn describe(position: usize, shape: &[usize], levels: &[Splits<'_>]) -> String {
+    let mut at = unravel(position, shape);
+    for level in levels.iter().rev() {
+        let row = level.row_of(at[0]);
+        at[0] -= level.start(row);
+        at.insert(0, row);
+    }
+    format!("at {at:?}")
 }
 
 /// Writes the listed rows, and zeros for those that are missing.
@@ -276,10 +287,11 @@ fn write_rows<C: RowCodec, U: Element>(
 /// Scales a row in the type that bags sum it in, and rounds once.
 #[inline(always)]
 fn write_scaled<C: RowCodec, U: Element>(row: &[C::Stored], scale: f64, out: &mut [U]) {
-    for (out, &code) in out.iter_mut().zip(C::codes(row)) {
+    let codes = C::codes(row);
+    for (n, out) in out.iter_mut().enumerate() {
         *out = match C::Value::DTYPE {
-            DType::F64 => cast(C::decode::<f64>(row, code) * scale),
-            _ => cast(C::decode::<f32>(row, code) * scale as f32),
+            DType::F64 => cast(C::decode::<f64>(row, codes, n) * scale),
+            _ => cast(C::decode::<f32>(row, codes, n) * scale as f32),
         };
     }
 }

@@ -7,19 +7,30 @@
 //! | `plan` | What is known of a call for bags without the table's type |
 //! | `pool` | One task's bags, a sheet of ids at a time |
 //! | `tile`, `step` | The loop that adds up rows, and what it does with each |
+//! | `many`, `parts` | Many tables in one call, and how they share the threads |
+//! | `gradient` | What users call to go backwards |
+//! | `sums` | A table's gradient, as a bag of upstream rows for each distinct id |
+//! | `backward` | The gradients that depend on the table's values |
 
+mod backward;
 mod bag;
 mod combiner;
+mod gradient;
 mod ids;
 mod lookup;
+mod many;
+pub(crate) mod parts;
 mod plan;
 mod pool;
 mod rules;
 mod step;
+mod sums;
 mod tile;
 mod weights;
 
 pub use bag::{EmbeddingBag, embedding_bag};
 pub use combiner::Combiner;
 pub use lookup::{EmbeddingLookup, embedding_lookup};
+pub use many::EmbeddingBags;
 pub use rules::OutOfRange;
+pub(crate) use sums::RowSums;

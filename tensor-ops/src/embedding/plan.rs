@@ -26,7 +26,12 @@ pub(super) struct BagPlan<'a> {
     pub(super) weights: Option<FlatWeights<'a>>,
 }
 
-impl BagPlan<'_> {
+impl<'a> BagPlan<'a> {
+    /// A lookup, as a bag for each id.
+    pub(super) fn singles(ids: Ids<'a>) -> Self {
+        Self { ids, bags: Bounds::even(ids.list.len(), 1), combiner: Combiner::Sum, weights: None }
+    }
+
     /// Shares out rows of `width` values by what an id and a bag cost, in strips of `unit` columns.
     pub(super) fn grid(
         &self,

@@ -4,8 +4,8 @@ use std::any::Any;
 
 use tensor_core::kernel::simd::{LINE, PLACES_AHEAD, rows_ahead};
 use tensor_core::kernel::{
-    Arithmetic, Buffer, Cell, INDEX_BLOCK, Int8Codec, PlainCodec, RowCodec, RowList, Rows, RowsMut,
-    Traffic, cast, copy, spool, work,
+    Arithmetic, Buffer, Cell, INDEX_BLOCK, Int4Codec, Int8Codec, PlainCodec, RowCodec, RowList,
+    Rows, RowsMut, Traffic, cast, copy, spool, work,
 };
 use tensor_core::{Backend, DType, Element, Number, Result, bf16, f16, vectorize};
 
@@ -24,12 +24,18 @@ const LEAST_SHEET_IDS: usize = 16;
 const STAGE_BYTES: usize = 4 << 10;
 
 /// Takes the totals of the next bags.
-type Drain<'a, W> = &'a mut dyn FnMut(Rows<'_, W>);
+pub(super) type Drain<'a, W> = &'a mut dyn FnMut(Rows<'_, W>);
 
 /// Where a task's totals go.
-enum Totals<'a, W> {
+pub(super) enum Totals<'a, W> {
     InPlace(RowsMut<'a, W>),
-    Drained(Drain<'a, W>),
+    /// Through a stage of [`stage_len`] values.
+    Drained(&'a mut [W], Drain<'a, W>),
+}
+
+/// How many values a stage for totals of `width` holds.
+pub(super) fn stage_len<W>(width: usize) -> usize {
+    (STAGE_BYTES / (width * size_of::<W>()).max(1)).clamp(1, MOST_BAGS) * width
 }
 
 type Kernel<C> = fn(&BagPlan<'_>, &Table<'_, C>, &Cell, Traffic, Totals<'_, Wide<C>>) -> Result<()>;
@@ -54,8 +60,10 @@ pub(super) fn run<C: RowCodec<Value: Number>, U: Element>(
             let out = out.same_type().expect("the types are the same");
             return kernel(plan, table, cell, traffic, Totals::InPlace(out));
         }
-        let drain_to =
-            |drain: Drain<'_, Wide<C>>| kernel(plan, table, cell, traffic, Totals::Drained(drain));
+        let mut stage = Buffer::scratch(stage_len::<Wide<C>>(out.width()))?;
+        let mut drain_to = |drain: Drain<'_, Wide<C>>| {
+            kernel(plan, table, cell, traffic, Totals::Drained(&mut stage, drain))
+        };
         if let Some(out) = out.as_mut_slice() {
             return spool(out, traffic.streams, |spool| {
                 drain_to(&mut |totals| {
@@ -80,10 +88,11 @@ static F32: Kernel<PlainCodec<f32>> = pool;
 static F16: Kernel<PlainCodec<f16>> = pool;
 static BF16: Kernel<PlainCodec<bf16>> = pool;
 static INT8: Kernel<Int8Codec> = pool;
+static INT4: Kernel<Int4Codec> = pool;
 
-fn kernel<C: RowCodec<Value: Number>>() -> Kernel<C> {
+pub(super) fn kernel<C: RowCodec<Value: Number>>() -> Kernel<C> {
     if const { matches!(C::Value::DTYPE, DType::F32 | DType::F16 | DType::BF16) } {
-        let compiled: [&dyn Any; _] = [&F32, &F16, &BF16, &INT8];
+        let compiled: [&dyn Any; _] = [&F32, &F16, &BF16, &INT8, &INT4];
         *compiled.into_iter().find_map(<dyn Any>::downcast_ref).expect("each format has its kernel")
     } else {
         pool
@@ -103,12 +112,9 @@ fn pool<C: RowCodec<Value: Number>>(
     let ahead = if traffic.prefetches { rows_ahead(tile_bytes / 2) } else { 0 };
     let most_ids =
         (SHEET_BYTES / table.row_bytes()).clamp(LEAST_SHEET_IDS, INDEX_BLOCK - PLACES_AHEAD);
-    let (most_bags, mut stage) = match totals {
-        Totals::InPlace(_) => (MOST_BAGS, Buffer::scratch(0)?),
-        Totals::Drained(_) => {
-            let bags = (STAGE_BYTES / (width * size_of::<Wide<C>>())).clamp(1, MOST_BAGS);
-            (bags, Buffer::scratch(bags * width)?)
-        }
+    let most_bags = match &totals {
+        Totals::InPlace(_) => MOST_BAGS,
+        Totals::Drained(stage, _) => stage.len() / width,
     };
     let (mut rows, mut sheet) =
         (RowList::new(table.stored_width()), Sheet::before(plan.bags, cell.rows.start));
@@ -136,7 +142,9 @@ fn pool<C: RowCodec<Value: Number>>(
             Totals::InPlace(out) => {
                 out.range(bags.start - cell.rows.start..bags.end - cell.rows.start)
             }
-            Totals::Drained(_) => RowsMut::new(&mut stage[..bags.len() * width], bags.len(), width),
+            Totals::Drained(stage, _) => {
+                RowsMut::new(&mut stage[..bags.len() * width], bags.len(), width)
+            }
         };
         let weights = plan.weights.as_ref().map(|weights| &weights.as_slice()[positions.clone()]);
         let terms = Terms::<C> {
@@ -158,7 +166,7 @@ fn pool<C: RowCodec<Value: Number>>(
             out.row(voids.trailing_zeros() as usize).fill(Wide::<C>::ADD_IDENTITY);
             voids &= voids - 1;
         }
-        if let Totals::Drained(drain) = &mut totals {
+        if let Totals::Drained(stage, drain) = &mut totals {
             drain(Rows::new(&stage[..finished * width], finished, width));
             stage.copy_within(finished * width..bags.len() * width, 0);
         }

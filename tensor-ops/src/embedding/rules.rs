@@ -27,6 +27,10 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    pub(super) fn with_policy(out_of_range: OutOfRange) -> Self {
+        Self { out_of_range, ..Self::default() }
+    }
+
     pub(super) fn skipping(self, id: impl Index) -> Self {
         let id = Indices::in_place(&[id]).map_or(id.cast::<i64>().into(), |ids| ids.value(0));
         Self { skip_id: Some(id), ..self }
@@ -66,17 +70,17 @@ pub(super) fn require_float<T: Element>(what: &str) -> Result<()> {
 /// What to multiply a row by, so that its L2 norm is at most `limit`.
 #[inline(always)]
 pub(super) fn norm_scale<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], limit: f64) -> f64 {
-    let ((groups, rest), mut lanes) = (C::codes(row).as_chunks(), [0.0; 8]);
+    let (groups, mut lanes) = (C::groups(C::codes(row)), [0.0; 8]);
     for codes in groups {
         let values: [f64; 8] = C::decode8(simd, row, codes);
         for lane in 0..8 {
             lanes[lane] += values[lane] * values[lane];
         }
     }
-    let value = |&code| C::decode::<f64>(row, code);
-    let squares = rest.iter().map(value).fold(lanes.iter().sum(), |sum: f64, x| sum + x * x);
+    let rest = C::values::<f64>(row, 8 * groups.len());
+    let squares = rest.fold(lanes.iter().sum(), |sum: f64, x| sum + x * x);
     if const { matches!(C::Value::DTYPE, DType::F64) } && !norm::is_sound(squares) {
-        let (greatest, rest) = norm::factored(C::codes(row).iter().map(value));
+        let (greatest, rest) = norm::factored(C::values(row, 0));
         return if greatest > limit / rest { limit / rest / greatest } else { 1.0 };
     }
     let norm = squares.sqrt();

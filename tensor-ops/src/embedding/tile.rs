@@ -67,7 +67,7 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
         };
         while done < width {
             let len = match width - done {
-                ..4 => 1,
+                ..4 => C::FORMAT.packing(),
                 LONG | LONG_AND_MORE.. if const { is_bare::<S, C, F>() } => LONG,
                 left if left <= most => left,
                 // What is left must fill a vector.
@@ -76,6 +76,9 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
             };
             let (column, out) = (self.first_column + done, out.columns(done..done + len));
             match len {
+                ..4 if const { C::FORMAT.packing() == 2 } => {
+                    self.tile::<S, F, 2, 1>(simd, column, factors, out)
+                }
                 ..4 => self.tile::<S, F, 1, 1>(simd, column, factors, out),
                 4..8 => self.tile::<S, F, 4, 2>(simd, column, factors, out),
                 8..=16 => self.tile::<S, F, 8, 2>(simd, column, factors, out),
@@ -109,6 +112,8 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
     ) {
         let (len, width, ahead, mut start) = (out.width(), self.rows.width(), self.ahead, 0);
         let offset = |vector: usize| if vector + 1 == V { len - L } else { vector * L };
+        let packing = const { C::FORMAT.packing() };
+        let (columns, codes) = (column / packing..(column + len) / packing, L / packing);
         for (bag, (&end, out)) in self.ends.iter().zip(out.iter_mut()).enumerate() {
             let slots = std::mem::replace(&mut start, end.into())..end.into();
             let mut totals = [[F::identity::<Wide<C>>(); L]; V];
@@ -117,17 +122,19 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
                     *totals = *out[offset(vector)..].first_chunk().expect("it lies inside");
                 }
             }
-            let rows = self.rows.iter_vectors::<L, V>(slots.clone(), ahead, column..column + len);
+            let rows = self.rows.iter_vectors(slots.clone(), ahead, columns.clone(), [V, codes]);
             for (slot, (row, later)) in slots.zip(rows) {
                 if ahead > 0 {
-                    prefetch::<C>(later, width, column..column + len, V * L);
+                    prefetch::<C>(later, width, columns.clone(), V * codes);
                 }
                 let Some(Vectors { row, first, last }) = row else { continue };
                 let factor =
                     |n: usize| if n < F::FACTORS { factors[n][slot] } else { Default::default() };
                 let factors = [factor(0), factor(1)];
                 for (vector, totals) in totals.iter_mut().enumerate() {
-                    let values = decode::<C, S, L>(simd, row, first.get(vector).unwrap_or(last));
+                    let own =
+                        if vector + 1 == V { last } else { &first[vector * codes..][..codes] };
+                    let values = decode::<C, S, L>(simd, row, own);
                     for lane in 0..L {
                         totals[lane] = F::step(totals[lane], values[lane], factors);
                     }
@@ -185,16 +192,16 @@ const fn is_bare<S: Simd, C: RowCodec<Value: Number>, F: Step>() -> bool {
 fn decode<C: RowCodec<Value: Number>, S: Simd, const L: usize>(
     simd: S,
     row: &[C::Stored],
-    codes: &[C::Stored; L],
+    codes: &[C::Stored],
 ) -> [Wide<C>; L] {
     let mut values = [Wide::<C>::default(); L];
     if const { L >= 8 } {
         for group in 0..L / 8 {
-            values.as_chunks_mut().0[group] = C::decode8(simd, row, &codes.as_chunks().0[group]);
+            values.as_chunks_mut().0[group] = C::decode8(simd, row, &C::groups(codes)[group]);
         }
     } else {
-        for lane in 0..L {
-            values[lane] = C::decode(row, codes[lane]);
+        for (lane, value) in values.iter_mut().enumerate() {
+            *value = C::decode(row, codes, lane);
         }
     }
     values

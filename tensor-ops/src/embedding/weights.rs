@@ -78,6 +78,15 @@ impl FlatWeights<'_> {
     }
 }
 
+impl<'a> FlatWeights<'a> {
+    /// For `f32` or `f64`.
+    pub(super) fn of<W: Element>(weights: &'a [W]) -> Self {
+        let singles = same_type(weights).map(|weights| Self::F32(Contiguous::Borrowed(weights)));
+        let doubles = || same_type(weights).map(|weights| Self::F64(Contiguous::Borrowed(weights)));
+        singles.or_else(doubles).expect("rows are summed in `f32` or `f64`")
+    }
+}
+
 fn check_rows(weights: &[Splits<'_>], ids: &[Splits<'_>]) -> Result<()> {
     ensure(weights.len() == ids.len(), ErrorKind::Shape, || {
         format!("the weights have {} ragged dimensions, but the ids {}", weights.len(), ids.len())

@@ -126,8 +126,7 @@ fn products<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], query: &[f32]) -> 
         *squares = values.mul_add(values, *squares);
     }
 
-    let ((groups, mut rest), (codes, last_codes)) =
-        (query.as_chunks::<8>(), C::codes(row).as_chunks());
+    let ((groups, mut rest), codes) = (query.as_chunks::<8>(), C::groups(C::codes(row)));
     let ((steps, groups), (code_steps, codes)) =
         (groups.as_chunks::<CHAINS>(), codes.as_chunks::<CHAINS>());
     let mut sums = [[f32x8::splat(simd, 0.0); 2]; CHAINS];
@@ -140,7 +139,7 @@ fn products<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], query: &[f32]) -> 
         add(&mut sums[0], query, C::decode8(simd, row, codes));
     }
     if let (Some(query), Some(codes), 1..) =
-        (query.last_chunk(), C::codes(row).last_chunk(), rest.len())
+        (query.last_chunk(), C::last_group(C::codes(row)), rest.len())
     {
         // The last vector overlaps the one before, whose lanes count as zeros.
         let is_new = f32x8::from_fn(simd, |lane| lane as f32).simd_ge((8 - rest.len()) as f32);
@@ -152,8 +151,7 @@ fn products<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], query: &[f32]) -> 
     let [a, b, c, d] = sums;
     let mut product = ((a[0] + b[0]) + (c[0] + d[0])).reduce_sum();
     let mut squares = ((a[1] + b[1]) + (c[1] + d[1])).reduce_sum();
-    for (query, &code) in rest.iter().zip(last_codes) {
-        let value: f32 = C::decode(row, code);
+    for (query, value) in rest.iter().zip(C::values::<f32>(row, query.len() - rest.len())) {
         (product, squares) = (product + value * query, squares + value * value);
     }
     [product, squares]

@@ -76,7 +76,7 @@ impl Query {
 
     #[cold]
     fn rescaled_cosine<C: RowCodec>(&self, item: &[C::Stored]) -> f32 {
-        let values = C::codes(item).iter().map(|&code| C::decode::<f64>(item, code));
+        let values = C::values::<f64>(item, 0);
         let (greatest, rest) = norm::factored(values.clone());
         let product =
             values.zip(&*self.values).map(|(value, query)| value / greatest * query).sum();
@@ -85,8 +85,7 @@ impl Query {
 
     #[inline(always)]
     fn sum<C: RowCodec, S: Simd, T: Term>(&self, simd: S, item: &[C::Stored]) -> f64 {
-        let ((groups, rest), (codes, last_codes)) =
-            (self.values.as_chunks::<8>(), C::codes(item).as_chunks());
+        let ((groups, rest), codes) = (self.values.as_chunks::<8>(), C::groups(C::codes(item)));
         let ((steps, last_groups), (code_steps, code_groups)) =
             (groups.as_chunks::<SETS>(), codes.as_chunks::<SETS>());
         let mut sets = [f64x8::splat(simd, 0.0); SETS];
@@ -103,8 +102,8 @@ impl Query {
         let (low, high) = lanes.split();
         let quad = (low + high).to_array();
         let mut total = (quad[0] + quad[2]) + (quad[1] + quad[3]);
-        for (&query, &code) in rest.iter().zip(last_codes) {
-            let (a, b) = T::factors(query, C::decode(item, code));
+        for (&query, value) in rest.iter().zip(C::values(item, 8 * groups.len())) {
+            let (a, b) = T::factors(query, value);
             total += a * b;
         }
         total

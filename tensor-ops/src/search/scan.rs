@@ -40,7 +40,7 @@ pub(super) fn scan(backend: &dyn Backend, scope: Scope<'_>) -> Result<()> {
     let fitting = cached.min(LIST_BYTES / list_bytes(scope.leaders.k(), rows)).max(MOST_LANES);
     let blocks = count.div_ceil(fitting).next_multiple_of(threads.div_ceil(cuts_of_items));
     let block = count.div_ceil(blocks).next_multiple_of(MOST_LANES);
-    let (blocks, tiles) = (count.div_ceil(block), Tiles::new(scope.items.layout()));
+    let (blocks, tiles) = (count.div_ceil(block), Tiles::new(scope.items.layout(), rows));
     let tasks = tasks.min(blocks.saturating_mul(cuts_of_items).next_multiple_of(threads));
     work::try_run(backend, &Parts::equal(blocks * tiles.count, tasks), (), |mut units, ()| {
         while !units.is_empty() {
@@ -178,14 +178,16 @@ fn enter<S: Simd>(
 /// The table's shards, each cut into as many tiles as the longest needs.
 struct Tiles {
     locator: Locator,
+    /// The last page of a growing table has rows beyond these.
+    rows: usize,
     each: usize,
     count: usize,
 }
 
 impl Tiles {
-    fn new((shards, locator): (usize, Locator)) -> Self {
+    fn new((shards, locator): (usize, Locator), rows: usize) -> Self {
         let each = locator.shard_rows(0).div_ceil(TILE_ITEMS);
-        Self { locator, each, count: each * shards }
+        Self { locator, rows, each, count: each * shards }
     }
 
     /// The tile whose `turn` it is. A few scouts from all over the table come first, from its end
@@ -198,7 +200,8 @@ impl Tiles {
         };
         let (shard, first) =
             ((last - from_end) / self.each, (last - from_end) % self.each * TILE_ITEMS);
-        let rows = self.locator.shard_rows(shard);
+        let left = self.rows.saturating_sub(self.locator.id(shard, 0));
+        let rows = self.locator.shard_rows(shard).min(left);
         Run { shard, rows: first.min(rows)..rows.min(first + TILE_ITEMS) }
     }
 }

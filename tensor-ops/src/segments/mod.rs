@@ -13,6 +13,7 @@ mod columns;
 mod exp;
 pub(crate) mod fold;
 mod lanes;
+pub(crate) mod last_axis;
 mod monoid;
 mod rows;
 pub(crate) mod scaling;

@@ -1,5 +1,7 @@
-//! Norms of `f64` values, whose squares can overflow or vanish. Those of narrower types cannot, since
-//! they are summed in `f64` too.
+//! Norms of rows. The squares of `f64` values can overflow or vanish. Those of narrower types cannot
+//! where they are summed in `f64` too.
+
+use tensor_core::kernel::Real;
 
 /// Below this, a sum may have lost digits in squares that were subnormal.
 const LEAST_SQUARES: f64 = f64::MIN_POSITIVE / f64::EPSILON;
@@ -19,4 +21,21 @@ pub(crate) fn factored(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) 
         return (greatest, 1.0);
     }
     (greatest, values.map(|value| (value / greatest) * (value / greatest)).sum::<f64>().sqrt())
+}
+
+/// The inner product of two rows, in eight lanes on any CPU.
+#[inline(always)]
+pub(crate) fn dot<W: Real>(a: &[W], b: &[W]) -> W {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut lanes = [W::ADD_IDENTITY; 8];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..8 {
+            lanes[lane] = lanes[lane] + a[lane] * b[lane];
+        }
+    }
+    // Else the compiler narrows the loop's vectors to suit what follows.
+    let lanes = std::hint::black_box(lanes);
+    let four: [W; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
+    let whole = (four[0] + four[2]) + (four[1] + four[3]);
+    a_rest.iter().zip(b_rest).fold(whole, |sum, (&a, &b)| sum + a * b)
 }

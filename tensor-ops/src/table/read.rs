@@ -1,22 +1,24 @@
-//! The tables that lookup, pooling and search read: plain, sharded or quantized.
+//! The tables that lookup, pooling and search read: plain, sharded, quantized or growing.
 
 use std::marker::PhantomData;
 
 use tensor_core::kernel::{
-    Indices, Int8Codec, Locator, Nested, Packed, PlainCodec, RowCodec, RowList, Shape, Traffic,
-    ensure, work,
+    Indices, Int4Codec, Int8Codec, Locator, Nested, Packed, PlainCodec, RowCodec, RowList, Rows,
+    Shape, Traffic, ensure, work,
 };
 use tensor_core::{
-    AsView, Backend, Element, ErrorKind, Int8Table, Result, Sharded, Tensor, TensorView, TryAsView,
+    AsView, Backend, Element, ErrorKind, GrowingTable, Int4Table, Int8Table, Result, Sharded,
+    Tensor, TensorView, TensorViewMut, TryAsView,
 };
 use tensor_ragged::DenseOrRagged;
 
 /// A table whose first axis is indexed by id: a tensor, view, slice, `Vec` or array, a [`Sharded`]
-/// table or an [`Int8Table`], or a reference to one. Sealed.
+/// table, an [`Int8Table`], an [`Int4Table`], a [`GrowingTable`] or a [`Snapshot`](crate::Snapshot),
+/// or a reference to one. Sealed.
 ///
 /// Pass an ndarray array as `array.as_view()`.
 pub trait AsTable: Sealed {
-    /// The type of the values in a row. An [`Int8Table`] decodes to `f32`.
+    /// The type of the values in a row. A quantized table decodes to `f32`.
     type Element: Element;
 
     #[doc(hidden)]
@@ -28,6 +30,10 @@ pub trait AsTable: Sealed {
 
 pub trait Sealed {}
 
+/// A call that names fewer ids than one for this many bytes of a table reads it here and there. If
+/// that is a mapped file, reading ahead would then fetch many times what is used.
+const SCATTERED_BYTES: usize = 16 << 10;
+
 /// A table that is ready to be read by id.
 pub struct Table<'a, C: RowCodec> {
     /// The number of rows, then the shape of a decoded row.
@@ -37,26 +43,59 @@ pub struct Table<'a, C: RowCodec> {
 }
 
 enum Backing<'a, S: Element> {
-    Whole(Packed<'a, S>),
-    Sharded { table: &'a Sharded<S>, locator: Locator, width: usize },
+    /// With the rows as [`Tensor::rows_to_find`] has them for scattered reads, if it is a tensor.
+    Whole(Packed<'a, S>, Option<Rows<'a, S>>),
+    Sharded {
+        table: &'a Sharded<S>,
+        locator: Locator,
+        width: usize,
+    },
+}
+
+impl<'a, S: Element> Backing<'a, S> {
+    #[inline]
+    fn of_tensor(table: &'a Tensor<S>, nrows: usize) -> Self {
+        let rows = |scattered| table.rows_to_find(scattered).range(0..nrows);
+        Self::Whole(Packed::Borrowed(rows(false)), Some(rows(true)))
+    }
 }
 
 impl<'a, C: RowCodec> Table<'a, C> {
     fn whole(backend: &dyn Backend, view: TensorView<'a, C::Stored>) -> Result<Self> {
         ensure(view.rank() > 0, ErrorKind::Shape, || "the table is a scalar, with no rows".into())?;
-        let backing = Backing::Whole(view.packed(backend, 1)?);
+        let backing = Backing::Whole(view.packed(backend, 1)?, None);
         Ok(Self { shape: Shape::from_slice(view.shape()), backing, codec: PhantomData })
     }
 
-    fn sharded(table: &'a Sharded<C::Stored>, shape: &[usize]) -> Self {
+    pub(crate) fn matrix(rows: Rows<'a, C::Stored>) -> Self {
+        let shape = Shape::from_slice(&[rows.count(), rows.width()]);
+        Self { shape, backing: Backing::Whole(Packed::Borrowed(rows), None), codec: PhantomData }
+    }
+
+    fn tensor(backend: &dyn Backend, table: &'a Tensor<C::Stored>) -> Result<Self> {
+        match table.shape() {
+            [] => Self::whole(backend, table.view()),
+            shape => {
+                let backing = Backing::of_tensor(table, shape[0]);
+                Ok(Self { shape: Shape::from_slice(shape), backing, codec: PhantomData })
+            }
+        }
+    }
+
+    /// The first `shape[0]` rows of `table`.
+    pub(super) fn sharded(table: &'a Sharded<C::Stored>, shape: &[usize]) -> Self {
         let backing = match table.shards() {
-            [only] => Backing::Whole(Packed::Borrowed(only.as_rows())),
+            [only] => Backing::of_tensor(only, shape[0]),
             shards => {
                 let width = shards[0].as_rows().width();
                 Backing::Sharded { table, locator: table.locator(), width }
             }
         };
         Self { shape: Shape::from_slice(shape), backing, codec: PhantomData }
+    }
+
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.shape
     }
 
     pub(crate) fn nrows(&self) -> usize {
@@ -92,12 +131,20 @@ impl<'a, C: RowCodec> Table<'a, C> {
         Traffic::new(table, read, written)
     }
 
-    /// Lists the stored rows of `ids`, and says whether all lie inside the table. The others are
-    /// listed as missing.
-    pub(crate) fn find<'s>(&'s self, ids: Indices<'_>, list: &mut RowList<'s, C::Stored>) -> bool {
+    /// Lists the stored rows of `ids`, of which the call has a `total`, and says whether all lie inside
+    /// the table. The others are listed as missing.
+    pub(crate) fn find<'s>(
+        &'s self,
+        ids: Indices<'_>,
+        total: usize,
+        list: &mut RowList<'s, C::Stored>,
+    ) -> bool {
+        let scattered =
+            total < self.nrows() * list.width() / (SCATTERED_BYTES / size_of::<C::Stored>());
         match &self.backing {
-            Backing::Whole(packed) => list.find(packed.rows(), ids),
-            Backing::Sharded { table, .. } => table.find(ids, list),
+            Backing::Whole(_, Some(rows)) if scattered => list.find(*rows, ids),
+            Backing::Whole(packed, _) => list.find(packed.rows(), ids),
+            Backing::Sharded { table, .. } => table.find(ids, self.nrows(), scattered, list),
         }
     }
 
@@ -105,7 +152,7 @@ impl<'a, C: RowCodec> Table<'a, C> {
     #[inline(always)]
     pub(crate) fn row(&self, id: usize) -> &[C::Stored] {
         match self.backing {
-            Backing::Whole(ref packed) => packed.rows().row(id),
+            Backing::Whole(ref packed, _) => packed.rows().row(id),
             Backing::Sharded { table, ref locator, width } => {
                 let at = locator.locate(id);
                 &table.shards()[at.shard].as_slice()[at.row * width..][..width]
@@ -117,16 +164,16 @@ impl<'a, C: RowCodec> Table<'a, C> {
     #[cfg(feature = "search")]
     pub(crate) fn layout(&self) -> (usize, Locator) {
         match self.backing {
-            Backing::Whole(_) => (1, Locator::new(self.nrows(), 1, Default::default())),
+            Backing::Whole(..) => (1, Locator::new(self.nrows(), 1, Default::default())),
             Backing::Sharded { table, locator, .. } => (table.shards().len(), locator),
         }
     }
 
     /// The stored rows of one shard.
     #[cfg(feature = "search")]
-    pub(crate) fn shard(&self, shard: usize) -> tensor_core::kernel::Rows<'_, C::Stored> {
+    pub(crate) fn shard(&self, shard: usize) -> Rows<'_, C::Stored> {
         match &self.backing {
-            Backing::Whole(packed) => packed.rows(),
+            Backing::Whole(packed, _) => packed.rows(),
             Backing::Sharded { table, .. } => table.shards()[shard].as_rows(),
         }
     }
@@ -153,17 +200,21 @@ macro_rules! tables {
 }
 
 tables! {
-    [T: Element] Tensor<T> => T;
     [T: Element] TensorView<'_, T> => T;
+    [T: Element] TensorViewMut<'_, T> => T;
     [A: Nested] [A] => A::Element;
     [A: Nested] Vec<A> => A::Element;
     [A: Nested, const N: usize] [A; N] => A::Element;
 }
 
 tables! {
+    [T: Element] Tensor<T> => PlainCodec<T>, |table, backend| Table::tensor(backend, table);
+    [T: Element] GrowingTable<T> => PlainCodec<T>, |table, _| Ok(Table::sharded(table.pages().shards(), table.shape()));
+    [] Int4Table => Int4Codec, |table, _| Ok(Table::sharded(table.packed(), table.shape()));
     [T: Element] Sharded<T> => PlainCodec<T>, |table, _| Ok(Table::sharded(table, table.shape()));
     [] Int8Table => Int8Codec, |table, _| Ok(Table::sharded(table.packed(), table.shape()));
     [T: Element] DenseOrRagged<T> => PlainCodec<T>, |table, backend| Table::whole(backend, table.try_as_view()?);
     [A: AsTable + ?Sized] &A => A::Codec, |table, backend| (**table).open(backend);
+    [A: AsTable + ?Sized] &mut A => A::Codec, |table, backend| (**table).open(backend);
     [A: AsTable + ?Sized] std::sync::Arc<A> => A::Codec, |table, backend| (**table).open(backend);
 }

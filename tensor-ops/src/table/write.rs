@@ -7,8 +7,7 @@ use crate::address::slots;
 
 /// Updates rows of a table, or fails and changes nothing. If the table holds only the rows that were
 /// named, it also gets the ids as they are numbered there.
-pub(crate) type TableKernel<'a, T> =
-    dyn FnMut(TableMut<'_, T>, Option<Indices<'_>>) -> Result<()> + 'a;
+pub type TableKernel<'a, T> = dyn FnMut(TableMut<'_, T>, Option<Indices<'_>>) -> Result<()> + 'a;
 
 /// What rows can be written to by id.
 pub(crate) trait AsTableMut<T> {

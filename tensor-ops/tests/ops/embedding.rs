@@ -119,6 +119,20 @@ proptest! {
     }
 
     #[test]
+    fn int4_tables_answer_as_their_decoded_values_do(mut draw in draw(), shards in 1..=3usize) {
+        let (width, combiner) = (draw.pick(&[0, 2, 4, 6, 8, 10, 18, 34, 64, 66, 126, 300]), draw.pick(&COMBINERS));
+        let table = draw.tensor(&[9, width], Draw::float);
+        let int4 = Int4Table::quantize(&table).unwrap().reshard(shards, Partition::Div).unwrap();
+        let (decoded, ids) = (int4.dequantize().unwrap(), bags(&mut draw, 9, 100, false));
+        assert!(table.as_slice().iter().zip(decoded.as_slice()).all(|(x, y)| (x - y).abs() < 0.28));
+        let (expected, clipping) = (naive_bags(&decoded, &ids, None, combiner), EmbeddingLookup::new().max_norm(5.0));
+        on_every_backend(|backend| {
+            assert_same_bits(EmbeddingBag::new(combiner).run(backend, &int4, &ids).unwrap().as_slice(), &expected);
+            assert_eq!(clipping.run(backend, &int4, &ids).unwrap(), clipping.run(backend, &decoded, &ids).unwrap());
+        });
+    }
+
+    #[test]
     fn max_norm_scales_long_rows_before_weighting_and_leaves_the_rest(mut draw in draw()) {
         let width = draw.pick(&WIDTHS[1..]);
         let (table, limit) = (draw.tensor(&[9, width], Draw::float), 2.3 * (width as f64).sqrt());

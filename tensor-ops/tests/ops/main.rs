@@ -19,3 +19,4 @@ mod search;
 mod strategies;
 mod text;
 mod top_k;
+mod training;

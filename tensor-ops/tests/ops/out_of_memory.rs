@@ -300,3 +300,19 @@ fn padding_for_huge_pages_wastes_under_an_eighth() {
         assert!((bytes..bytes + bytes / 8).contains(&taken), "{bytes} bytes took {taken}");
     }
 }
+
+#[test]
+fn training_survives() {
+    let (ids, upstream) =
+        (Draw::new(3).indices(&[LEN, 2], LEN), Tensor::full([LEN, 2], 1.0f32).unwrap());
+    let table = || Draw::new(4).tensor(&[LEN, 2], Draw::float);
+    let fixed = table();
+    for bag in [EmbeddingBag::new(Combiner::Mean), EmbeddingBag::new(Combiner::Max).max_norm(1.0)] {
+        survives(|backend| bag.gradient(backend, &fixed, &ids, &upstream));
+        keeps(table, |backend, table| {
+            Adam::new(0.1).state_for(table)?.step_bags(backend, table, &bag, &ids, &upstream)
+        });
+    }
+    let labels = vec![1; LEN];
+    survives(|backend| SoftmaxCrossEntropy::new().run(backend, &fixed, &labels));
+}

@@ -135,6 +135,20 @@ proptest! {
     }
 
     #[test]
+    fn int4_and_growing_tables_are_searched_as_their_values(mut draw in draw(), half in 1..25usize, count in 1..7usize) {
+        let (table, queries) = (draw.tensor(&[40, 2 * half], Draw::float), draw.tensor(&[count, 2 * half], Draw::float));
+        let (int4, metric) = (Int4Table::quantize(&table).unwrap().reshard(3, Partition::Mod).unwrap(), draw.pick(&METRICS));
+        let mut growing = GrowingTable::from_rows(table, Initializer::uniform(0.0, 4.0)).unwrap();
+        growing.grow(43).unwrap();
+        let expected = [int4.dequantize(), growing.to_tensor()].map(|table| naive_search((&table.unwrap(), &queries), (metric, 9), |_, _| true));
+        let search = Search::new(9).metric(metric);
+        on_every_backend(|backend| {
+            assert_hits(search.run(backend, &int4, &queries), &expected[0]);
+            assert_hits(search.run(backend, &growing, &queries), &expected[1]);
+        });
+    }
+
+    #[test]
     fn searches_of_partitions_merge_into_the_search_of_the_whole(mut draw in draw(), k in 0..9usize) {
         let ((table, queries), metric) = (table_and_queries(&mut draw), draw.pick(&METRICS));
         let (search, cut) = (Search::new(k).metric(metric), draw.below(table.shape()[0] + 1));

@@ -24,6 +24,8 @@ pub enum Kind {
     Strings,
     /// [`RaggedStrings`](crate::RaggedStrings).
     RaggedStrings,
+    /// An [`Int4Table`](crate::Int4Table).
+    Int4,
 }
 
 impl Kind {
@@ -42,6 +44,7 @@ impl Kind {
             Self::Ragged => "ragged",
             Self::Sharded => "sharded",
             Self::Int8 => "int8",
+            Self::Int4 => "int4",
             Self::Strings => "strings",
             Self::RaggedStrings => "ragged strings",
         }
@@ -134,7 +137,7 @@ impl Entry {
         self.kind
     }
 
-    /// The type of the stored elements, which for an int8 table and for strings is `u8`.
+    /// The type of the stored elements, which for a quantized table and for strings is `u8`.
     pub fn dtype(&self) -> DType {
         self.dtype
     }
@@ -151,12 +154,12 @@ impl Entry {
         rows.into_iter().chain(std::iter::repeat_n(None, self.ragged_dims())).chain(inner).collect()
     }
 
-    /// The number of shards, if it is a sharded or an int8 table.
+    /// The number of shards, if it is a sharded or a quantized table.
     pub fn shard_count(&self) -> Option<usize> {
         self.sharding.map(|(shards, _)| shards)
     }
 
-    /// How ids are dealt to the shards, if it is a sharded or an int8 table.
+    /// How ids are dealt to the shards, if it is a sharded or a quantized table.
     pub fn partition(&self) -> Option<Partition> {
         self.sharding.map(|(_, partition)| partition)
     }

@@ -1,15 +1,15 @@
 //! The types that a file can be read as.
 
 use tensor_core::{AnySharded, AnyTensor, DType, Element, Error, ErrorKind, Int8Table, Result};
-use tensor_core::{Sharded, Tensor};
+use tensor_core::{Int4Table, Sharded, Tensor};
 use tensor_ragged::{AnyRagged, RaggedStrings, RaggedTensor, StringTensor};
 
 use super::entry::Kind;
 use super::stored::Stored;
 
 /// What a file can be read as: a [`Tensor`], a [`RaggedTensor`], a [`Sharded`] table, their kin of
-/// any element type ([`AnyTensor`], [`AnyRagged`], [`AnySharded`]), an [`Int8Table`], a
-/// [`StringTensor`], [`RaggedStrings`], or [`Stored`] for whatever is there. Sealed.
+/// any element type ([`AnyTensor`], [`AnyRagged`], [`AnySharded`]), an [`Int8Table`], an
+/// [`Int4Table`], a [`StringTensor`], [`RaggedStrings`], or [`Stored`] for whatever is there. Sealed.
 pub trait Loadable: FromStored {}
 
 impl<L: FromStored> Loadable for L {}
@@ -61,6 +61,7 @@ loadable! {
     Ragged: AnyRagged, RaggedTensor<T>;
     Sharded: AnySharded, Sharded<T>;
     Int8: Int8Table;
+    Int4: Int4Table;
     Strings: StringTensor;
     RaggedStrings: RaggedStrings;
 }
@@ -72,6 +73,7 @@ impl Kind {
             Self::Ragged => "a `RaggedTensor`",
             Self::Sharded => "a `Sharded`",
             Self::Int8 => "an `Int8Table`",
+            Self::Int4 => "an `Int4Table`",
             Self::Strings => "a `StringTensor`",
             Self::RaggedStrings => "`RaggedStrings`",
         };

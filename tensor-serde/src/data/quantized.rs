@@ -2,7 +2,9 @@
 //! depends on how a row is encoded is here.
 
 use tensor_core::kernel::{RowFormat, ensure};
-use tensor_core::{AnySharded, AnyTensor, Backend, Error, ErrorKind, Int8Table, Partition, Result};
+use tensor_core::{
+    AnySharded, AnyTensor, Backend, Error, ErrorKind, Int4Table, Int8Table, Partition, Result,
+};
 
 use super::entry::{Entry, Kind};
 use super::loadable::Loadable;
@@ -17,6 +19,7 @@ impl Kind {
     pub(crate) fn row_format(self) -> RowFormat {
         match self {
             Self::Int8 => RowFormat::Int8,
+            Self::Int4 => RowFormat::Int4,
             _ => RowFormat::Plain,
         }
     }
@@ -39,6 +42,7 @@ impl Stored {
     pub fn decode(self, backend: &dyn Backend) -> Result<Self> {
         match self {
             Self::Int8(table) => table.dequantize_on(backend).map(Self::from),
+            Self::Int4(table) => table.dequantize_on(backend).map(Self::from),
             plain => Ok(plain),
         }
     }
@@ -48,6 +52,7 @@ impl Stored {
         match format {
             RowFormat::Plain => Ok(Self::Sharded(stored)),
             RowFormat::Int8 => Int8Table::from_packed_shards(stored.downcast()?).map(Self::Int8),
+            RowFormat::Int4 => Int4Table::from_packed_shards(stored.downcast()?).map(Self::Int4),
         }
     }
 }
@@ -81,6 +86,7 @@ impl Stored {
         match self {
             Self::Dense(rows) => Ok(rows),
             Self::Int8(table) => Ok(table.packed().shards()[0].clone().into()),
+            Self::Int4(table) => Ok(table.packed().shards()[0].clone().into()),
             other => {
                 Err(Error::new(ErrorKind::Type, format!("it is {}, not a table", other.kind())))
             }

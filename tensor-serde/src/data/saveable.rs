@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::{as_bytes, check_rank, join_shapes, lists};
 use tensor_core::{AnySharded, AnyTensor, Backend, Element, Int8Table, Partition, Result};
-use tensor_core::{Sharded, Tensor, TensorView};
+use tensor_core::{GrowingTable, Int4Table, Sharded, Tensor, TensorView};
 use tensor_ragged::kernel::Splits;
 use tensor_ragged::{AnyRagged, DenseOrRagged, RaggedTensor, RaggedView};
 
@@ -12,14 +12,16 @@ use super::stored::Stored;
 
 /// What can be written to a file: all that is [`Loadable`](crate::Loadable), a [`TensorView`], a
 /// [`RaggedView`], a [`DenseOrRagged`], [`DenseOrRaggedStrings`](crate::DenseOrRaggedStrings), a
-/// slice, a `Vec` or an array of numbers, or a reference to any of them. Sealed.
+/// [`GrowingTable`], which loads as a tensor, a slice, a `Vec` or an array of numbers, or a reference
+/// to any of them. Sealed.
 ///
 /// Only a strided view is copied first.
 pub trait Saveable: Lend {}
 
 impl<S: Lend + ?Sized> Saveable for S {}
 
-/// A borrowed tensor of any kind: its description, without a name, and the rows of each shard.
+/// A borrowed tensor of any kind: its description, without a name, and the rows of each shard. A dense
+/// tensor may come in several pieces too, which follow each other.
 pub struct Lent<'a> {
     pub entry: Entry,
     pub shards: Vec<Slab<'a>>,
@@ -45,6 +47,11 @@ impl<'a> Lent<'a> {
         let sharding = Some((shards.len(), partition));
         let entry = Entry { kind, sharding, ..Entry::new("", shards[0].dtype, shape, 0) };
         Ok(Self { entry, shards })
+    }
+
+    /// Whether it is a dense tensor, or a sole shard, in several pieces.
+    pub(crate) fn is_paged(&self) -> bool {
+        self.shards.len() > self.entry.shard_count().unwrap_or(1)
     }
 
     pub(crate) fn named(mut self, name: &str) -> Self {
@@ -181,6 +188,25 @@ impl Lend for Int8Table {
     }
 }
 
+impl Lend for Int4Table {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
+        table(Kind::Int4, self.packed())
+    }
+}
+
+impl<T: Element> Lend for GrowingTable<T> {
+    fn lend<'a>(&'a self, _: &dyn Backend, _: Spare<'a>) -> Result<Lent<'a>> {
+        let pages = self.pages().iter().map(|rows| {
+            let shape = join_shapes(&[&[rows.count()], &self.shape()[1..]]);
+            typed(rows.as_slice().expect("a page has no gaps"), &shape)
+        });
+        Ok(Lent {
+            entry: Entry::new("", T::DTYPE, self.shape(), 0),
+            shards: lists::collect(pages)?,
+        })
+    }
+}
+
 impl Lend for Stored {
     fn lend<'a>(&'a self, backend: &dyn Backend, copy: Spare<'a>) -> Result<Lent<'a>> {
         match self {
@@ -188,6 +214,7 @@ impl Lend for Stored {
             Self::Ragged(tensor) => tensor.lend(backend, copy),
             Self::Sharded(table) => table.lend(backend, copy),
             Self::Int8(table) => table.lend(backend, copy),
+            Self::Int4(table) => table.lend(backend, copy),
             Self::Strings(strings) => strings.lend(backend, copy),
             Self::RaggedStrings(strings) => strings.lend(backend, copy),
         }

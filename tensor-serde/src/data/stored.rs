@@ -1,6 +1,8 @@
 //! A tensor of any kind and element type.
 
-use tensor_core::{AnySharded, AnyTensor, Element, Int8Table, Result, Sharded, Tensor, with_dtype};
+use tensor_core::{
+    AnySharded, AnyTensor, Element, Int4Table, Int8Table, Result, Sharded, Tensor, with_dtype,
+};
 use tensor_ragged::{AnyRagged, RaggedStrings, RaggedTensor, StringTensor};
 
 use super::array::Array;
@@ -31,6 +33,8 @@ pub enum Stored {
     Strings(StringTensor),
     /// A ragged tensor of strings.
     RaggedStrings(RaggedStrings),
+    /// A table quantized to 4 bits.
+    Int4(Int4Table),
 }
 
 impl Stored {
@@ -41,6 +45,7 @@ impl Stored {
             Self::Ragged(_) => Kind::Ragged,
             Self::Sharded(_) => Kind::Sharded,
             Self::Int8(_) => Kind::Int8,
+            Self::Int4(_) => Kind::Int4,
             Self::Strings(_) => Kind::Strings,
             Self::RaggedStrings(_) => Kind::RaggedStrings,
         }
@@ -53,6 +58,7 @@ impl Stored {
             Self::Ragged(tensor) => tensor.nrows(),
             Self::Sharded(table) => table.shape()[0],
             Self::Int8(table) => table.shape()[0],
+            Self::Int4(table) => table.shape()[0],
             Self::Strings(strings) => strings.shape().first().copied().unwrap_or(1),
             Self::RaggedStrings(strings) => strings.nrows(),
         }
@@ -101,6 +107,7 @@ conversions! {
     Ragged: AnyRagged, RaggedTensor<T>;
     Sharded: AnySharded, Sharded<T>;
     Int8: Int8Table;
+    Int4: Int4Table;
     Strings: StringTensor;
     RaggedStrings: RaggedStrings;
 }

@@ -57,9 +57,10 @@ pub(crate) trait Sink {
     fn append_whole(&mut self, backend: &dyn Backend, tensor: &Lent<'_>) -> Result<()> {
         let Lent { entry, shards } = tensor;
         self.begin(std::slice::from_ref(entry))?;
-        if let [only] = shards.as_slice() {
-            self.append(backend, shards)?;
-            return self.end(backend, &[Written { entry: entry.clone(), items: only.shape[0] }]);
+        if shards.len() == 1 || tensor.is_paged() {
+            shards.chunks(1).try_for_each(|piece| self.append(backend, piece))?;
+            let items = shards.iter().map(|piece| piece.shape[0]).sum();
+            return self.end(backend, &[Written { entry: entry.clone(), items }]);
         }
         let (locator, width) = (entry.locator(), entry.item_bytes());
         let step = CHUNK_BYTES.checked_div(width).map_or(usize::MAX, |rows| rows.max(1));

@@ -50,9 +50,20 @@ impl Input<'static> {
     pub unsafe fn map(path: &Path) -> Result<Self> {
         let (file, _) = open_seekable(path)?;
         // SAFETY: the caller promises that the file stays as it is.
-        let mapping = unsafe { memmap2::Mmap::map(&file) }.cannot("map the file")?;
+        let map = || unsafe { memmap2::Mmap::map(&file) }.cannot("map the file");
+        let mapping = map()?;
         let len = mapping.len();
-        Tensor::from_owner(mapping, [len]).map(Self::Mapped)
+        let bytes = Tensor::from_owner(mapping, [len])?;
+        // Advice holds for a whole mapping, and scans need the system to read ahead. So lookups of a few
+        // rows get a mapping of their own, where a fault reads one page. Both share the page cache.
+        #[cfg(unix)]
+        if let Ok(twin) = map()
+            && twin.len() == len
+            && twin.advise(memmap2::Advice::Random).is_ok()
+        {
+            return bytes.with_twin(Tensor::from_owner(twin, [len])?).map(Self::Mapped);
+        }
+        Ok(Self::Mapped(bytes))
     }
 }
 

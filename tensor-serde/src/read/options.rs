@@ -50,13 +50,13 @@ impl Load {
     /// Only these rows, which must exist. A range that runs the wrong way is empty.
     ///
     /// Those of a sharded table come as a dense tensor, in the order of their ids, and those of an
-    /// int8 table as an int8 table of one shard.
+    /// quantized table as such a table of one shard.
     pub fn rows(mut self, rows: impl RangeBounds<usize>) -> Self {
         self.rows = Some((rows.start_bound().cloned(), rows.end_bound().cloned()));
         self
     }
 
-    /// Only this shard of a table: a dense tensor, or an int8 table of one shard.
+    /// Only this shard of a table: a dense tensor, or a quantized table of one shard.
     /// [`rows`](Self::rows) then counts within it.
     pub fn shard(mut self, shard: usize) -> Self {
         self.shard = Some(shard);

@@ -3,10 +3,14 @@
 use tensor_core::kernel::{element_count, ensure};
 use tensor_core::{ErrorKind, Result};
 
-use crate::data::{Entry, Lent};
+use crate::data::Lent;
 use crate::formats::Written;
 
-pub(super) fn check_appendable(entry: &Entry) -> Result<()> {
+pub(super) fn check_appendable(rows: &Lent<'_>) -> Result<()> {
+    let entry = &rows.entry;
+    ensure(!rows.is_paged(), ErrorKind::Type, || {
+        "a growing table is added whole, not appended".into()
+    })?;
     ensure(!entry.scalar && entry.sharding.is_none(), ErrorKind::Type, || {
         format!("only dense or ragged rows can be appended, not {entry}")
     })
@@ -15,8 +19,8 @@ pub(super) fn check_appendable(entry: &Entry) -> Result<()> {
 pub(super) fn check_batch(columns: &[Lent<'_>]) -> Result<()> {
     ensure(!columns.is_empty(), ErrorKind::InvalidArgument, || "a batch needs a column".into())?;
     let first = &columns[0].entry;
-    columns.iter().try_for_each(|Lent { entry, .. }| {
-        check_appendable(entry)?;
+    columns.iter().try_for_each(|column @ Lent { entry, .. }| {
+        check_appendable(column)?;
         ensure(entry.rows == first.rows, ErrorKind::Shape, || {
             format!(
                 "`{}` has {} rows, but `{}` has {}",

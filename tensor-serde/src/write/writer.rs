@@ -180,8 +180,8 @@ impl<'a> Writer<'a> {
     /// As for [`append`](Self::append).
     pub fn append_row(&mut self, name: &str, row: impl Saveable) -> Result<()> {
         self.with_parts("append_row", &[(name, &row)], |writer, mut row| {
+            check_appendable(&row[0])?;
             let Lent { entry, mut shards } = row.remove(0);
-            check_appendable(&entry)?;
             let splits = [0, entry.rows as i64];
             let mut row: Slab<'_> = shards.remove(0);
             row.levels.insert(0, Splits::trusted(&splits));

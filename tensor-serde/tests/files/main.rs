@@ -28,5 +28,6 @@ mod samples;
 mod streaming;
 mod strings;
 mod table_folders;
+mod training;
 #[cfg(feature = "vectors")]
 mod vectors;

@@ -1,14 +1,14 @@
 //! Lookups and bags in sharded and quantized tables.
 
 use tensor_ops::{
-    AsTable, Backend, Combiner, Element, EmbeddingBag, EmbeddingLookup, Index, Int8Table, Number,
-    RaggedTensor, Tensor,
+    AsTable, Backend, Combiner, Element, EmbeddingBag, EmbeddingLookup, Index, Int4Table,
+    Int8Table, Number, RaggedTensor, Tensor,
 };
 
 use super::typed::{Outputs, one, with_type};
 use crate::args::Args;
 
-const COMBINERS: &[(&str, Combiner)] = &[
+pub const COMBINERS: &[(&str, Combiner)] = &[
     ("sum", Combiner::Sum),
     ("mean", Combiner::Mean),
     ("sqrtn", Combiner::SqrtN),
@@ -33,6 +33,15 @@ pub fn int8_lookup<I: Index>(backend: &dyn Backend, args: &Args<'_>) -> Outputs 
 
 pub fn int8_bag<I: Index>(backend: &dyn Backend, args: &Args<'_>) -> Outputs {
     pool::<I>(backend, args, &Int8Table::from_packed(args.get("packed")?)?, Combiner::Sum)
+}
+
+pub fn quantize_int4(backend: &dyn Backend, args: &Args<'_>) -> Outputs {
+    one(Int4Table::quantize_on(backend, args.get::<Tensor<f32>>("table")?)?.packed().join()?)
+}
+
+pub fn embedding_bag_int4<I: Index>(backend: &dyn Backend, args: &Args<'_>) -> Outputs {
+    let table = Int4Table::from_packed(args.get("packed")?)?;
+    pool::<I>(backend, args, &table, args.choice("combiner", COMBINERS)?)
 }
 
 fn look_up<I: Index>(backend: &dyn Backend, args: &Args<'_>, table: impl AsTable) -> Outputs {

@@ -11,6 +11,7 @@ mod scatter;
 mod search;
 mod selection;
 mod strings;
+mod training;
 mod typed;
 
 use tensor_ops::Backend;
@@ -82,6 +83,13 @@ pub fn find(name: &str, args: &Args<'_>) -> Option<(Operation, Precision)> {
         "int8_quantize" => (embedding::int8_quantize, Exact),
         "int8_lookup" => (typed!(embedding::int8_lookup, "ids": indices), Rounded),
         "int8_bag" => (typed!(embedding::int8_bag, "ids": indices), Rounded),
+        "quantize_int4" => (embedding::quantize_int4, Exact),
+        "embedding_bag_int4" => (typed!(embedding::embedding_bag_int4, "ids": indices), Rounded),
+        "embedding_bag_backward" => (typed!(training::bag_backward, "ids": indices), Rounded),
+        "embedding_lookup_backward" => {
+            (typed!(training::lookup_backward, "grad": floats, "ids": indices), Rounded)
+        }
+        "optimizer_steps" => (training::optimizer_steps, Rounded),
         "binary" => (typed!(dense::binary, "a": numbers), Rounded),
         "compare" => (typed!(dense::compare, "a": elements), Exact),
         "reduce" if is_mean => (typed!(dense::mean, "x": floats), Rounded),

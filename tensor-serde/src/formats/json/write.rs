@@ -31,7 +31,7 @@ const TASKS_PER_THREAD: usize = 8;
 ///
 /// # Errors
 ///
-/// If `out` fails, or `rows` is an int8 table.
+/// If `out` fails, or `rows` is a quantized table.
 #[expect(clippy::disallowed_methods)]
 pub fn write_json_lines(mut out: impl Write, rows: impl Saveable) -> Result<()> {
     operation("write_json_lines", || {

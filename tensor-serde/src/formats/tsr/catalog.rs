@@ -13,7 +13,8 @@ use crate::io::{corrupt, unsupported};
 const PARTITION: &str = "partition";
 const PARTITIONS: [(Partition, &str); 2] = [(Partition::Mod, "mod"), (Partition::Div, "div")];
 /// Ragged strings are `strings` too, and have more sections.
-const KINDS: [Kind; 5] = [Kind::Dense, Kind::Ragged, Kind::Sharded, Kind::Int8, Kind::Strings];
+const KINDS: [Kind; 6] =
+    [Kind::Dense, Kind::Ragged, Kind::Sharded, Kind::Int8, Kind::Int4, Kind::Strings];
 pub const SPLIT_BYTES: usize = size_of::<i64>();
 
 /// Where an entry's bytes are.

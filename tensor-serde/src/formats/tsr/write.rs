@@ -173,7 +173,11 @@ impl<M: Medium> Sink for TsrSink<M> {
         Ok(())
     }
 
-    fn whole(&mut self, backend: &dyn Backend, Lent { entry, shards }: &Lent<'_>) -> Result<()> {
+    fn whole(&mut self, backend: &dyn Backend, tensor: &Lent<'_>) -> Result<()> {
+        if tensor.is_paged() {
+            return self.append_whole(backend, tensor);
+        }
+        let Lent { entry, shards } = tensor;
         shards.iter().try_for_each(|shard| self.write_section(backend, shard.bytes))?;
         let mut levels = shards[0].levels.clone();
         let mut items = shards.iter().map(|shard| shard.shape[0]).sum();
