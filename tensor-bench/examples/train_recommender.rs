@@ -117,7 +117,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
             held.iter().filter(|item| offers.contains(item)).count()
         };
         let found: usize = held.rows().zip(offers.ids.rows()).map(found).sum();
-        tensor_ops::Result::Ok(found as f64 / held.as_slice().len() as f64)
+        tensor_ops::Result::<f64>::Ok(found as f64 / held.as_slice().len() as f64)
     };
     println!(
         "popular {:.4}",
