@@ -30,19 +30,22 @@
 //! | Compute on dense tensors | [`add`], [`sum`], [`softmax`], [`matmul`], [`concat()`] and their kin |
 //! | Compute on ragged tensors | [`mod@ragged`] |
 //! | Define a computation once and feed it often | [`graph`] |
+//! | Spread a table over several machines | [`cluster`] |
 //!
 //! Arguments are borrowed, and may be tensors, views, slices, arrays or scalars: see [`AsView`].
 //! [`TensorView::from_slice`] gives your own slice a shape, and `run_into` writes to your own memory.
 //! Bad input is an [`Error`] that says what and where, and a failed scatter changes nothing.
 #![warn(clippy::disallowed_methods)]
-// The table above names what the default features add.
+// The table above names what the features add.
 #![cfg_attr(
-    not(all(feature = "matmul", feature = "graph")),
+    not(all(feature = "matmul", feature = "graph", feature = "cluster")),
     allow(rustdoc::broken_intra_doc_links)
 )]
 
 mod address;
 mod batch;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 mod crew;
 mod dense;
 mod embedding;

@@ -71,7 +71,7 @@ pub fn embedding_bag<A: AsTable<Element: Number>>(
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct EmbeddingBag<'a> {
-    combiner: Combiner,
+    pub(super) combiner: Combiner,
     pub(crate) rules: Rules,
     weights: Option<Weights<'a>>,
 }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `lookup`, `bag`, `combiner`, `rules`, `weights` | What users call |
 //! | `ids` | Turns ids into rows, by the rules |
+//! | `remote` | The same ahead of a call, for rows that are on other ranks |
 //! | `plan` | What is known of a call for bags without the table's type |
 //! | `pool` | One task's bags, a sheet of ids at a time |
 //! | `tile`, `step` | The loop that adds up rows, and what it does with each |
@@ -22,6 +23,8 @@ mod many;
 pub(crate) mod parts;
 mod plan;
 mod pool;
+#[cfg(feature = "cluster")]
+mod remote;
 mod rules;
 mod step;
 mod sums;
@@ -32,5 +35,7 @@ pub use bag::{EmbeddingBag, embedding_bag};
 pub use combiner::Combiner;
 pub use lookup::{EmbeddingLookup, embedding_lookup};
 pub use many::EmbeddingBags;
+#[cfg(feature = "cluster")]
+pub(crate) use remote::RowReader;
 pub use rules::OutOfRange;
 pub(crate) use sums::RowSums;

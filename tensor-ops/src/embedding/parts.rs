@@ -123,8 +123,20 @@ impl Layout {
 
 type Task<'a, P> = dyn Fn(&dyn Backend, usize, &mut P) -> Result<()> + Sync + 'a;
 
-fn blame(part: usize, error: Error) -> Error {
+pub(crate) fn blame(part: usize, error: Error) -> Error {
     error.context(format_args!("part {part}"))
+}
+
+/// A part's ids, with an axis for the bags.
+pub(crate) fn by_example<I: Index>(mut ids: Batch<'_, I>) -> Result<Batch<'_, I>> {
+    if ids.levels.is_empty() && ids.flat.rank() == 1 {
+        ids.flat = ids.flat.unsqueeze(1)?;
+    }
+    let rank = ids.flat.rank() + ids.levels.len();
+    ensure(rank == 2, ErrorKind::Shape, || {
+        format!("the ids have rank {rank}, but must be a bag or an id for each example")
+    })?;
+    Ok(ids)
 }
 
 /// One part, without its types.
@@ -148,21 +160,8 @@ pub(crate) struct Feature<'a, A, B> {
 }
 
 impl<A: AsTable<Element: Float<Wide = f32>>, B: AsBatch<Element: Index>> Feature<'_, A, B> {
-    /// The ids, with an axis for the bags.
-    fn bags(&self) -> Result<Batch<'_, B::Element>> {
-        let mut ids = self.ids.as_batch();
-        if ids.levels.is_empty() && ids.flat.rank() == 1 {
-            ids.flat = ids.flat.unsqueeze(1)?;
-        }
-        let rank = ids.flat.rank() + ids.levels.len();
-        ensure(rank == 2, ErrorKind::Shape, || {
-            format!("the ids have rank {rank}, but must be a bag or an id for each example")
-        })?;
-        Ok(ids)
-    }
-
     pub(crate) fn extent(&self) -> Result<Extent> {
-        let (table, ids) = (self.table.open(&Sequential)?, self.bags()?);
+        let (table, ids) = (self.table.open(&Sequential)?, by_example(self.ids.as_batch())?);
         let (examples, width) =
             (LastAxis::of(ids.flat.shape(), &ids.levels).lead[0], table.width());
         let written = examples.saturating_mul(width).saturating_mul(2 * size_of::<f32>());
@@ -176,7 +175,9 @@ impl<A: AsTable<Element: Float<Wide = f32>>, B: AsBatch<Element: Index>> Feature
         upstream: Rows<'u, f32>,
     ) -> Result<(RowSums<'u, f32>, Shape)> {
         let upstream = Packed::Borrowed(upstream);
-        self.bag.open(backend, &self.table, self.bags()?, |call| call.sums(backend, upstream))
+        self.bag.open(backend, &self.table, by_example(self.ids.as_batch())?, |call| {
+            call.sums(backend, upstream)
+        })
     }
 }
 
@@ -190,7 +191,7 @@ where
     }
 
     fn pool(&self, backend: &dyn Backend, out: RowsMut<'_, f32>) -> Result<()> {
-        self.bag.open(backend, &self.table, self.bags()?, |call| {
+        self.bag.open(backend, &self.table, by_example(self.ids.as_batch())?, |call| {
             call.with_plan(|plan| pool::run(backend, plan, call.table, out))
         })
     }

@@ -23,7 +23,7 @@ pub enum OutOfRange {
 pub(crate) struct Rules {
     pub(super) max_norm: Option<f64>,
     pub(super) out_of_range: OutOfRange,
-    skip_id: Option<i128>,
+    pub(super) skip_id: Option<i128>,
 }
 
 impl Rules {

@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{
-    Buffer, Cell, Groups, Indices, Packed, PlainCodec, Real, Rows, RowsMut, cast, copy, join_shapes,
+    Buffer, Cell, Groups, Indices, Packed, PlainCodec, Real, Rows, RowsMut, cast, copy, ensure,
+    join_shapes,
 };
 use tensor_core::{Backend, Error, ErrorKind, Result, SparseRows, Tensor, vectorize};
 use tensor_ragged::kernel::Splits;
@@ -90,6 +91,20 @@ impl<'a, W: Real> RowSums<'a, W> {
         )
     }
 
+    /// From a `gradient`, if it fits a table of this `shape`.
+    pub(crate) fn of_gradient(
+        backend: &dyn Backend,
+        gradient: &'a SparseRows<W>,
+        shape: &[usize],
+    ) -> Result<Self> {
+        let (given, due) = (&gradient.rows().shape()[1..], &shape[1..]);
+        ensure(given == due, ErrorKind::Shape, || {
+            format!("the gradient's rows have shape {given:?}, but the table's have {due:?}")
+        })?;
+        let rows = Packed::Borrowed(gradient.rows().as_rows());
+        Self::of_rows(backend, gradient.ids().as_slice(), rows, shape[0])
+    }
+
     /// From a row for each id of a table.
     pub(crate) fn of_all(rows: Packed<'a, W>) -> Result<Self> {
         let mut ids = Buffer::scratch(rows.rows().count())?;
@@ -163,7 +178,12 @@ impl<'a, W: Real> RowSums<'a, W> {
     }
 
     /// Fails unless every sum is finite. They are computed for this only if a term is huge or not finite.
-    pub(crate) fn check_finite(&self, backend: &dyn Backend) -> Result<()> {
+    /// The error calls row `n` by the id `first + n * step`.
+    pub(crate) fn check_finite(
+        &self,
+        backend: &dyn Backend,
+        [first, step]: [usize; 2],
+    ) -> Result<()> {
         let (rows, width) = (self.rows.rows(), self.width());
         let parts = Parts::even(backend, rows.count(), width * size_of::<W>());
         let harmless = work::map(backend, parts.ranges(), |own| all_harmless(rows.range(own)));
@@ -179,7 +199,8 @@ impl<'a, W: Real> RowSums<'a, W> {
                     culprit = culprit.or(column.map(|column| (id, column, sum[column])));
                 }
             });
-            culprit.map_or(Ok(()), |(id, column, value)| {
+            culprit.map_or(Ok(()), |(row, column, value)| {
+                let id = first + row * step;
                 let message = format!("the gradient of row {id} is {value} in column {column}");
                 Err(Error::new(ErrorKind::InvalidArgument, message))
             })

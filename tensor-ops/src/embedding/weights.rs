@@ -99,7 +99,8 @@ fn flatten<'a, T: Element, W: Element>(
     view: &TensorView<'a, T>,
     ids_shape: &[usize],
 ) -> Result<Contiguous<'a, W>> {
-    let matching = view.shape() == ids_shape || view.shape() == [ids_shape.iter().product()];
+    let matching =
+        view.shape() == ids_shape || view.shape() == [ids_shape.iter().product::<usize>()];
     ensure(matching, ErrorKind::Shape, || {
         format!("the weights have shape {:?}, but the ids {ids_shape:?}", view.shape())
     })?;

@@ -20,3 +20,5 @@ pub use cross_entropy::{Loss, SoftmaxCrossEntropy, softmax_cross_entropy};
 pub use many::EmbeddingSteps;
 pub use optimizer::Optimizer;
 pub use options::{Adagrad, Adam, RowwiseAdagrad, Sgd};
+#[cfg(feature = "cluster")]
+pub(crate) use step::Step;

@@ -1,6 +1,6 @@
 //! An optimizer with its state for one table.
 
-use tensor_core::kernel::{Indices, Packed, Real, Shape, ensure, operation};
+use tensor_core::kernel::{Indices, Real, Shape, ensure, operation};
 use tensor_core::{
     Backend, Element, ErrorKind, Float, GrowingTable, Index, Initializer, Result, Sequential,
     SparseRows, Tensor,
@@ -191,16 +191,24 @@ impl<W: Real> Optimizer<W> {
         table: &P,
         gradient: &'a SparseRows<W>,
     ) -> Result<RowSums<'a, W>> {
-        let (shape, given) = (table.table_shape(), &gradient.rows().shape()[1..]);
+        let shape = table.table_shape();
         self.check_table(&shape, P::GROWS)?;
-        ensure(given == &shape[1..], ErrorKind::Shape, || {
-            format!(
-                "the gradient's rows have shape {given:?}, but the table's have {:?}",
-                &shape[1..]
-            )
-        })?;
-        let rows = Packed::Borrowed(gradient.rows().as_rows());
-        RowSums::of_rows(backend, gradient.ids().as_slice(), rows, shape[0])
+        RowSums::of_gradient(backend, gradient, &shape)
+    }
+
+    /// Its options and its progress, on which the ranks that share a table must agree.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn describe(&self) -> String {
+        let Settings { method, learning_rate, eps, betas, initial_accumulator, seed } =
+            self.settings;
+        let rare = (eps, betas, initial_accumulator, seed);
+        format!("{} of {method:?} at {learning_rate} with {rare:?}", self.steps.saturating_add(1))
+    }
+
+    /// One with the same options that goes on from another's `state` and `steps`.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn resumed(&self, shape: &[usize], state: Tensor<W>, steps: u64) -> Result<Self> {
+        Self::start(&self.settings, shape, false, Some((state, steps)))
     }
 
     fn take<P: Trainable<Element: Float<Wide = W>> + ?Sized>(

@@ -78,7 +78,7 @@ impl<'a, W: Real> Step<'a, W> {
         numbering: [usize; 2],
         state_width: usize,
     ) -> Result<Self> {
-        sums.check_finite(backend)?;
+        sums.check_finite(backend, numbering)?;
         let bytes = (sums.width() + state_width).saturating_mul(size_of::<W>());
         let parts = sums.parts(backend, bytes.saturating_add(RANDOM_ACCESS).saturating_mul(2));
         let memory = Buffer::scratch(parts.count().saturating_mul(Self::memory_each(&sums)))?;

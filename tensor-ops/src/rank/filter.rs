@@ -80,6 +80,13 @@ impl<'a> Filter<'a> {
         self
     }
 
+    /// A filter of only its exclusions, and one of only its masks.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn split(&self) -> (Self, Self) {
+        let Self { exclusions, masks } = self.clone();
+        (Self { exclusions, ..Self::new() }, Self { masks, ..Self::new() })
+    }
+
     pub(crate) fn check(
         &self,
         backend: &dyn Backend,

@@ -176,6 +176,18 @@ impl ScatterRows {
         })
     }
 
+    /// Fails as a scatter into a table of this shape would.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn check_only<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        shape: &[usize],
+        index: &TensorView<'_, I>,
+        src: &TensorView<'_, T>,
+    ) -> Result<()> {
+        self.check(backend, shape, index, src).map(drop)
+    }
+
     fn check<'a, T: Element, I: Index>(
         &self,
         backend: &dyn Backend,

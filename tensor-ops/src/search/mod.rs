@@ -28,4 +28,6 @@ mod shortlist;
 
 pub use leaders::Hits;
 pub use metric::Metric;
+#[cfg(feature = "cluster")]
+pub(crate) use options::Queries;
 pub use options::{Score, Search, score, search};

@@ -8,7 +8,6 @@ use tensor_ragged::{MaybeRagged, RaggedTensor, RaggedView};
 
 use super::among::Among;
 use super::candidates::Candidates;
-use super::items::Items;
 use super::leaders::{Hits, Leaders};
 use super::metric::Metric;
 use super::scan::scan;
@@ -88,8 +87,8 @@ pub fn score<I: Index>(
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Search {
-    k: usize,
-    metric: Metric,
+    pub(crate) k: usize,
+    pub(crate) metric: Metric,
 }
 
 impl Search {
@@ -131,7 +130,7 @@ impl Search {
     ) -> Result<Hits> {
         operation("search", || {
             let table = &table.open(backend)?;
-            let queries = Queries::new(backend, &queries.try_as_view()?, table)?;
+            let queries = Queries::new(backend, &queries.try_as_view()?, table.row_shape())?;
             let filter = &filter.check(backend, queries.count, table.nrows())?;
 
             let leaders =
@@ -173,7 +172,7 @@ impl Search {
         operation("search", || {
             let (table, lists) = (&table.open(backend)?, candidates.open_rows(backend)?);
             let lists = lists.view();
-            let queries = Queries::new(backend, &queries.try_as_view()?, table)?;
+            let queries = Queries::new(backend, &queries.try_as_view()?, table.row_shape())?;
             let packed = PackedIndices::new(backend, &lists.flat_values())?;
             let candidates =
                 Candidates::new(backend, (&lists, &packed), queries.count, table.nrows())?;
@@ -276,7 +275,7 @@ impl Score {
         out: &mut [f32],
     ) -> Result<()> {
         let table = table.open(backend)?;
-        let queries = Queries::new(backend, &queries.try_as_view()?, &table)?;
+        let queries = Queries::new(backend, &queries.try_as_view()?, table.row_shape())?;
         let packed = PackedIndices::new(backend, &lists.flat_values())?;
         let candidates = Candidates::new(backend, (lists, &packed), queries.count, table.nrows())?;
         candidates.score(backend, (&table, queries.rows()), self.metric, out)
@@ -284,19 +283,18 @@ impl Score {
 }
 
 /// Queries that fit their table.
-struct Queries<'a> {
-    values: Contiguous<'a, f32>,
-    count: usize,
-    width: usize,
+pub(crate) struct Queries<'a> {
+    pub(crate) values: Contiguous<'a, f32>,
+    pub(crate) count: usize,
+    pub(crate) width: usize,
 }
 
 impl<'a> Queries<'a> {
-    fn new(
+    pub(crate) fn new(
         backend: &dyn Backend,
         queries: &TensorView<'a, f32>,
-        table: &dyn Items,
+        row_shape: &[usize],
     ) -> Result<Self> {
-        let row_shape = table.shape().1;
         ensure(row_shape.len() == 1, ErrorKind::Shape, || {
             format!("the table's rows have shape {row_shape:?}, but must be vectors")
         })?;

@@ -2,11 +2,15 @@
 
 mod live;
 pub(crate) mod norm;
+#[cfg(feature = "cluster")]
+mod outline;
 mod read;
 mod trainable;
 mod write;
 
 pub use live::{LiveTable, Servable, Snapshot};
+#[cfg(feature = "cluster")]
+pub(crate) use outline::Outline;
 pub use read::AsTable;
 pub(crate) use read::Table;
 pub use trainable::{GradientOf, Trainable};

@@ -94,6 +94,13 @@ impl<'a, C: RowCodec> Table<'a, C> {
         Self { shape: Shape::from_slice(shape), backing, codec: PhantomData }
     }
 
+    /// Reading a row of it panics.
+    #[cfg(feature = "cluster")]
+    pub(super) fn without_rows(shape: &[usize]) -> Self {
+        let backing = Backing::Whole(Packed::Borrowed(Rows::new(&[], 0, 0)), None);
+        Self { shape: Shape::from_slice(shape), backing, codec: PhantomData }
+    }
+
     pub(crate) fn shape(&self) -> &[usize] {
         &self.shape
     }

@@ -79,3 +79,12 @@ pub fn with_room_for<R>(bytes: isize, call: impl FnOnce() -> R) -> R {
     MOST_HELD.set(isize::MAX);
     result
 }
+
+/// Runs `call` outside the count of [`refusing_after`].
+#[cfg(feature = "cluster")]
+pub fn unhindered<R>(call: impl FnOnce() -> R) -> R {
+    let left = LARGE_LEFT.replace(usize::MAX);
+    let result = call();
+    LARGE_LEFT.set(left);
+    result
+}

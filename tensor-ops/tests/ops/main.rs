@@ -2,6 +2,8 @@
 
 mod allocations;
 mod allocator;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod dense;
 mod embedding;
 mod gather;

@@ -60,6 +60,8 @@ pub(crate) struct Catalog {
     order: Vec<Place>,
     by_name: HashMap<String, Vec<Place>>,
     pub metadata: BTreeMap<String, String>,
+    /// Which save a table folder holds.
+    pub save: Option<u64>,
 }
 
 #[derive(Clone, Copy)]

@@ -96,6 +96,12 @@ impl Reader {
         exists.then(|| Self::open(path)).transpose()
     }
 
+    /// Which save a table folder holds. Shared with the sibling crates, and not part of the API.
+    #[doc(hidden)]
+    pub fn save_number(&self) -> Option<u64> {
+        self.source.catalog().save
+    }
+
     /// [`open`](Self::open), but the tensors that are read use the file's pages in place. They are
     /// read-only, and keep the mapping alive after the reader is dropped.
     ///

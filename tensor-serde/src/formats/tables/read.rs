@@ -58,8 +58,9 @@ impl TableFolder {
             .and_then(|whole| Ok((Manifest::from_metadata(&whole.listing().metadata)?, whole)));
         let (manifest, whole) = opened.map_err(|error| error.context(MANIFEST))?;
         let metadata = whole.listing().metadata.clone().into_iter();
-        let catalog =
+        let mut catalog =
             Catalog::with_metadata(metadata.filter(|(key, _)| !Manifest::is_own_key(key)));
+        catalog.save = Some(manifest.save);
         let (root, opener) = (root.into(), opener.clone());
         Ok(Self { root, opener, manifest, whole, kept: Vec::new(), catalog, tables: 0 })
     }
