@@ -27,6 +27,10 @@
 //! | Write by index | [`scatter()`], [`scatter_rows`], [`scatter_nd`], [`ScatterPlan`] |
 //! | Select or sort | [`top_k()`], [`argmax`], [`sort`], [`TopKMerge`] |
 //! | Find the nearest rows | [`search()`], [`score`], [`Filter`] |
+//! | Attend over a graph's edges | [`segment_softmax`], [`scatter_argmax`] |
+//! | Run experts, or score by late interaction | [`grouped_matmul`], [`max_sim()`], [`max_sim_search`] |
+//! | Decode and sample | [`top_p()`], [`multinomial()`], [`sample_within`], [`NegativeSampler`] |
+//! | Make batches of sequences | [`pack_sequences`], [`batch_by_length`], [`sliding_windows`] |
 //! | Compute on dense tensors | [`add`], [`sum`], [`softmax`], [`matmul`], [`concat()`] and their kin |
 //! | Compute on ragged tensors | [`mod@ragged`] |
 //! | Define a computation once and feed it often | [`graph`] |
@@ -46,6 +50,7 @@ mod address;
 mod batch;
 #[cfg(feature = "cluster")]
 pub mod cluster;
+mod batching;
 mod crew;
 mod dense;
 mod embedding;
@@ -57,6 +62,7 @@ mod optim;
 pub mod ragged;
 mod rank;
 mod room;
+mod sampling;
 mod scatter;
 #[cfg(feature = "search")]
 mod search;
@@ -67,14 +73,20 @@ mod text;
 mod top_k;
 
 pub use batch::AsBatch;
+pub use batching::{
+    BatchByLength, PackSequences, PackedSequences, Packing, SlidingWindows, batch_by_length,
+    pack_sequences, sliding_windows,
+};
 pub use dense::{
-    Binary, Cast, Comparison, Concat, L2Normalize, LogSoftmax, Map, ReduceMax, ReduceMean,
-    ReduceMin, ReduceProd, ReduceSum, Softmax, Stack, Tile, add, cast, concat, divide, equal,
-    greater, greater_equal, l2_normalize, less, less_equal, log_softmax, map, max, maximum, mean,
-    min, minimum, multiply, not_equal, prod, softmax, stack, subtract, sum, tile,
+    Activation, Binary, Cast, Comparison, Concat, Cumsum, L2Normalize, LogSoftmax, Map, ReduceAll,
+    ReduceAny, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, Select,
+    Softmax, Stack, Tile, ZipMap, add, cast, concat, cumulative_sum, divide, equal, greater,
+    greater_equal, l2_normalize, less, less_equal, log_softmax, logsumexp, map, max, maximum, mean,
+    min, minimum, multiply, not_equal, prod, reduce_all, reduce_any, relu, select, sigmoid,
+    softmax, stack, subtract, sum, tile, zip_map,
 };
 #[cfg(feature = "matmul")]
-pub use dense::{Matmul, matmul};
+pub use dense::{GroupedMatmul, Matmul, grouped_matmul, matmul};
 pub use embedding::{
     Combiner, EmbeddingBag, EmbeddingBags, EmbeddingLookup, OutOfRange, embedding_bag,
     embedding_lookup,
@@ -92,14 +104,20 @@ pub use optim::{
     Adagrad, Adam, EmbeddingSteps, Loss, Optimizer, RowwiseAdagrad, Sgd, SoftmaxCrossEntropy,
     softmax_cross_entropy,
 };
-pub use ragged::{cumsum::Cumsum, operand::RaggedOperand};
+pub use ragged::operand::RaggedOperand;
 pub use rank::{Filter, Order};
+pub use sampling::{
+    Multinomial, NegativeSampler, Nucleus, SampleWithin, TopP, multinomial, multinomial_distinct,
+    sample_negatives, sample_within, top_p,
+};
 pub use scatter::{
-    Reduce, Scatter, ScatterNd, ScatterPlan, ScatterRows, scatter, scatter_nd, scatter_nd_in_place,
-    scatter_rows,
+    Reduce, Scatter, ScatterArg, ScatterNd, ScatterPlan, ScatterRows, SegmentSoftmax, scatter,
+    scatter_argmax, scatter_argmin, scatter_nd, scatter_nd_in_place, scatter_rows, segment_softmax,
 };
 #[cfg(feature = "search")]
-pub use search::{Hits, Metric, Score, Search, score, search};
+pub use search::{
+    Hits, MaxSim, MaxSimSearch, Metric, Score, Search, max_sim, max_sim_search, score, search,
+};
 pub use table::{AsTable, GradientOf, LiveTable, Servable, Snapshot, Trainable};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Delta, Element, Error, ErrorKind,

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use tensor_ops::{
     DType, DenseOrRagged, DenseOrRaggedStrings, Element, Partition, RaggedStrings, RaggedTensor,
-    Selector, Sharded, StringTensor, Tensor, f16,
+    Selector, Sharded, StringTensor, Tensor, bf16, f16,
 };
 
 use crate::array::{Array, Flat, STR};
@@ -104,6 +104,7 @@ scalars! {
     f64 => float;
     f32 => |json| Some(float(json)? as f32);
     f16 => |json| Some(f16::from_f64(float(json)?));
+    bf16 => |json| Some(bf16::from_f64(float(json)?));
     String => |json| json.as_str().map(Into::into);
     DType => |json| json.as_str()?.parse().ok();
 }
@@ -157,6 +158,7 @@ impl FromJson for Array {
             "i32" => read::<i32>(&fields),
             "i64" => read::<i64>(&fields),
             "f16" => read::<f16>(&fields),
+            "bf16" => read::<bf16>(&fields),
             "f32" => read::<f32>(&fields),
             "f64" => read::<f64>(&fields),
             STR => read_strings(&fields),

@@ -11,10 +11,11 @@ use crate::segments::scaling::Scaling;
 fn run<T: Float>(
     scaling: Scaling<T>,
     backend: &dyn Backend,
-    x: &TensorView<'_, T>,
+    x: &dyn TryAsView<T>,
     axis: isize,
 ) -> Result<Tensor<T>> {
     operation(scaling.name, || {
+        let x = &x.try_as_view()?;
         let axis = resolve_axis(axis, x.rank())?;
         Tensor::build(x.shape(), |out| write(&scaling, backend, x, axis, out))
     })
@@ -23,11 +24,12 @@ fn run<T: Float>(
 fn run_into<T: Float>(
     scaling: Scaling<T>,
     backend: &dyn Backend,
-    x: &TensorView<'_, T>,
+    x: &dyn TryAsView<T>,
     axis: isize,
     out: Result<TensorViewMut<'_, T>>,
 ) -> Result<()> {
     operation(scaling.name, || {
+        let x = &x.try_as_view()?;
         let axis = resolve_axis(axis, x.rank())?;
         out?.into_output(x.shape())?
             .with_slice(backend, |out| write(&scaling, backend, x, axis, out))
@@ -70,7 +72,7 @@ macro_rules! normalizations {
                 backend: &dyn Backend,
                 x: impl TryAsView<T>,
             ) -> Result<Tensor<T>> {
-                run(Scaling::$scaling(), backend, &x.try_as_view()?, self.axis)
+                run(Scaling::$scaling(), backend, &x, self.axis)
             }
 
             /// [`run`](Self::run) into memory of yours.
@@ -84,7 +86,7 @@ macro_rules! normalizations {
                 x: impl TryAsView<T>,
                 mut out: impl AsViewMut<T>,
             ) -> Result<()> {
-                run_into(Scaling::$scaling(), backend, &x.try_as_view()?, self.axis, out.as_view_mut())
+                run_into(Scaling::$scaling(), backend, &x, self.axis, out.as_view_mut())
             }
         }
     )*};

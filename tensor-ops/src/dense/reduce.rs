@@ -2,14 +2,16 @@
 
 use tensor_core::kernel::{Shape, operation, resolve_axis};
 use tensor_core::{
-    AsViewMut, Backend, Float, Number, Parallel, Result, Tensor, TensorView, TensorViewMut,
-    TryAsView,
+    AsViewMut, Backend, Element, Float, Number, Parallel, Result, Tensor, TensorView,
+    TensorViewMut, TryAsView,
 };
 
 use crate::segments::bounds::Segments;
-use crate::segments::fold::Fold;
+use crate::segments::fold::{Fold, Reducer};
+use crate::segments::logsumexp::Exponentials;
+use crate::segments::truth::Truth;
 
-/// What the five public reductions are made of.
+/// What the public reductions are made of.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reduction {
     pub(crate) axis: isize,
@@ -17,28 +19,31 @@ pub(crate) struct Reduction {
 }
 
 impl Reduction {
-    fn run<T: Number>(
+    pub(crate) fn run<T: Element>(
         self,
-        fold: Fold<T>,
+        reducer: &dyn Reducer<T>,
         backend: &dyn Backend,
-        x: &TensorView<'_, T>,
+        x: &dyn TryAsView<T>,
     ) -> Result<Tensor<T>> {
-        operation(fold.name, || {
+        operation(reducer.name(), || {
+            let x = x.try_as_view()?;
             let (axis, shape) = self.resolve(x.shape())?;
-            Tensor::build(&shape, |out| write(&fold, backend, x, axis, out))
+            Tensor::build(&shape, |out| write(reducer, backend, &x, axis, out))
         })
     }
 
-    fn run_into<T: Number>(
+    fn run_into<T: Element>(
         self,
-        fold: Fold<T>,
+        reducer: &dyn Reducer<T>,
         backend: &dyn Backend,
-        x: &TensorView<'_, T>,
+        x: &dyn TryAsView<T>,
         out: Result<TensorViewMut<'_, T>>,
     ) -> Result<()> {
-        operation(fold.name, || {
+        operation(reducer.name(), || {
+            let x = x.try_as_view()?;
             let (axis, shape) = self.resolve(x.shape())?;
-            out?.into_output(&shape)?.with_slice(backend, |out| write(&fold, backend, x, axis, out))
+            out?.into_output(&shape)?
+                .with_slice(backend, |out| write(reducer, backend, &x, axis, out))
         })
     }
 
@@ -54,19 +59,19 @@ impl Reduction {
     }
 }
 
-fn write<T: Number>(
-    fold: &Fold<T>,
+fn write<T: Element>(
+    reducer: &dyn Reducer<T>,
     backend: &dyn Backend,
     x: &TensorView<'_, T>,
     axis: usize,
     out: &mut [T],
 ) -> Result<()> {
-    fold.reduce(backend, Segments::dense(&x.contiguous(backend)?, x.shape(), axis), out)
+    reducer.reduce(backend, Segments::dense(&x.contiguous(backend)?, x.shape(), axis), out)
 }
 
 /// Lists the reductions. They differ in their docs, and in the types that they take.
 macro_rules! reductions {
-    ($($(#[$doc:meta])* $name:ident: $fold:ident, $bound:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident[$($generics:tt)*]: $element:ty, $reducer:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug)]
         #[must_use]
@@ -90,12 +95,12 @@ macro_rules! reductions {
             /// # Errors
             ///
             /// If the axis does not exist.
-            pub fn run<T: $bound>(
+            pub fn run<$($generics)*>(
                 &self,
                 backend: &dyn Backend,
-                x: impl TryAsView<T>,
-            ) -> Result<Tensor<T>> {
-                self.0.run(Fold::$fold(), backend, &x.try_as_view()?)
+                x: impl TryAsView<$element>,
+            ) -> Result<Tensor<$element>> {
+                self.0.run(&$reducer, backend, &x)
             }
 
             /// [`run`](Self::run) into memory of yours.
@@ -103,13 +108,13 @@ macro_rules! reductions {
             /// # Errors
             ///
             /// If the axis does not exist, or `out` does not have the result's shape.
-            pub fn run_into<T: $bound>(
+            pub fn run_into<$($generics)*>(
                 &self,
                 backend: &dyn Backend,
-                x: impl TryAsView<T>,
-                mut out: impl AsViewMut<T>,
+                x: impl TryAsView<$element>,
+                mut out: impl AsViewMut<$element>,
             ) -> Result<()> {
-                self.0.run_into(Fold::$fold(), backend, &x.try_as_view()?, out.as_view_mut())
+                self.0.run_into(&$reducer, backend, &x, out.as_view_mut())
             }
         }
     )*};
@@ -130,28 +135,43 @@ reductions! {
     /// assert_eq!(sums, tensor![[3], [7]]);
     /// # Ok::<(), tensor_ops::Error>(())
     /// ```
-    ReduceSum: sum, Number;
+    ReduceSum[T: Number]: T, Fold::sum();
 
     /// The product along an axis: `tf.reduce_prod`, `torch.prod`. That of no elements is 1.
     ///
     /// It is computed, and used, as [`ReduceSum`] is.
-    ReduceProd: prod, Number;
+    ReduceProd[T: Number]: T, Fold::prod();
 
     /// The mean of floats along an axis: `tf.reduce_mean`, `torch.mean`. That of no elements is
     /// NaN.
     ///
     /// It is the total of [`ReduceSum`], divided before it is rounded to `f16` or `bf16`.
-    ReduceMean: mean, Float;
+    ReduceMean[T: Float]: T, Fold::mean();
 
     /// The minimum along an axis: `tf.reduce_min`, `torch.amin`. It is used as [`ReduceSum`] is.
     ///
     /// NaN propagates, and -0.0 is below 0.0. No elements give infinity, or the largest integer.
-    ReduceMin: min, Number;
+    ReduceMin[T: Number]: T, Fold::min();
 
     /// The maximum along an axis: `tf.reduce_max`, `torch.amax`. It is used as [`ReduceSum`] is.
     ///
     /// NaN propagates, and 0.0 is above -0.0. No elements give -infinity, or the smallest integer.
-    ReduceMax: max, Number;
+    ReduceMax[T: Number]: T, Fold::max();
+
+    /// `ln(sum(exp(x)))` along an axis: `tf.reduce_logsumexp`, `torch.logsumexp`. It is used as
+    /// [`ReduceSum`] is.
+    ///
+    /// The maximum is taken out first, so nothing overflows. Any NaN gives NaN, and failing that any
+    /// +infinity gives +infinity. No elements, or only -infinity, give -infinity.
+    ReduceLogSumExp[T: Float]: T, Exponentials;
+
+    /// Whether any flag along an axis is set: `tf.reduce_any`, `torch.any`. Of no flags, none is. It is
+    /// used as [`ReduceSum`] is.
+    ReduceAny[]: bool, Truth::Any;
+
+    /// Whether all flags along an axis are set: `tf.reduce_all`, `torch.all`. Of no flags, all are. It
+    /// is used as [`ReduceSum`] is.
+    ReduceAll[]: bool, Truth::All;
 }
 
 /// The sum along `axis`. See [`ReduceSum`] for the rules.
@@ -237,4 +257,55 @@ pub fn min<T: Number>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
 #[expect(clippy::disallowed_methods)]
 pub fn max<T: Number>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
     ReduceMax::along(axis).run(&Parallel::new(), x)
+}
+
+/// `ln(sum(exp(x)))` along `axis`. See [`ReduceLogSumExp`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{logsumexp, tensor};
+/// assert_eq!(logsumexp([[1000.0, 0.0], [-7.0, -1000.0]], 1)?, tensor![1000.0, -7.0]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist.
+#[doc(alias = "reduce_logsumexp")]
+#[expect(clippy::disallowed_methods)]
+pub fn logsumexp<T: Float>(x: impl TryAsView<T>, axis: isize) -> Result<Tensor<T>> {
+    ReduceLogSumExp::along(axis).run(&Parallel::new(), x)
+}
+
+/// Whether any flag along `axis` is set. See [`ReduceAny`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{reduce_any, tensor};
+/// assert_eq!(reduce_any([[true, false], [false, false]], 1)?, tensor![true, false]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist.
+#[doc(alias = "any")]
+#[expect(clippy::disallowed_methods)]
+pub fn reduce_any(x: impl TryAsView<bool>, axis: isize) -> Result<Tensor<bool>> {
+    ReduceAny::along(axis).run(&Parallel::new(), x)
+}
+
+/// Whether all flags along `axis` are set. See [`ReduceAll`] for the rules.
+///
+/// ```
+/// # use tensor_ops::{reduce_all, tensor};
+/// assert_eq!(reduce_all([[true, false], [true, true]], 1)?, tensor![false, true]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist.
+#[doc(alias = "all")]
+#[expect(clippy::disallowed_methods)]
+pub fn reduce_all(x: impl TryAsView<bool>, axis: isize) -> Result<Tensor<bool>> {
+    ReduceAll::along(axis).run(&Parallel::new(), x)
 }

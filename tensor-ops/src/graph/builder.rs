@@ -8,10 +8,11 @@ use tensor_core::{Element, ErrorKind};
 
 use super::definition::{Registry, Role};
 use super::dims::Dims;
-use super::kind::Dense;
+use super::kind::{Dense, Ragged};
 use super::node::{NewNode, Node, RaggedNode};
 use super::operand::{Constant, Input, Operand};
 use super::print;
+use super::value::Value;
 use super::variable::Variable;
 
 /// A computation under construction. [`Session::new`](super::Session::new) checks and takes it.
@@ -115,6 +116,37 @@ impl Graph {
                     })?;
                     Ok(view.clone())
                 })
+            }),
+        )))
+    }
+
+    /// A ragged input that is `default`, a value or a node, unless it is fed. `dims` are as for
+    /// [`ragged_placeholder`](Self::ragged_placeholder).
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let seen = graph.ragged_placeholder_with_default("seen", [None, None], ragged![[7], []]);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&seen, Feed::new())?, ragged![[7], []]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn ragged_placeholder_with_default<'n, T: Element>(
+        &self,
+        name: impl Into<Option<&'n str>>,
+        dims: impl Into<Dims>,
+        default: impl Operand<T, Kind = Ragged>,
+    ) -> RaggedNode<T> {
+        let (dims, default) = (dims.into(), self.node(default));
+        let dims = dims.clone().ragged(dims.ragged_rank().max(1));
+        let node = self.input(name.into(), Dims::unknown()).input(&default);
+        node.dims(dims.merge(default.dims()).map(|_| dims.clone())).add(Role::Placeholder(Some(
+            Arc::new(move |call| {
+                let own = Dims::of_ragged(&call.ragged::<T>(0));
+                ensure(dims.merge(&own).is_ok(), ErrorKind::Shape, || {
+                    format!("its shape is {dims}, but its default's is {own}")
+                })?;
+                call.value(0).to_ragged::<T>(call.backend).map(Value::owned)
             }),
         )))
     }

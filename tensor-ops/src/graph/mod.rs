@@ -47,7 +47,7 @@ pub use fetch::Fetch;
 pub use node::{Node, RaggedNode};
 #[cfg(feature = "search")]
 pub use nodes::HitsNodes;
-pub use nodes::{FilterNodes, SelectionNodes};
+pub use nodes::{FilterNodes, NucleusNodes, PackedNodes, SelectionNodes};
 pub use operand::{Constant, Input, Operand};
 pub use session::Session;
 pub use variable::{Update, Variable};

@@ -109,6 +109,18 @@ impl<T, K> Node<T, K> {
     }
 }
 
+impl Node<(), ()> {
+    /// A node for one tensor of a [bundle](NewNode::bundle).
+    pub(super) fn part<R: Any, T: Element, K: Kind<T>>(
+        &self,
+        name: &'static str,
+        dims: Dims,
+        take: fn(&R) -> K::Output,
+    ) -> Node<T, K> {
+        self.then(name).dims(Ok(dims)).kernel(move |call| Ok(take(call.value(0).stored())))
+    }
+}
+
 impl<T, K> Clone for Node<T, K> {
     fn clone(&self) -> Self {
         Self::from_signature(self.signature.clone())
@@ -192,21 +204,25 @@ impl NewNode {
         [first, second]: [&'static str; 2],
         kernel: impl Fn(&mut Call<'_, '_>) -> Result<Pair> + Send + Sync + 'static,
     ) -> (Node<A, K>, Node<B, K>) {
-        fn part<T: Element, K: TensorKind>(
-            pair: &Node<(), ()>,
-            name: &'static str,
-            at: usize,
-        ) -> Node<T, K> {
-            pair.then(name).dims(Ok(pair.dims().clone())).kernel(move |call| {
-                Ok(Value::Kept(&*call.value(0).stored::<Pair>()[at])
-                    .stored::<K::Tensor<T>>()
-                    .clone())
-            })
+        let pair = self.dims(dims).bundle(<K as Kind<A>>::PREFIX, "pair", kernel);
+        fn take<T: Element, K: TensorKind>(part: &dyn Any) -> K::Tensor<T> {
+            Value::Kept(part).stored::<K::Tensor<T>>().clone()
         }
+        (
+            pair.part(first, pair.dims().clone(), |pair: &Pair| take::<A, K>(&*pair[0])),
+            pair.part(second, pair.dims().clone(), |pair: &Pair| take::<B, K>(&*pair[1])),
+        )
+    }
+
+    /// Adds a node whose kernel gives several tensors, each of which [`Node::part`] makes a node of.
+    pub(super) fn bundle<R: Any>(
+        self,
+        prefix: &'static str,
+        element: &'static str,
+        kernel: impl Fn(&mut Call<'_, '_>) -> Result<R> + Send + Sync + 'static,
+    ) -> Node<(), ()> {
         let role = Role::Computed(Arc::new(move |call| kernel(call).map(Value::owned)));
-        let pair =
-            Node::from_signature(self.dims(dims).define(<K as Kind<A>>::PREFIX, "pair", |_| role));
-        (part(&pair, first, 0), part(&pair, second, 1))
+        Node::from_signature(self.define(prefix, element, |_| role))
     }
 
     pub(super) fn add<T: Element, K: Kind<T>>(self, role: Role) -> Node<T, K> {

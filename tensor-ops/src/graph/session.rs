@@ -7,13 +7,15 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 use tensor_core::kernel::ensure;
-use tensor_core::{Backend, Error, ErrorKind, Result};
+use tensor_core::{Backend, Element, Error, ErrorKind, Result};
 
 use super::builder::Graph;
 use super::definition::{Definition, Registry, Role, Signature};
 use super::feed::{Feed, Target};
 use super::fetch::{Fetch, Wanted};
-use super::lent::AnyLent;
+use super::kind::Kind;
+use super::lent::{AnyLent, element_name};
+use super::node::Node;
 use super::plan::{Collect, Fed, Plan};
 use super::print;
 use super::state::State;
@@ -120,6 +122,36 @@ impl Session {
             Ok(())
         })?;
         Ok(output.expect("a run that succeeds collects its fetches"))
+    }
+
+    /// The node of this name, to fetch or to feed: TensorFlow's `get_tensor_by_name`.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// let graph = Graph::new();
+    /// let _ = (graph.constant([1, 2]) * 2).named("double");
+    /// let session = Session::new(graph, Sequential)?;
+    ///
+    /// let double: Node<i32> = session.node("double")?;
+    /// assert_eq!(session.run(&double, Feed::new())?, [2, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If no node has this name, or it has another element type or kind.
+    #[doc(alias = "get_tensor_by_name")]
+    pub fn node<T: Element, K: Kind<T>>(&self, name: &str) -> Result<Node<T, K>> {
+        let node = (self.nodes.iter().find(|node| node.signature.name == name))
+            .ok_or_else(|| Error::new(ErrorKind::Missing, format!("no node is named `{name}`")))?;
+        let (own, wanted) =
+            (node.signature.type_name(), format!("{}{}", K::PREFIX, element_name::<T>()));
+        let has_value = !matches!(node.role, Role::Update { .. });
+        ensure(has_value && own == wanted, ErrorKind::Type, || match has_value {
+            true => format!("node `{name}` gives {own}, not {wanted}"),
+            false => format!("node `{name}` is an update, and gives no value"),
+        })?;
+        Ok(Node::from_signature(node.signature.clone()))
     }
 
     /// As [`Graph::to_dot`].

@@ -4,18 +4,7 @@ use tensor_core::kernel::resolve_axis;
 use tensor_core::{Element, ErrorKind, Result, Tensor};
 use tensor_ragged::{RaggedTensor, RaggedView};
 
-use crate::segments::bounds::{Bounds, Segments, across_rows};
-
-/// The flat values along `axis`, which is the last ragged one or a uniform one after it.
-pub(super) fn segments<'a, T: Element>(x: &RaggedView<'a, T>, axis: usize) -> Segments<'a, T> {
-    match axis - x.ragged_rank() {
-        0 => {
-            let bounds = Bounds::Ragged(x.levels()[axis - 1]);
-            Segments { values: x.as_slice(), bounds, width: x.flat_rows().width() }
-        }
-        inner => Segments::dense(x.as_slice(), x.flat_values().shape(), inner),
-    }
-}
+use crate::segments::bounds::{Segments, across_rows};
 
 type Kernel<'a, T> = dyn Fn(Segments<'_, T>, &mut [T]) -> Result<()> + 'a;
 
@@ -29,6 +18,7 @@ pub(super) fn map_segments<T: Element>(
     if resolved < last {
         return Err(across_rows(ErrorKind::InvalidArgument, axis, last));
     }
-    let values = Tensor::build(x.flat_values().shape(), |out| kernel(segments(x, resolved), out))?;
+    let values =
+        Tensor::build(x.flat_values().shape(), |out| kernel(Segments::ragged(x, resolved), out))?;
     RaggedTensor::from_trusted(values, x.owned_levels(last)?)
 }

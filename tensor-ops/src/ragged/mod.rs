@@ -17,19 +17,27 @@
 
 mod align;
 mod axis;
-pub(crate) mod cumsum;
+mod cumsum;
 mod elementwise;
+mod functions;
+mod gather;
+#[cfg(feature = "matmul")]
+mod matmul;
 pub(crate) mod operand;
 mod overlay;
 mod reduce;
-mod select;
 mod softmax;
+mod top_k;
 
 pub use cumsum::cumsum;
 pub use elementwise::{
     add, divide, equal, greater, greater_equal, less, less_equal, maximum, minimum, multiply,
     not_equal, subtract,
 };
-pub use reduce::{max, mean, min, prod, sum};
-pub use select::{argmax, argmin, argsort, sort, top_k};
+pub use functions::{relu, select, sigmoid, zip_map};
+pub use gather::{gather, gather_nd, nonzero};
+#[cfg(feature = "matmul")]
+pub use matmul::matmul;
+pub use reduce::{logsumexp, max, mean, min, prod, reduce_all, reduce_any, sum};
 pub use softmax::{l2_normalize, log_softmax, softmax};
+pub use top_k::{argmax, argmin, argsort, sort, top_k};

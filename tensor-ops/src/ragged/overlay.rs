@@ -5,11 +5,14 @@ use std::ops::Range;
 
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{Arithmetic, Buffer, RowsMut, cast, copy, join_shapes, lists};
-use tensor_core::{Backend, Number, Result, Tensor};
+use tensor_core::{Backend, Float, Number, Result, Tensor};
 use tensor_ragged::RaggedView;
 use tensor_ragged::kernel::{Splits, fill_pieces, splits_from_lengths};
 
-use crate::segments::fold::Fold;
+use crate::dense::Cast;
+use crate::segments::fold::{Fold, Reducer};
+use crate::segments::logsumexp::Exponentials;
+use crate::segments::truth::Truth;
 
 /// The most rows that are combined one after another. Larger groups are reduced in several rounds,
 /// which bounds the rounding error and lets threads share one group.
@@ -24,13 +27,60 @@ struct Groups {
     members: Option<Tensor<usize>>,
 }
 
-/// Reduces `axis`. Gives the flat values, and the splits of each ragged axis after it.
-pub(super) fn reduce<T: Number>(
+/// Flat values, and the splits of each ragged axis after the one that was reduced.
+type Overlaid<T> = (Tensor<T>, Vec<Tensor<i64>>);
+
+/// A reduction that also works along an `axis` which has a ragged one after it.
+pub(super) trait Overlay<T>: Reducer<T> {
+    fn overlay(
+        &self,
+        backend: &dyn Backend,
+        x: &RaggedView<'_, T>,
+        axis: usize,
+    ) -> Result<Overlaid<T>>;
+}
+
+impl<T: Number> Overlay<T> for Fold<T> {
+    fn overlay(
+        &self,
+        backend: &dyn Backend,
+        x: &RaggedView<'_, T>,
+        axis: usize,
+    ) -> Result<Overlaid<T>> {
+        reduce(self, backend, x, axis)
+    }
+}
+
+impl<T: Float> Overlay<T> for Exponentials {
+    fn overlay(
+        &self,
+        backend: &dyn Backend,
+        x: &RaggedView<'_, T>,
+        axis: usize,
+    ) -> Result<Overlaid<T>> {
+        reduce(&Self::fold(), backend, x, axis)
+    }
+}
+
+impl Overlay<bool> for Truth {
+    fn overlay(
+        &self,
+        backend: &dyn Backend,
+        x: &RaggedView<'_, bool>,
+        axis: usize,
+    ) -> Result<Overlaid<bool>> {
+        let bytes = x.with_flat_values(Cast::<u8>::new().run(backend, x.flat_values())?)?;
+        let (totals, levels) = reduce(&self.fold(), backend, &bytes.view(), axis)?;
+        Ok((Cast::new().run(backend, totals)?, levels))
+    }
+}
+
+fn reduce<T: Number>(
     fold: &Fold<T>,
     backend: &dyn Backend,
     x: &RaggedView<'_, T>,
     axis: usize,
-) -> Result<(Tensor<T>, Vec<Tensor<i64>>)> {
+) -> Result<Overlaid<T>> {
     let splits = match axis.checked_sub(1) {
         Some(level) => x.levels()[level].to_tensor()?,
         None => vec![0, x.nrows() as i64].into(),

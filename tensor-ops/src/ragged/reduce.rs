@@ -1,23 +1,33 @@
 //! Reductions along any axis of a ragged tensor.
 
 use tensor_core::kernel::{Shape, operation, resolve_axis};
-use tensor_core::{Backend, Float, Number, Parallel, Result, Tensor};
-use tensor_ragged::{DenseOrRagged, MaybeRagged, RaggedView};
+use tensor_core::{Backend, Element, Float, Number, Parallel, Result, Tensor};
+use tensor_ragged::kernel::Form;
+use tensor_ragged::{DenseOrRagged, MaybeRagged};
 
-use super::{axis, overlay};
+use super::overlay::Overlay;
 use crate::dense::reduce::Reduction;
-use crate::dense::{ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum};
-use crate::segments::fold::Fold;
+use crate::dense::{
+    ReduceAll, ReduceAny, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum,
+};
+use crate::segments::bounds::Segments;
+use crate::segments::fold::{Fold, Reducer};
+use crate::segments::logsumexp::Exponentials;
+use crate::segments::truth::Truth;
 
-fn reduce<T: Number>(
-    Reduction { axis, keepdims }: Reduction,
-    fold: &Fold<T>,
+fn reduce<T: Element>(
+    reduction @ Reduction { axis, keepdims }: Reduction,
+    reducer: &dyn Overlay<T>,
     backend: &dyn Backend,
-    x: &RaggedView<'_, T>,
+    x: Form<'_, T>,
 ) -> Result<DenseOrRagged<T>> {
+    let x = match &x {
+        Form::Dense(x) => return reduction.run(reducer, backend, x).map(Into::into),
+        Form::Ragged(x) => x,
+    };
     let axis = resolve_axis(axis, x.rank())?;
     let Some(flat_axis) = axis.checked_sub(x.ragged_rank()) else {
-        let (values, after) = overlay::reduce(fold, backend, x, axis)?;
+        let (values, after) = reducer.overlay(backend, x, axis)?;
         let mut levels = x.owned_levels(axis.saturating_sub(1))?;
         if keepdims && axis > 0 {
             levels.push(Tensor::from_fn(after[0].shape(), |row| row as i64)?);
@@ -26,7 +36,7 @@ fn reduce<T: Number>(
         levels.extend(after.into_iter().skip(usize::from(axis == 0 && !keepdims)));
         return DenseOrRagged::from_trusted(values, levels);
     };
-    let segments = axis::segments(x, axis);
+    let segments = Segments::ragged(x, axis);
     let (mut shape, mut levels) = (Shape::from_slice(x.flat_values().shape()), x.ragged_rank());
     if flat_axis == 0 {
         (shape[0], levels) = (segments.count(), levels - 1);
@@ -36,12 +46,12 @@ fn reduce<T: Number>(
     if keepdims {
         shape.insert(flat_axis.max(1), 1);
     }
-    let values = Tensor::build(&shape, |out| fold.reduce(backend, segments, out))?;
+    let values = Tensor::build(&shape, |out| reducer.reduce(backend, segments, out))?;
     DenseOrRagged::from_trusted(values, x.owned_levels(levels)?)
 }
 
 macro_rules! reductions {
-    ($($name:ident: $fold:ident, $bound:ident;)*) => {$(
+    ($($name:ident[$($generics:tt)*]: $element:ty, $reducer:expr;)*) => {$(
         impl $name {
             /// Reduces a ragged tensor. The result is dense if no ragged axis is left.
             ///
@@ -52,24 +62,27 @@ macro_rules! reductions {
             /// # Errors
             ///
             /// If the axis does not exist.
-            pub fn run_ragged<T: $bound>(
+            pub fn run_ragged<$($generics)*>(
                 &self,
                 backend: &dyn Backend,
-                x: impl MaybeRagged<T>,
-            ) -> Result<DenseOrRagged<T>> {
-                let fold = Fold::$fold();
-                operation(fold.name, || reduce(self.0, &fold, backend, &x.open_rows(backend)?.view()))
+                x: impl MaybeRagged<$element>,
+            ) -> Result<DenseOrRagged<$element>> {
+                let reducer = $reducer;
+                operation(Reducer::<$element>::name(&reducer), || reduce(self.0, &reducer, backend, x.form()))
             }
         }
     )*};
 }
 
 reductions! {
-    ReduceSum: sum, Number;
-    ReduceProd: prod, Number;
-    ReduceMean: mean, Float;
-    ReduceMin: min, Number;
-    ReduceMax: max, Number;
+    ReduceSum[T: Number]: T, Fold::sum();
+    ReduceProd[T: Number]: T, Fold::prod();
+    ReduceMean[T: Float]: T, Fold::mean();
+    ReduceMin[T: Number]: T, Fold::min();
+    ReduceMax[T: Number]: T, Fold::max();
+    ReduceLogSumExp[T: Float]: T, Exponentials;
+    ReduceAny[]: bool, Truth::Any;
+    ReduceAll[]: bool, Truth::All;
 }
 
 /// The sum along `axis`. See [`ReduceSum`] and its [`run_ragged`](ReduceSum::run_ragged).
@@ -155,4 +168,58 @@ pub fn min<T: Number>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagg
 #[expect(clippy::disallowed_methods)]
 pub fn max<T: Number>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
     ReduceMax::along(axis).run_ragged(&Parallel::new(), x)
+}
+
+/// `ln(sum(exp(x)))` along `axis`.
+/// See [`ReduceLogSumExp`] and its [`run_ragged`](ReduceLogSumExp::run_ragged).
+///
+/// ```
+/// # use tensor_ops::{ragged, tensor};
+/// assert_eq!(ragged::logsumexp(ragged![[1000.0, 0.0], []], 1)?, tensor![1000.0, f64::NEG_INFINITY]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist.
+#[doc(alias = "reduce_logsumexp")]
+#[expect(clippy::disallowed_methods)]
+pub fn logsumexp<T: Float>(x: impl MaybeRagged<T>, axis: isize) -> Result<DenseOrRagged<T>> {
+    ReduceLogSumExp::along(axis).run_ragged(&Parallel::new(), x)
+}
+
+/// Whether any flag along `axis` is set.
+/// See [`ReduceAny`] and its [`run_ragged`](ReduceAny::run_ragged).
+///
+/// ```
+/// # use tensor_ops::{ragged, tensor};
+/// assert_eq!(ragged::reduce_any(ragged![[true, false], []], 1)?, tensor![true, false]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist.
+#[doc(alias = "any")]
+#[expect(clippy::disallowed_methods)]
+pub fn reduce_any(x: impl MaybeRagged<bool>, axis: isize) -> Result<DenseOrRagged<bool>> {
+    ReduceAny::along(axis).run_ragged(&Parallel::new(), x)
+}
+
+/// Whether all flags along `axis` are set.
+/// See [`ReduceAll`] and its [`run_ragged`](ReduceAll::run_ragged).
+///
+/// ```
+/// # use tensor_ops::{ragged, tensor};
+/// assert_eq!(ragged::reduce_all(ragged![[true, false], []], 1)?, tensor![false, true]);
+/// # Ok::<(), tensor_ops::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the axis does not exist.
+#[doc(alias = "all")]
+#[expect(clippy::disallowed_methods)]
+pub fn reduce_all(x: impl MaybeRagged<bool>, axis: isize) -> Result<DenseOrRagged<bool>> {
+    ReduceAll::along(axis).run_ragged(&Parallel::new(), x)
 }

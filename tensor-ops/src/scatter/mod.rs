@@ -13,9 +13,12 @@
 //! | Few rows that are replaced: find each one's last update | `latest` |
 //! | The loops over rows, and what they read and write | `burst`, `lanes`, `cells`, `source`, `table` |
 //! | The reductions, and the counts of a mean | `reduce`, `tally` |
+//! | What is built on a scatter, or beside it | `softmax`; `arg`, `contest` |
 
+mod arg;
 mod burst;
 mod cells;
+mod contest;
 mod elements;
 mod job;
 mod lanes;
@@ -29,6 +32,7 @@ mod reduce;
 pub(crate) mod rows;
 mod scan;
 mod sharing;
+mod softmax;
 mod sorted;
 mod source;
 mod supply;
@@ -36,8 +40,10 @@ mod table;
 mod tally;
 mod tile;
 
+pub use arg::{ScatterArg, scatter_argmax, scatter_argmin};
 pub use elements::{Scatter, scatter};
 pub use nd::{ScatterNd, scatter_nd, scatter_nd_in_place};
 pub use plan::ScatterPlan;
 pub use reduce::Reduce;
 pub use rows::{ScatterRows, scatter_rows};
+pub use softmax::{SegmentSoftmax, segment_softmax};

@@ -13,11 +13,14 @@
 //! | `candidates` | Scores each query against its own list |
 //! | `among` | Picks the best of such a list |
 //! | `items` | All that depends on the table's type |
+//! | `max_sim`, `interaction`, `tokens` | Late interaction: what users call, its tasks, and its loop |
 
 mod among;
 mod candidates;
+mod interaction;
 mod items;
 mod leaders;
+mod max_sim;
 mod metric;
 mod nominate;
 mod opening;
@@ -25,8 +28,10 @@ mod options;
 mod product;
 mod scan;
 mod shortlist;
+mod tokens;
 
 pub use leaders::Hits;
+pub use max_sim::{MaxSim, MaxSimSearch, max_sim, max_sim_search};
 pub use metric::Metric;
 #[cfg(feature = "cluster")]
 pub(crate) use options::Queries;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use tensor_core::kernel::AroundAxis;
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::{Backend, Element, Error, ErrorKind, Result};
+use tensor_ragged::RaggedView;
 use tensor_ragged::kernel::Splits;
 
 use crate::crew::Crew;
@@ -133,6 +134,17 @@ impl<'a, T: Element> Segments<'a, T> {
         Self { values, bounds: Bounds::even(outer, len), width: inner }
     }
 
+    /// The flat values of `x` along `axis`, which is the last ragged one or a uniform one after it.
+    pub(crate) fn ragged(x: &RaggedView<'a, T>, axis: usize) -> Self {
+        match axis - x.ragged_rank() {
+            0 => {
+                let bounds = Bounds::Ragged(x.levels()[axis - 1]);
+                Self { values: x.as_slice(), bounds, width: x.flat_rows().width() }
+            }
+            inner => Self::dense(x.as_slice(), x.flat_values().shape(), inner),
+        }
+    }
+
     /// All of `values` as one segment. `width` is not zero.
     pub(crate) fn single(values: &'a [T], width: usize) -> Self {
         Self { values, bounds: Bounds::even(1, values.len() / width), width }
@@ -184,7 +196,28 @@ impl<'a, T: Element> Segments<'a, T> {
         self,
         backend: &dyn Backend,
         cost_each: usize,
-        mut out: &mut [U],
+        out: &mut [U],
+        kernel: &Kernel<'_, T, U>,
+    ) -> Result<()> {
+        self.share(backend, cost_each, (out, |x| x.values.len()), kernel)
+    }
+
+    /// [`share_out`](Self::share_out) for an `out` that has one item for each segment.
+    pub(crate) fn share_totals<U: Send>(
+        self,
+        backend: &dyn Backend,
+        cost_each: usize,
+        out: &mut [U],
+        kernel: &Kernel<'_, T, U>,
+    ) -> Result<()> {
+        self.share(backend, cost_each, (out, |x| x.count() * x.width), kernel)
+    }
+
+    fn share<U: Send>(
+        self,
+        backend: &dyn Backend,
+        cost_each: usize,
+        (mut out, len): (&mut [U], fn(Self) -> usize),
         kernel: &Kernel<'_, T, U>,
     ) -> Result<()> {
         if out.is_empty() {
@@ -197,7 +230,7 @@ impl<'a, T: Element> Segments<'a, T> {
         // Oversized neighbours are taken as one, so that together they fill the threads.
         for run in shares.chunk_by(|a, b| a.tasks > 1 && b.tasks > 1) {
             let segments = self.range(run[0].segments.start..run[run.len() - 1].segments.end);
-            let own = out.split_off_mut(..segments.values.len()).expect("the output is as long");
+            let own = out.split_off_mut(..len(segments)).expect("the output is as long");
             if run[0].tasks > 1 { &mut oversized } else { &mut tasks }.push((segments, own));
         }
         work::try_for_each(backend, tasks.into_iter(), |(x, out)| kernel(Crew::Alone, x, out))?;

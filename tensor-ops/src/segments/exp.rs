@@ -1,9 +1,9 @@
-//! The exponential of a number that is not positive.
+//! The exponential of a number that is not positive, and the logarithm.
 //!
-//! It has no branch and no fused multiply-add, so loops over it vectorise and every instruction set
+//! They have no branch and no fused multiply-add, so loops over them vectorise and every instruction set
 //! gives the same bits. With `x = n ln 2 + r`, the result is `2^n` times a Taylor series in `r`.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use tensor_core::kernel::simd::{LINE, prefetch_far};
 use tensor_core::kernel::{Real, cast, work};
@@ -32,7 +32,7 @@ const STEPS_TOGETHER: usize = 4;
 
 /// Sets `out` to `e^(value - shift)`. Arithmetic leaves memory idle, so meanwhile it asks for as many
 /// values from `upcoming` on.
-pub(super) fn exponentials<W: Real>(values: &[W], shift: W, out: &mut [W], upcoming: *const W) {
+pub(crate) fn exponentials<W: Real>(values: &[W], shift: W, out: &mut [W], upcoming: *const W) {
     let Some(last) = out.len().checked_sub(STEP) else {
         let (mut padded, mut results) = ([shift; STEP], [shift; STEP]);
         padded[..out.len()].copy_from_slice(&values[..out.len()]);
@@ -137,4 +137,29 @@ fn doubled<W: Real>(value: W, n: W) -> W {
         let (value, n): (f32, f32) = (cast(value), cast(n));
         cast(f32::from_bits(value.to_bits().wrapping_add(n.to_bits() << bits)))
     }
+}
+
+/// The natural logarithm of a positive, normal number, within three units in the last place. With
+/// `x = 2^n * m`, it is `n ln 2` plus a series in `(m - 1) / (m + 1)`.
+#[inline(always)]
+pub(crate) fn ln<W: Real>(x: W) -> W {
+    macro_rules! split {
+        ($float:ty) => {{
+            let (bits, least) = (Format::<W>::FRACTION_BITS, (FRAC_1_SQRT_2 as $float).to_bits());
+            // This carries into the exponent if `m` would be above the root of 2.
+            let shifted =
+                cast::<W, $float>(x).to_bits().wrapping_add(<$float>::to_bits(1.0) - least);
+            let integers = (1u64 << bits) as $float;
+            let n = <$float>::from_bits(integers.to_bits() | shifted >> bits) - integers;
+            let m = <$float>::from_bits((shifted & ((1 << bits) - 1)) + least);
+            (cast(n - (<$float>::MAX_EXP - 1) as $float), cast(m))
+        }};
+    }
+    let (n, m): (W, W) = if const { Format::<W>::DOUBLE } { split!(f64) } else { split!(f32) };
+    let s = (m - W::MUL_IDENTITY) / (m + W::MUL_IDENTITY);
+    let mut series = W::ADD_IDENTITY;
+    for k in (1..if Format::<W>::DOUBLE { 10 } else { 5 }).rev() {
+        series = (series + cast(2.0 / f64::from(2 * k + 1))) * (s * s);
+    }
+    n * cast(LN_2_HIGH) + (s + s + (s * series + n * cast(LN_2_LOW)))
 }

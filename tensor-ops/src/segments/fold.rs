@@ -54,6 +54,22 @@ impl<T: Number> Loops<T> {
     }
 }
 
+/// A way to reduce each segment to one item.
+pub(crate) trait Reducer<T> {
+    fn name(&self) -> &'static str;
+    fn reduce(&self, backend: &dyn Backend, x: Segments<'_, T>, out: &mut [T]) -> Result<()>;
+}
+
+impl<T: Number> Reducer<T> for Fold<T> {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn reduce(&self, backend: &dyn Backend, x: Segments<'_, T>, out: &mut [T]) -> Result<()> {
+        Self::reduce(self, backend, x, out)
+    }
+}
+
 /// A task's work: some columns of some segments, and the rows that their totals go to.
 struct Piece<'a, T: Number> {
     segments: Segments<'a, T>,

@@ -1,6 +1,7 @@
 //! The operations that segments are reduced with.
 
 use tensor_core::Number;
+use tensor_core::kernel::{Arithmetic, cast};
 
 /// An associative operation, with the value that it leaves others unchanged by.
 pub(super) trait Monoid {
@@ -48,6 +49,13 @@ monoids! {
     Max: MAX_IDENTITY, false, |a, b| a.greatest(b);
     /// The maximum in one instruction, which may miss a NaN and take either zero.
     Peak: MAX_IDENTITY, false, |a, b| if a > b { a } else { b };
+    /// The logarithm of the sum of exponentials.
+    LogSum: MAX_IDENTITY, true, |a, b| cast(log_sum(cast(a), cast(b)));
+}
+
+fn log_sum(a: f64, b: f64) -> f64 {
+    let most = a.greatest(b);
+    if most.is_finite() { most + (a.least(b) - most).exp().ln_1p() } else { most }
 }
 
 pub(super) struct SumOfSquares;

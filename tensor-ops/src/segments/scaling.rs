@@ -22,7 +22,7 @@ use crate::room::Room;
 use crate::stream::{BLOCK, LONG_RUN};
 
 /// The elements in a batch. Its input and output about fill the L1 cache.
-const BATCH: usize = 4 * BLOCK;
+pub(super) const BATCH: usize = 4 * BLOCK;
 /// Strips of fewer columns would be read in pieces that are too short.
 const LEAST_STRIP: usize = 64;
 /// The least that [`Scaling::l2_normalize`] divides by.
@@ -40,11 +40,11 @@ pub(crate) struct Scaling<T: Float> {
 type Rooms<T> = [Room<<T as Arithmetic>::Wide>; 4];
 
 /// Segments with their output, and two statistics for each column of each.
-struct Portion<'a, W> {
-    crew: Crew<'a>,
-    x: Segments<'a, W>,
-    statistics: [&'a mut [W]; 2],
-    out: &'a mut [W],
+pub(super) struct Portion<'a, W> {
+    pub(super) crew: Crew<'a>,
+    pub(super) x: Segments<'a, W>,
+    pub(super) statistics: [&'a mut [W]; 2],
+    pub(super) out: &'a mut [W],
 }
 
 impl<T: Float> Scaling<T> {
@@ -168,7 +168,7 @@ fn prefetch_row_after<T>(row: &[T]) {
     prefetch_elements(row.as_ptr_range().end, row.len());
 }
 
-fn convert<T: Element, U: Element>(crew: Crew<'_>, values: &[T], out: &mut [U]) {
+pub(super) fn convert<T: Element, U: Element>(crew: Crew<'_>, values: &[T], out: &mut [U]) {
     crew.fill(out, size_of::<(T, U)>(), &|start, out| cast_values(&values[start..], out));
 }
 
@@ -221,7 +221,7 @@ fn l2_normalize<W: Real>(
 impl<W: Real> Portion<'_, W> {
     /// Sets the output to `e^(x - maximum)`, and the statistics to the maxima and its sums. A NaN
     /// that the maximum misses still reaches the sum.
-    fn sum_exponentials(&mut self) -> Result<()> {
+    pub(super) fn sum_exponentials(&mut self) -> Result<()> {
         let Self { crew, x, statistics: [ref mut maxima, ref mut sums], ref mut out } = *self;
         Fold::of::<Peak>("max").totals(crew, x, maxima)?;
         let maxima = spread(x, maxima);

@@ -1,21 +1,24 @@
 //! Running a function of two elements over two operands.
 
+use std::marker::PhantomData;
+
 use tensor_core::kernel::simd::cast8;
 use tensor_core::kernel::work::SCALAR_STEP;
 use tensor_core::kernel::{Shape, broadcast_shapes, operation, unravel};
 use tensor_core::{
     Backend, DType, Element, Error, ErrorKind, Number, Result, Tensor, TensorView, TensorViewMut,
-    vectorize,
+    TryAsView, vectorize,
 };
 
 use super::{Broadcast, Reader, Source};
 
 /// An operation on two operands. Only `kernel` is compiled for each operation.
-pub(crate) struct Zip<T, U> {
+pub(crate) struct Zip<T, U, K = fn(&[T], &[T], &mut [U])> {
     pub(crate) name: &'static str,
-    pub(crate) kernel: fn(&[T], &[T], &mut [U]),
+    kernel: K,
     /// Whether a zero in the second operand is an error.
     pub(crate) divides_integers: bool,
+    types: PhantomData<fn(T) -> U>,
 }
 
 /// The loop of every [`Zip::kernel`].
@@ -52,14 +55,20 @@ pub(crate) fn each_wide<T: Number>(
         .for_each(|(slot, (&a, &b))| *slot = rounded(a, b));
 }
 
-impl<T: Element, U: Element> Zip<T, U> {
+impl<T: Element, U: Element, K: Fn(&[T], &[T], &mut [U]) + Sync> Zip<T, U, K> {
+    #[inline]
+    pub(crate) fn new(name: &'static str, kernel: K) -> Self {
+        Self { name, kernel, divides_integers: false, types: PhantomData }
+    }
+
     pub(crate) fn run(
         &self,
         backend: &dyn Backend,
-        a: &TensorView<'_, T>,
-        b: &TensorView<'_, T>,
+        a: &dyn TryAsView<T>,
+        b: &dyn TryAsView<T>,
     ) -> Result<Tensor<U>> {
         operation(self.name, || {
+            let (a, b) = (&a.try_as_view()?, &b.try_as_view()?);
             let shape = broadcast_shapes(a.shape(), b.shape())?;
             Tensor::build_view(&shape, |out| self.broadcast(backend, [a, b], &shape, out))
         })
@@ -68,11 +77,12 @@ impl<T: Element, U: Element> Zip<T, U> {
     pub(crate) fn run_into(
         &self,
         backend: &dyn Backend,
-        a: &TensorView<'_, T>,
-        b: &TensorView<'_, T>,
+        a: &dyn TryAsView<T>,
+        b: &dyn TryAsView<T>,
         out: Result<TensorViewMut<'_, U>>,
     ) -> Result<()> {
         operation(self.name, || {
+            let (a, b) = (&a.try_as_view()?, &b.try_as_view()?);
             let shape = broadcast_shapes(a.shape(), b.shape())?;
             self.broadcast(backend, [a, b], &shape, out?.into_output(&shape)?)
         })

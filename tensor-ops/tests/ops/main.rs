@@ -4,6 +4,7 @@ mod allocations;
 mod allocator;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod batching;
 mod dense;
 mod embedding;
 mod gather;
@@ -13,8 +14,11 @@ mod graph;
 mod high_rank;
 mod keys;
 mod limits;
+#[cfg(feature = "search")]
+mod max_sim;
 mod out_of_memory;
 mod ragged;
+mod sampling;
 mod scatter;
 #[cfg(feature = "search")]
 mod search;

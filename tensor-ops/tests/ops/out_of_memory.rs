@@ -87,6 +87,35 @@ fn selections_survive() {
 }
 
 #[test]
+fn operations_for_models_survive() {
+    let ([(long, _), (short, _), _], rows) = (shapes(), rows());
+    let ids = Draw::new(3).indices(&[LEN], LEN);
+    survives(|on| SegmentSoftmax::new(LEN).run(on, &short, &ids));
+    survives(|on| ScatterArg::new(LEN).run_with_values(on, &ids, &short));
+    survives(|on| ReduceLogSumExp::along(1).run(on, &short));
+    survives(|on| Cumsum::along(1).run(on, &long));
+    #[cfg(feature = "matmul")]
+    {
+        let (one, many) = ([[[1.0f32; 3]]], short.unsqueeze(1).unwrap());
+        survives(|on| GroupedMatmul::new().run(on, short.unsqueeze(0)?, [[[1.0]; 3]]));
+        survives(|on| MaxSim::new().run(on, &many, one));
+        survives(|on| MaxSimSearch::new(LEN).run(on, one, &many));
+    }
+    let weights = relu(&long).unwrap();
+    survives(|on| TopP::new(0.999).run(on, &long));
+    survives(|on| TopP::new(0.5).sample(on, &long, 1));
+    survives(|on| Multinomial::new(LEN, 1).run(on, &weights));
+    survives(|on| Multinomial::new(2 * LEN, 1).run_distinct(on, &weights));
+    survives(|on| NegativeSampler::new(on, weights.as_slice())?.run(on, [2, LEN], 1));
+    survives(|on| SampleWithin::new(LEN, 1).run(on, &rows));
+    for packing in [Packing::Split, Packing::BestFit] {
+        survives(|on| PackSequences::new(LEN).packing(packing).run(on, &rows));
+    }
+    survives(|on| BatchByLength::new(LEN).shuffle(1).run(on, &ids));
+    survives(|on| SlidingWindows::new(2).run_ragged(on, &rows));
+}
+
+#[test]
 fn dense_operations_survive() {
     for (x, axis) in shapes() {
         let turned = x.transpose([1, 0]).unwrap();

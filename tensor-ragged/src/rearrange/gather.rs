@@ -1,13 +1,14 @@
 //! Picking rows, and positions within rows.
 
-use tensor_core::kernel::work::SCALAR_STEP;
-use tensor_core::kernel::{Indices, PackedIndices, ensure, operation};
-use tensor_core::{Backend, Element, Error, ErrorKind, Index, Parallel, Result, TryAsView};
+use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS, SCALAR_STEP};
+use tensor_core::kernel::{Buffer, Indices, PackedIndices, ensure, join_shapes, operation};
+use tensor_core::{Backend, Element, Error, ErrorKind, Index, Parallel, Result, Tensor, TryAsView};
 
-use super::runs::take_positions;
+use super::runs::{take_items, take_positions};
 use crate::splits::checks::check_same_rows;
 use crate::splits::scan::{ROW_COST, fill_pieces, uniform_splits};
 use crate::splits::valid::Splits;
+use crate::tensor::dense_or_ragged::DenseOrRagged;
 use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::{RaggedTensor, on_tensor_and_view};
 use crate::tensor::view::RaggedView;
@@ -125,6 +126,88 @@ impl RaggedGather {
             take_positions(backend, &input, axis, (&*positions).into(), levels)?.into_ragged()
         })
     }
+
+    /// What lies at each list of coordinates in the last axis of `indices`: TensorFlow's `gather_nd`.
+    ///
+    /// ```
+    /// use tensor_ragged::{RaggedGather, Sequential, ragged, tensor};
+    ///
+    /// let picked = RaggedGather::new().run_nd(&Sequential, ragged![[1], [2, 3]], [[1, 1], [0, 0]])?;
+    /// assert_eq!(picked, tensor![3, 1]);
+    /// # Ok::<(), tensor_ragged::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Unless each list has from one coordinate to one for each axis, and each lies in its own row.
+    pub fn run_nd<T: Element, I: Index>(
+        &self,
+        backend: &dyn Backend,
+        input: impl MaybeRagged<T>,
+        indices: impl TryAsView<I>,
+    ) -> Result<DenseOrRagged<T>> {
+        operation("gather_nd", || {
+            let (input, indices) = (input.open_rows(backend)?, indices.try_as_view()?);
+            let packed = PackedIndices::new(backend, &indices)?;
+            gather_nd(backend, &input.view(), packed.indices(), indices.shape())
+        })
+    }
+}
+
+fn gather_nd<T: Element>(
+    backend: &dyn Backend,
+    input: &RaggedView<'_, T>,
+    indices: Indices<'_>,
+    shape: &[usize],
+) -> Result<DenseOrRagged<T>> {
+    let (&depth, list) = shape.split_last().unwrap_or((&0, &[]));
+    ensure((1..=input.rank()).contains(&depth), ErrorKind::Shape, || {
+        format!(
+            "indices of shape {shape:?} hold no coordinates of a tensor of rank {}",
+            input.rank()
+        )
+    })?;
+    let mut positions = Buffer::<usize>::scratch(indices.len() / depth)?;
+    let parts = Parts::even(backend, positions.len(), depth * RANDOM_ACCESS);
+    work::try_run(backend, &parts, &mut *positions, |items, out| {
+        for (first, slot) in items.map(|item| item * depth).zip(out) {
+            for axis in 0..depth {
+                let mut row = axis
+                    .checked_sub(1)
+                    .map_or(0..input.nrows(), |above| input.children(above, *slot));
+                let len = row.len();
+                *slot = row.nth(indices.get(first + axis)).ok_or_else(|| {
+                    indices.outside(
+                        first + axis,
+                        shape,
+                        &format!("axis {axis}, of size {len} there"),
+                    )
+                })?;
+            }
+        }
+        Ok(())
+    })?;
+    let positions = Indices::from(&*positions);
+    let Some(inner) = (depth - 1).checked_sub(input.ragged_rank()) else {
+        let picked = take_positions(backend, input, depth - 1, positions, uniform_levels(list)?)?;
+        return if list.is_empty() {
+            picked.into_ragged()?.view().owned_from(backend, 1)
+        } else {
+            Ok(picked)
+        };
+    };
+    let (items, rest) =
+        (input.flat_values().packed(backend, inner + 1)?, &input.inner_shape()[inner..]);
+    Ok(take_items(backend, items.rows(), rest, positions)?
+        .reshape(join_shapes(&[list, rest]))?
+        .into())
+}
+
+/// The axes of `shape` after its first, as ragged ones.
+fn uniform_levels(shape: &[usize]) -> Result<Vec<Tensor<i64>>> {
+    (1..shape.len())
+        .map(|axis| uniform_splits(shape[..axis].iter().product(), shape[axis]))
+        .collect()
 }
 
 fn gather_rows<T: Element>(
@@ -136,9 +219,7 @@ fn gather_rows<T: Element>(
     ensure(!shape.is_empty(), ErrorKind::Shape, || "the indices cannot be a scalar".into())?;
     let rows = input.nrows();
     indices.check(backend, shape, rows, || format!("the tensor's {rows} rows"))?;
-    let level = |axis: usize| uniform_splits(shape[..axis].iter().product(), shape[axis]);
-    let levels = (1..shape.len()).map(level).collect::<Result<_>>()?;
-    take_positions(backend, input, 0, indices, levels)?.into_ragged()
+    take_positions(backend, input, 0, indices, uniform_levels(shape)?)?.into_ragged()
 }
 
 /// Turns `indices`, which `picks` deals to `rows`, into positions among all the rows' items.
@@ -147,7 +228,7 @@ fn locate(
     rows: Splits<'_>,
     picks: Splits<'_>,
     indices: Indices<'_>,
-) -> Result<tensor_core::kernel::Buffer<usize>> {
+) -> Result<Buffer<usize>> {
     fill_pieces(backend, picks, 1, [ROW_COST, SCALAR_STEP], &|piece, out| {
         for (row, part, out) in piece.rows(out, 1) {
             let (items, first) = (rows.row(row), picks.start(row));

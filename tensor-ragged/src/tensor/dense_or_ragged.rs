@@ -9,8 +9,8 @@ use super::owned::RaggedTensor;
 
 /// A result that is ragged if a ragged dimension is left, and dense if none is.
 ///
-/// It can be passed on as it is: a ragged operation takes either, and a dense one fails if it is
-/// ragged. It compares equal to a [`Tensor`] or a [`RaggedTensor`], and prints as the one it holds.
+/// It can be passed on as it is, as a [`MaybeRagged`](crate::MaybeRagged) or, if it is dense, as a
+/// [`TryAsView`]. It compares equal to a [`Tensor`] or a [`RaggedTensor`], and prints as the one it holds.
 ///
 /// ```
 /// use tensor_ragged::{ragged, tensor};

@@ -50,6 +50,15 @@ pub enum Form<'a, T> {
     Ragged(RaggedView<'a, T>),
 }
 
+impl<T: Element> Form<'_, T> {
+    pub fn rank(&self) -> usize {
+        match self {
+            Self::Dense(view) => view.rank(),
+            Self::Ragged(view) => view.rank(),
+        }
+    }
+}
+
 /// A [`MaybeRagged`] that has row splits, its own or ones made for it.
 #[doc(hidden)]
 pub enum OpenRows<'a, T> {

@@ -2,6 +2,7 @@
 
 mod dense;
 mod embedding;
+mod everyday;
 mod gather;
 mod keys;
 mod ragged_convert;
@@ -142,6 +143,21 @@ pub fn find(name: &str, args: &Args<'_>) -> Option<(Operation, Precision)> {
         "ragged_softmax" => (typed!(ragged_math::softmax, "rt": floats), Rounded),
         "ragged_normalize" => (typed!(ragged_math::normalize, "rt": floats), Rounded),
         "ragged_cumsum" => (typed!(ragged_math::cumsum, "rt": numbers), Rounded),
+        "select" => (typed!(everyday::select, "a": elements), Exact),
+        "any" => (everyday::any, Exact),
+        "all" => (everyday::all, Exact),
+        "logsumexp" => (typed!(everyday::logsumexp, "x": floats), Rounded),
+        "cumsum" => (typed!(everyday::cumsum, "x": numbers), Rounded),
+        "gather_ragged_indices" => {
+            (typed!(everyday::gather, "params": elements, "indices": indices), Exact)
+        }
+        "segment_softmax" => {
+            (typed!(everyday::segment_softmax, "x": floats, "segment_ids": indices), Rounded)
+        }
+        "scatter_arg" => (typed!(everyday::scatter_arg, "src": numbers, "index": indices), Exact),
+        "top_p" => (typed!(everyday::top_p, "logits": floats), Rounded),
+        "grouped_matmul" => (typed!(everyday::grouped_matmul, "x": floats), Rounded),
+        "max_sim" => (typed!(everyday::max_sim, "queries": floats), Rounded),
         _ => return None,
     })
 }

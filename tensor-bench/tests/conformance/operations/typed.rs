@@ -17,16 +17,16 @@ pub fn two(first: impl Into<Array>, second: impl Into<Array>) -> Outputs {
 macro_rules! with_type {
     ($dtype:expr, $T:ident: elements => $body:expr) => {
         $crate::operations::typed::with_type!(
-            $dtype, $T: [bool, u8, i32, i64, tensor_ops::f16, f32, f64] => $body
+            $dtype, $T: [bool, u8, i32, i64, tensor_ops::f16, tensor_ops::bf16, f32, f64] => $body
         )
     };
     ($dtype:expr, $T:ident: numbers => $body:expr) => {
         $crate::operations::typed::with_type!(
-            $dtype, $T: [u8, i32, i64, tensor_ops::f16, f32, f64] => $body
+            $dtype, $T: [u8, i32, i64, tensor_ops::f16, tensor_ops::bf16, f32, f64] => $body
         )
     };
     ($dtype:expr, $T:ident: floats => $body:expr) => {
-        $crate::operations::typed::with_type!($dtype, $T: [tensor_ops::f16, f32, f64] => $body)
+        $crate::operations::typed::with_type!($dtype, $T: [tensor_ops::f16, tensor_ops::bf16, f32, f64] => $body)
     };
     ($dtype:expr, $T:ident: indices => $body:expr) => {
         $crate::operations::typed::with_type!($dtype, $T: [i32, i64] => $body)

@@ -47,7 +47,7 @@ impl Binary {
         a: impl TryAsView<T>,
         b: impl TryAsView<T>,
     ) -> Result<Tensor<T>> {
-        self.zip().run(backend, &a.try_as_view()?, &b.try_as_view()?)
+        self.zip().run(backend, &a, &b)
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -62,21 +62,22 @@ impl Binary {
         b: impl TryAsView<T>,
         mut out: impl AsViewMut<T>,
     ) -> Result<()> {
-        self.zip().run_into(backend, &a.try_as_view()?, &b.try_as_view()?, out.as_view_mut())
+        self.zip().run_into(backend, &a, &b, out.as_view_mut())
     }
 
     #[inline]
     pub(crate) fn zip<T: Number>(self) -> Zip<T, T> {
-        let divides_integers = self == Self::Divide && !T::DTYPE.is_float();
-        let zip = |name, kernel| Zip { name, kernel, divides_integers };
-        match self {
+        let zip = Zip::<T, T>::new;
+        let mut zip = match self {
             Self::Add => zip("add", |a, b, out| each_wide(a, b, out, Arithmetic::plus)),
             Self::Subtract => zip("subtract", |a, b, out| each_wide(a, b, out, Arithmetic::minus)),
             Self::Multiply => zip("multiply", |a, b, out| each_wide(a, b, out, Arithmetic::times)),
             Self::Divide => zip("divide", |a, b, out| each_wide(a, b, out, Arithmetic::over)),
             Self::Minimum => zip("minimum", |a, b, out| each_wide(a, b, out, Arithmetic::least)),
             Self::Maximum => zip("maximum", |a, b, out| each_wide(a, b, out, Arithmetic::greatest)),
-        }
+        };
+        zip.divides_integers = self == Self::Divide && !T::DTYPE.is_float();
+        zip
     }
 }
 

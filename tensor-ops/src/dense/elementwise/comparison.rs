@@ -46,7 +46,7 @@ impl Comparison {
         a: impl TryAsView<T>,
         b: impl TryAsView<T>,
     ) -> Result<Tensor<bool>> {
-        self.zip().run(backend, &a.try_as_view()?, &b.try_as_view()?)
+        self.zip().run(backend, &a, &b)
     }
 
     /// [`run`](Self::run) into memory of yours.
@@ -61,12 +61,12 @@ impl Comparison {
         b: impl TryAsView<T>,
         mut out: impl AsViewMut<bool>,
     ) -> Result<()> {
-        self.zip().run_into(backend, &a.try_as_view()?, &b.try_as_view()?, out.as_view_mut())
+        self.zip().run_into(backend, &a, &b, out.as_view_mut())
     }
 
     #[inline]
     pub(crate) fn zip<T: Element>(self) -> Zip<T, bool> {
-        let zip = |name, kernel| Zip::<T, bool> { name, kernel, divides_integers: false };
+        let zip = Zip::<T, bool>::new;
         match self {
             Self::Equal => zip("equal", |a, b, out| each(a, b, out, |a, b| a == b)),
             Self::NotEqual => zip("not_equal", |a, b, out| each(a, b, out, |a, b| a != b)),

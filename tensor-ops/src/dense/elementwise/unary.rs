@@ -174,7 +174,7 @@ pub fn cast<U: Element, T: Element>(x: impl TryAsView<T>) -> Result<Tensor<U>> {
 }
 
 #[inline(always)]
-fn each<T: Copy, U>(x: &[T], out: &mut [U], function: impl Fn(T) -> U) {
+pub(super) fn each<T: Copy, U>(x: &[T], out: &mut [U], function: impl Fn(T) -> U) {
     vectorize!(for (slot, &value) in out.iter_mut().zip(x) {
         *slot = function(value);
     });
@@ -182,7 +182,7 @@ fn each<T: Copy, U>(x: &[T], out: &mut [U], function: impl Fn(T) -> U) {
 
 type Kernel<'a, T, U> = dyn Fn(&[T], &mut [U]) + Sync + 'a;
 
-fn apply<T: Element, U: Element>(
+pub(super) fn apply<T: Element, U: Element>(
     backend: &dyn Backend,
     x: &TensorView<'_, T>,
     out: TensorViewMut<'_, U>,

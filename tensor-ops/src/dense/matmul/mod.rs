@@ -1,6 +1,7 @@
 //! Batched matrix multiplication.
 
 mod gemm;
+mod grouped;
 mod tiles;
 
 use tensor_core::kernel::{RowsMut, Shape, broadcast_shapes, ensure, join_shapes, operation};
@@ -11,6 +12,8 @@ use tensor_core::{
 
 use super::elementwise::Cast;
 use crate::segments::fold::in_wide;
+pub use grouped::{GroupedMatmul, grouped_matmul};
+use tiles::ENOUGH_TILES;
 
 /// The matrix product, by NumPy's rules: `tf.matmul`, `torch.matmul`.
 ///
@@ -140,7 +143,7 @@ impl<'a, T: Float> Product<'a, T> {
             return out.with_slice(backend, |out| {
                 in_wide(backend, out, &mut |out| {
                     let out = RowsMut::new(out, out.len() / columns, columns);
-                    tiles::multiply(backend, &a.view(), &b.view(), &self.batch, out)
+                    tiles::multiply(backend, [&a.view(), &b.view()], &self.batch, ENOUGH_TILES, out)
                 })
             });
         }
@@ -154,7 +157,7 @@ impl<'a, T: Float> Product<'a, T> {
                 }
                 _ => rows.reborrow(),
             };
-            tiles::multiply(backend, &self.a, &self.b, &self.batch, out)
+            tiles::multiply(backend, [&self.a, &self.b], &self.batch, ENOUGH_TILES, out)
         })
     }
 }

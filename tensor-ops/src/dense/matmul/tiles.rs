@@ -17,8 +17,8 @@ use crate::segments::fold::Fold;
 /// little faster, and they are halved only to feed more threads. Columns suit faer's registers.
 const LARGEST: [usize; 2] = [512, 768];
 const SMALLEST: [usize; 2] = [64, 96];
-/// Tiles stop shrinking once there are this many.
-const ENOUGH_TILES: usize = 32;
+/// Tiles stop shrinking once a call has this many.
+pub(super) const ENOUGH_TILES: usize = 32;
 /// Nor do they shrink below this cost, at which their set-up would begin to show.
 const LEAST_COST: usize = 1 << 20;
 /// The shortest piece of the inner dimension that repays storing and adding a partial product.
@@ -41,9 +41,9 @@ struct Tiling<'a, T> {
 /// Writes the products, one below the other, to `out`, which is not empty.
 pub(super) fn multiply<T: Number>(
     backend: &dyn Backend,
-    a: &TensorView<'_, T>,
-    b: &TensorView<'_, T>,
+    [a, b]: [&TensorView<'_, T>; 2],
     batch: &[usize],
+    enough_tiles: usize,
     mut out: RowsMut<'_, T>,
 ) -> Result<()> {
     if a.is_empty() {
@@ -57,7 +57,7 @@ pub(super) fn multiply<T: Number>(
     };
     let mut sides = LARGEST;
     let flat = a.rows < FEW_ROWS && depth >= 4 * LEAST_DEPTH;
-    while !flat && tiles(sides) < ENOUGH_TILES {
+    while !flat && tiles(sides) < enough_tiles {
         let used = [sides[0].min(a.rows), sides[1].min(b.columns)];
         let can_shrink = |&side: &usize| used[side] > SMALLEST[side];
         match (0..2).filter(can_shrink).max_by_key(|&side| used[side]) {
@@ -65,7 +65,7 @@ pub(super) fn multiply<T: Number>(
             _ => break,
         }
     }
-    let slabs = (ENOUGH_TILES / tiles(sides))
+    let slabs = (enough_tiles / tiles(sides))
         .min(depth / LEAST_DEPTH.max(DEPTH_PER_SIDE * a.rows.min(b.columns)));
     let slabs = slabs.min(cost::<T>([a.rows, b.columns], depth) / LEAST_COST);
     let tiling = Tiling { a, b, height: sides[0], width: sides[1] };
@@ -102,7 +102,7 @@ fn operands<'a, T: Number>(
 }
 
 /// The cost of a product: its arithmetic, reading its operands, and the call.
-fn cost<T>([rows, columns]: [usize; 2], depth: usize) -> usize {
+pub(super) fn cost<T>([rows, columns]: [usize; 2], depth: usize) -> usize {
     let per_step = (rows * columns / 8 + rows + columns).saturating_mul(size_of::<T>());
     per_step.saturating_mul(depth).saturating_add(64 * work::SCALAR_STEP)
 }

@@ -1,7 +1,7 @@
 //! Arithmetic, comparisons, casts and maps, dense or ragged.
 
 use tensor_core::kernel::ensure;
-use tensor_core::{Element, ErrorKind, Number, Result};
+use tensor_core::{Element, ErrorKind, Float, Number, Result};
 
 use crate::batch::AsBatch;
 use crate::graph::dims::Dims;
@@ -9,7 +9,7 @@ use crate::graph::kind::TensorKind;
 use crate::graph::node::Node;
 use crate::graph::operand::Operand;
 use crate::graph::value::Value;
-use crate::{Binary, Cast, Comparison, Map};
+use crate::{Activation, Binary, Cast, Comparison, Map, Select, ZipMap};
 
 /// Each entry ends with the result of its example.
 macro_rules! pairwise {
@@ -127,6 +127,108 @@ impl<T: Element, K: TensorKind> Node<T, K> {
         self.then("map").dims(Ok(self.dims().clone())).value(move |call| {
             let x = K::view::<T>(call.value(0));
             x.like(map.run(call.backend, x.as_batch().flat)?).map(Value::owned)
+        })
+    }
+
+    /// Applies `function` to each pair of elements. See [`ZipMap`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let rests = graph.constant([7, -7]).zip_map(3, i32::rem_euclid);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&rests, Feed::new())?, [1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn zip_map<U: Element, B: Operand<T, Kind: TensorKind>>(
+        &self,
+        other: B,
+        function: impl Fn(T, T) -> U + Send + Sync + 'static,
+    ) -> Node<U, K::With<B::Kind>> {
+        let (map, other) = (ZipMap::new(function), other.into_node(self.graph()));
+        self.then("zip_map").input(&other).dims(paired(self.dims(), other.dims())).value(
+            move |call| {
+                let (a, b) = (call.value(0), call.value(1));
+                if const { K::IS_RAGGED || <B::Kind>::IS_RAGGED } {
+                    map.run_ragged(call.backend, K::view::<T>(a), <B::Kind>::view::<T>(b))
+                        .map(Value::owned)
+                } else {
+                    map.run(call.backend, a.dense::<T>(), b.dense::<T>()).map(Value::owned)
+                }
+            },
+        )
+    }
+}
+
+impl<T: Float, K: TensorKind> Node<T, K> {
+    /// `max(self, 0)`. See [`Activation`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let y = graph.constant([-1.0, 2.0]).relu();
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&y, Feed::new())?, [0.0, 2.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn relu(&self) -> Self {
+        self.activate(Activation::Relu)
+    }
+
+    /// `1 / (1 + exp(-self))`. See [`Activation`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let y = graph.constant(ragged![[0.0], []]).sigmoid();
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&y, Feed::new())?, ragged![[0.5], []]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn sigmoid(&self) -> Self {
+        self.activate(Activation::Sigmoid)
+    }
+
+    fn activate(&self, function: Activation) -> Self {
+        self.then(function.name()).dims(Ok(self.dims().clone())).value(move |call| {
+            let x = K::view::<T>(call.value(0));
+            x.like(function.run(call.backend, x.as_batch().flat)?).map(Value::owned)
+        })
+    }
+}
+
+impl<K: TensorKind> Node<bool, K> {
+    /// `a` where this holds, and `b` elsewhere. See [`Select`]. The result is ragged if any of the three is.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let x = graph.constant(ragged![[1, 8], [5]]);
+    /// let small = x.less(6).select(&x, 0);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&small, Feed::new())?, ragged![[1, 0], [5]]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[doc(alias = "where")]
+    pub fn select<T: Element, A: Operand<T, Kind: TensorKind>, B: Operand<T, Kind: TensorKind>>(
+        &self,
+        a: A,
+        b: B,
+    ) -> Node<T, <K::With<A::Kind> as TensorKind>::With<B::Kind>> {
+        let (a, b) = (a.into_node(self.graph()), b.into_node(self.graph()));
+        let dims = paired(self.dims(), a.dims()).and_then(|dims| paired(&dims, b.dims()));
+        self.then("select").input(&a).input(&b).dims(dims).value(|call| {
+            let (flags, a, b) = (call.value(0), call.value(1), call.value(2));
+            if const { K::IS_RAGGED || <A::Kind>::IS_RAGGED || <B::Kind>::IS_RAGGED } {
+                let (a, b) = (<A::Kind>::view::<T>(a), <B::Kind>::view::<T>(b));
+                Select::new()
+                    .run_ragged(call.backend, K::view::<bool>(flags), a, b)
+                    .map(Value::owned)
+            } else {
+                Select::new()
+                    .run::<T>(call.backend, flags.dense(), a.dense(), b.dense())
+                    .map(Value::owned)
+            }
         })
     }
 }

@@ -4,6 +4,7 @@ use tensor_core::kernel::{ensure, resolve_axis};
 use tensor_core::{Element, Error, ErrorKind, Index, Result};
 
 use crate::graph::dims::{Axes, Dim, Dims, agree, at_most};
+use crate::graph::kind::TensorKind;
 use crate::graph::node::{NewNode, Node, RaggedNode};
 use crate::graph::operand::Input;
 use crate::{BooleanMask, Gather, GatherElements, GatherNd, Nonzero, RaggedGather, RaggedMask};
@@ -187,6 +188,49 @@ impl Gather {
         let node =
             params.then("gather").input(&indices).dims(self.infer(params.dims(), indices.dims()));
         node.kernel(move |call| options.run(call.backend, call.dense::<T>(0), call.dense::<I>(1)))
+    }
+
+    /// A node for [`run_ragged`](Self::run_ragged), where either input may be ragged. Their ranks must be known.
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let ids = graph.constant(ragged![[2, 0], []]);
+    /// let items = Gather::along(0).node_ragged(&graph.constant([10, 20, 30]), &ids);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&items, Feed::new())?, ragged![[30, 10], []]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn node_ragged<T: Element, I: Index, K: TensorKind, B: TensorKind>(
+        &self,
+        params: &Node<T, K>,
+        indices: &Node<I, B>,
+    ) -> RaggedNode<T> {
+        let (options, dims) = (self.clone(), self.infer_ragged(params.dims(), indices.dims()));
+        params.then("gather").input(indices).dims(dims).kernel(move |call| {
+            options.run_ragged(
+                call.backend,
+                K::view::<T>(call.value(0)),
+                B::view::<I>(call.value(1)),
+            )
+        })
+    }
+
+    fn infer_ragged(&self, params: &Dims, indices: &Dims) -> Result<Dims> {
+        let Some((rank, theirs)) = params.rank().zip(indices.rank()) else {
+            let message = format!("shapes {params} and {indices} need known ranks");
+            return Err(Error::new(ErrorKind::Shape, message));
+        };
+        let ragged_rank = match resolve_axis(self.axis, rank)? {
+            0 if params.ragged_rank() == 0 && indices.ragged_rank() > 0 => indices.ragged_rank(),
+            0 => params.ragged_rank().max(1) + theirs.saturating_sub(1),
+            _ => params.ragged_rank().max(1),
+        };
+        let dims = self.infer(params, indices)?.edit(|axes| {
+            axes.iter_mut().skip(1).take(ragged_rank).for_each(|dim| *dim = None);
+            Ok(())
+        });
+        Ok(dims?.ragged(ragged_rank))
     }
 
     fn infer(&self, params: &Dims, indices: &Dims) -> Result<Dims> {

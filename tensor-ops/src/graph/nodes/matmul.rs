@@ -3,10 +3,10 @@
 use tensor_core::kernel::ensure;
 use tensor_core::{ErrorKind, Float, Result};
 
-use crate::Matmul;
 use crate::graph::dims::{Dims, agree};
-use crate::graph::node::Node;
+use crate::graph::node::{Node, RaggedNode};
 use crate::graph::operand::Input;
+use crate::{GroupedMatmul, Matmul};
 
 impl<T: Float> Node<T> {
     /// The matrix product, by NumPy's rules. See [`Matmul`].
@@ -23,6 +23,55 @@ impl<T: Float> Node<T> {
         let node = self.then("matmul").input(&other).dims(product(self.dims(), other.dims()));
         node.kernel(|call| Matmul::new().run::<T>(call.backend, call.dense(0), call.dense(1)))
     }
+}
+
+impl<T: Float> RaggedNode<T> {
+    /// The product of each item with one matrix or vector. See [`Matmul::run_ragged`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let words = graph.constant(RaggedTensor::from_row_lengths(tensor![[1.0, 2.0]], [1, 0])?);
+    /// let y = words.matmul([10.0, 1.0]);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&y, Feed::new())?, ragged![[12.0], []]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn matmul(&self, other: impl Input<T>) -> Self {
+        let other = other.into_node(self.graph());
+        let dims =
+            product(self.dims(), other.dims()).map(|dims| dims.ragged(self.dims().ragged_rank()));
+        self.then("matmul").input(&other).dims(dims).kernel(|call| {
+            Matmul::new().run_ragged::<T>(call.backend, call.ragged(0), call.dense(1))
+        })
+    }
+
+    /// The rows of group `i` times `weights[i]`. See [`GroupedMatmul`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let tokens = graph.constant(RaggedTensor::from_row_lengths(tensor![[2.0]], [0, 1])?);
+    /// let y = tokens.grouped_matmul(tensor![[[5.0]], [[7.0]]]).flat_values();
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&y, Feed::new())?, [[14.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn grouped_matmul(&self, weights: impl Input<T>) -> Self {
+        let weights = weights.into_node(self.graph());
+        let dims = grouped_product(self.dims(), weights.dims());
+        self.then("grouped_matmul").input(&weights).dims(dims).kernel(|call| {
+            GroupedMatmul::new().run::<T>(call.backend, call.ragged(0), call.dense(1))
+        })
+    }
+}
+
+fn grouped_product(x: &Dims, weights: &Dims) -> Result<Dims> {
+    let (own, theirs) = (x.require_rank(3, "the groups")?, weights.require_rank(3, "the weights")?);
+    ensure(agree(own[0], theirs[0]) && agree(own[2], theirs[1]), ErrorKind::Shape, || {
+        format!("weights of shape {weights} are not a matrix for each group of shape {x}")
+    })?;
+    Ok(Dims::from([own[0].or(theirs[0]), None, theirs[2]]).ragged(1))
 }
 
 fn product(a: &Dims, b: &Dims) -> Result<Dims> {

@@ -117,7 +117,7 @@ impl<T: Element> RaggedNode<T> {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn slice(&self, selectors: impl AsRef<[Selector]>) -> Self {
-        let (options, node) = self.select(selectors.as_ref());
+        let (options, node) = self.begin_slice(selectors.as_ref());
         node.kernel(move |call| options.run(call.backend, call.ragged::<T>(0))?.into_ragged())
     }
 
@@ -132,7 +132,7 @@ impl<T: Element> RaggedNode<T> {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn slice_dense(&self, selectors: impl AsRef<[Selector]>) -> Node<T> {
-        let (options, node) = self.select(selectors.as_ref());
+        let (options, node) = self.begin_slice(selectors.as_ref());
         node.kernel(move |call| options.run(call.backend, call.ragged::<T>(0))?.into_dense())
     }
 
@@ -177,7 +177,7 @@ impl<T: Element> RaggedNode<T> {
             .kernel(move |call| RaggedReverse::along(axis).run(call.backend, call.ragged::<T>(0)))
     }
 
-    fn select(&self, selectors: &[Selector]) -> (RaggedSlice, NewNode) {
+    fn begin_slice(&self, selectors: &[Selector]) -> (RaggedSlice, NewNode) {
         (RaggedSlice::new(selectors), self.then("slice").dims(selected(self.dims(), selectors)))
     }
 }

@@ -9,7 +9,8 @@ use crate::graph::kind::TensorKind;
 use crate::graph::node::{Node, RaggedNode};
 use crate::graph::value::Value;
 use crate::{
-    L2Normalize, LogSoftmax, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, Softmax,
+    L2Normalize, LogSoftmax, ReduceAll, ReduceAny, ReduceLogSumExp, ReduceMax, ReduceMean,
+    ReduceMin, ReduceProd, ReduceSum, Softmax,
 };
 
 /// The shape left when `axis` is reduced. A ragged input of unknown rank is taken to leave a dense
@@ -31,7 +32,7 @@ pub(super) fn reduced(x: &Dims, axis: isize, keepdims: bool) -> Result<Dims> {
 }
 
 /// The shape of an operation that works along `axis` within each row.
-fn within_rows(x: &Dims, axis: isize) -> Result<Dims> {
+pub(super) fn within_rows(x: &Dims, axis: isize) -> Result<Dims> {
     let across = |rank| resolve_axis(axis, rank).is_ok_and(|axis| axis < x.ragged_rank());
     ensure(!x.rank().is_some_and(across), ErrorKind::InvalidArgument, || {
         format!("axis {axis} runs across the rows of shape {x}")
@@ -39,18 +40,18 @@ fn within_rows(x: &Dims, axis: isize) -> Result<Dims> {
     x.along(axis)
 }
 
-/// Each entry ends with what it makes of 2 and 6, for its examples.
+/// Each entry ends with its examples: the two items of a row, what it makes of them, and a lone item.
 macro_rules! reductions {
-    ($($name:ident $options:ident: $bound:ident $example:literal),*) => {$(
+    ($($name:ident $options:ident [$($generics:tt)*] $T:ty: $row:literal => $total:literal, $lone:literal;)*) => {$(
         impl $options {
             /// A node that reduces `x`, dense or ragged, to a dense result.
-            pub fn node<T: $bound, K: TensorKind>(&self, x: &Node<T, K>) -> Node<T> {
+            pub fn node<$($generics)* K: TensorKind>(&self, x: &Node<$T, K>) -> Node<$T> {
                 let (options, dims) = (self.clone(), reduced(x.dims(), self.0.axis, self.0.keepdims));
                 x.then(stringify!($name)).dims(dims).kernel(move |call| {
                     if const { K::IS_RAGGED } {
-                        options.run_ragged(call.backend, call.ragged::<T>(0))?.into_dense()
+                        options.run_ragged(call.backend, call.ragged::<$T>(0))?.into_dense()
                     } else {
-                        options.run(call.backend, call.dense::<T>(0))
+                        options.run(call.backend, call.dense::<$T>(0))
                     }
                 })
             }
@@ -60,36 +61,36 @@ macro_rules! reductions {
             /// ```
             /// # use tensor_ops::{graph::*, *};
             /// # let graph = Graph::new();
-            /// let x = graph.constant(ragged![[[2.0, 6.0], [3.0]], []]);
+            #[doc = concat!(" let x = graph.constant(ragged![[[", $row, "], [", $lone, "]], []]);")]
             #[doc = concat!(" let y = ", stringify!($options), "::along(2).node_ragged(&x);")]
             /// let session = Session::new(graph, Sequential)?;
-            #[doc = concat!(" assert_eq!(session.run(&y, Feed::new())?, ragged![[", $example, ", 3.0], []]);")]
+            #[doc = concat!(" assert_eq!(session.run(&y, Feed::new())?, ragged![[", $total, ", ", $lone, "], []]);")]
             /// # Ok::<(), Error>(())
             /// ```
-            pub fn node_ragged<T: $bound>(&self, x: &RaggedNode<T>) -> RaggedNode<T> {
+            pub fn node_ragged<$($generics)*>(&self, x: &RaggedNode<$T>) -> RaggedNode<$T> {
                 let (options, dims) = (self.clone(), reduced(x.dims(), self.0.axis, self.0.keepdims));
                 x.then(stringify!($name)).dims(dims).kernel(move |call| {
-                    options.run_ragged(call.backend, call.ragged::<T>(0))?.into_ragged()
+                    options.run_ragged(call.backend, call.ragged::<$T>(0))?.into_ragged()
                 })
             }
         }
 
-        impl<T: $bound, K: TensorKind> Node<T, K> {
+        impl<$($generics)* K: TensorKind> Node<$T, K> {
             #[doc = concat!(
-                " The ", stringify!($name), " along `axis`, which must leave no ragged axis. See [`",
+                " `", stringify!($name), "` along `axis`, which must leave no ragged axis. See [`",
                 stringify!($options), "`], whose `node_ragged` may leave one."
             )]
             ///
             /// ```
             /// # use tensor_ops::{graph::*, *};
             /// # let graph = Graph::new();
-            /// let x = graph.constant(ragged![[2.0, 6.0], [3.0]]);
+            #[doc = concat!(" let x = graph.constant(ragged![[", $row, "], [", $lone, "]]);")]
             #[doc = concat!(" let y = x.", stringify!($name), "(1);")]
             /// let session = Session::new(graph, Sequential)?;
-            #[doc = concat!(" assert_eq!(session.run(&y, Feed::new())?, [", $example, ", 3.0]);")]
+            #[doc = concat!(" assert_eq!(session.run(&y, Feed::new())?, [", $total, ", ", $lone, "]);")]
             /// # Ok::<(), Error>(())
             /// ```
-            pub fn $name(&self, axis: isize) -> Node<T> {
+            pub fn $name(&self, axis: isize) -> Node<$T> {
                 $options::along(axis).node(self)
             }
         }
@@ -97,11 +98,14 @@ macro_rules! reductions {
 }
 
 reductions! {
-    sum ReduceSum: Number "8.0",
-    prod ReduceProd: Number "12.0",
-    mean ReduceMean: Float "4.0",
-    min ReduceMin: Number "2.0",
-    max ReduceMax: Number "6.0"
+    sum ReduceSum [T: Number,] T: "2.0, 6.0" => "8.0", "3.0";
+    prod ReduceProd [T: Number,] T: "2.0, 6.0" => "12.0", "3.0";
+    mean ReduceMean [T: Float,] T: "2.0, 6.0" => "4.0", "3.0";
+    min ReduceMin [T: Number,] T: "2.0, 6.0" => "2.0", "3.0";
+    max ReduceMax [T: Number,] T: "2.0, 6.0" => "6.0", "3.0";
+    logsumexp ReduceLogSumExp [T: Float,] T: "2.0, 600.0" => "600.0", "3.0";
+    any ReduceAny [] bool: "true, false" => "true", "false";
+    all ReduceAll [] bool: "true, false" => "false", "true";
 }
 
 macro_rules! normalizations {
@@ -165,6 +169,29 @@ impl Cumsum {
         x.then("cumsum")
             .dims(dims)
             .kernel(move |call| options.run_ragged(call.backend, call.ragged::<T>(0)))
+    }
+
+    /// [`node`](Self::node) for a dense `x`.
+    pub fn node_dense<T: Number>(&self, x: &Node<T>) -> Node<T> {
+        let (options, node) = (self.clone(), x.then("cumsum").dims(x.dims().along(self.axis)));
+        node.kernel(move |call| options.run(call.backend, call.dense::<T>(0)))
+    }
+}
+
+impl<T: Number> Node<T> {
+    /// The running sums along `axis`. See [`Cumsum`].
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let sums = graph.constant([1, 2, 3]).cumsum(0);
+    /// let session = Session::new(graph, Sequential)?;
+    /// assert_eq!(session.run(&sums, Feed::new())?, [1, 3, 6]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[doc(alias = "cumulative_sum")]
+    pub fn cumsum(&self, axis: isize) -> Self {
+        Cumsum::along(axis).node_dense(self)
     }
 }
 

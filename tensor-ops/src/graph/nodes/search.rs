@@ -26,7 +26,7 @@ pub struct HitsNodes {
 }
 
 impl HitsNodes {
-    fn new(
+    pub(super) fn new(
         node: NewNode,
         dims: Result<Dims>,
         search: impl Fn(&Call<'_, '_>) -> Result<Hits> + Send + Sync + 'static,

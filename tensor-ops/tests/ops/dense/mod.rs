@@ -1,6 +1,8 @@
 //! The dense operations, held to loops over coordinates.
 
 mod elementwise;
+#[cfg(feature = "matmul")]
+mod grouped;
 mod join;
 #[cfg(feature = "matmul")]
 mod matmul;

@@ -193,3 +193,19 @@ fn a_chain_of_100_000_nodes_builds_runs_and_drops_on_a_small_stack() {
     let thread = std::thread::Builder::new().stack_size(512 << 10).spawn(chain).unwrap();
     assert_eq!(thread.join().unwrap().unwrap(), Tensor::scalar(100_007));
 }
+
+#[test]
+fn a_ragged_default_gives_way_to_a_feed_and_nodes_are_found_by_name() -> tensor_ops::Result<()> {
+    let graph = Graph::new();
+    let seen = graph.ragged_placeholder_with_default("seen", [None, None], ragged![[7, 8], []]);
+    let _ = seen.sum(1).named("totals");
+    let session = session(graph);
+    let totals: tensor_ops::graph::Node<i32> = session.node("totals")?;
+    assert_eq!(session.run(&totals, Feed::new())?, [15, 0]);
+    assert_eq!(session.run(&totals, Feed::new().with("seen", ragged![[1]]))?, [1]);
+
+    let find = |name| session.node::<i32, tensor_ops::graph::kind::Dense>(name);
+    assert_error(find("sums"), ErrorKind::Missing, "no node is named `sums`");
+    assert_error(find("seen"), ErrorKind::Type, "node `seen` gives ragged i32, not i32");
+    Ok(())
+}

@@ -34,6 +34,84 @@ fn nested() -> RaggedTensor<f32> {
 }
 
 #[test]
+fn nodes_for_models_equal_their_direct_forms() -> Result<()> {
+    let (g, x, deep, on) = (&Graph::new(), &matrix(), &nested(), &Sequential);
+    let rows = &RaggedTensor::from_row_lengths(matrix(), [3, 0, 1])?;
+    let (n, r, d, ids) = (g.constant(x), g.constant(rows), g.constant(deep), [2, 0, 2, 2]);
+    check(g, n.relu(), relu(x));
+    check(g, r.sigmoid(), ops::ragged::sigmoid(rows));
+    check(g, n.less(1.0).select(&n, [7.0, 8.0, 9.0]), select(less(x, 1.0)?, x, [7.0, 8.0, 9.0]));
+    check(
+        g,
+        g.constant([true, false, true]).select(0.0, &r),
+        ops::ragged::select([true, false, true], 0.0, rows),
+    );
+    check(g, r.zip_map(2.0, f32::powf), ops::ragged::zip_map(rows, 2.0, f32::powf));
+    check(g, n.less(1.0).any(0), reduce_any(less(x, 1.0)?, 0));
+    check(
+        g,
+        r.less(1.0).all(1),
+        ops::ragged::reduce_all(ops::ragged::less(rows, 1.0)?, 1)?.into_dense(),
+    );
+    check(g, n.logsumexp(1), logsumexp(x, 1));
+    check(g, n.cumsum(0), cumulative_sum(x, 0));
+    check(g, n.segment_softmax(ids, 3), segment_softmax(x, ids, 3));
+    check(g, n.scatter_argmax(ids, 5), scatter_argmax(ids, x, 5));
+    check(g, n.scatter_argmin(ids, r.nrows()), scatter_argmin(ids, x, 3));
+    let lists = ragged![[2, 0], [], [1]];
+    let l = g.constant(&lists);
+    check(g, Gather::along(0).node_ragged(&n, &l), ops::ragged::gather(x, &lists, 0));
+    check(g, Gather::along(0).node_ragged(&d, &l), ops::ragged::gather(deep, &lists, 0));
+    check(
+        g,
+        Gather::along(2).node_ragged(&r, &g.constant([1, 1])),
+        ops::ragged::gather(rows, [1, 1], 2),
+    );
+    let within = Gather::along(1).batch_dims(1);
+    check(
+        g,
+        within.node_ragged(&n.slice(s![..3]), &l),
+        within.run_ragged(on, x.slice_rows(..3)?, &lists),
+    );
+    #[cfg(feature = "matmul")]
+    {
+        let weights = Tensor::from_fn([3, 3, 2], |n| n as f32)?;
+        check(g, r.grouped_matmul(&weights), grouped_matmul(rows, &weights));
+        check(g, d.matmul([1.0, 2.0]), ops::ragged::matmul(deep, [1.0, 2.0]));
+        check(g, r.max_sim(&r), max_sim(rows, rows));
+        check(
+            g,
+            MaxSim::new().node_among(&r, &r, &l),
+            MaxSim::new().run_among(on, rows, rows, &lists),
+        );
+        check(g, MaxSimSearch::new(2).node(&r, &r).ids, Ok(max_sim_search(rows, rows, 2)?.ids));
+    }
+    Ok(())
+}
+
+#[test]
+fn sampling_and_batching_nodes_equal_their_direct_forms() -> Result<()> {
+    let (g, x, deep, on) = (&Graph::new(), &matrix(), &nested(), &Sequential);
+    let (rows, weights) = (&ragged![[2, 0], [], [1]], &relu(x)?);
+    let (n, r, d) = (g.constant(x), g.constant(rows), g.constant(deep));
+    check(g, n.top_p(0.9).probabilities, Ok(top_p(x, 0.9)?.probabilities));
+    check(g, TopP::new(0.9).node_sample(&n, 3), TopP::new(0.9).sample(on, x, 3));
+    check(g, n.relu().multinomial(5, 3), multinomial(weights, 5, 3));
+    check(g, n.relu().multinomial_distinct(2, 3), multinomial_distinct(weights, 2, 3));
+    check(g, n.sample_within(2, 3).values, Ok(sample_within(x, 2, 3)?.values));
+    check(g, d.sample_within(1, 3).indices, Ok(sample_within(deep, 1, 3)?.indices));
+    let sampler = NegativeSampler::new(on, [1, 2, 3])?;
+    check(g, sampler.node_excluding(&r, 4, 3), sampler.run_excluding(on, rows, 4, 3));
+    check(g, BatchByLength::new(2).node(&r.row_lengths()), batch_by_length(rows.row_lengths(), 2));
+    check(g, SlidingWindows::new(2).node(&n), sliding_windows(x, 2, 1)?.into_dense());
+    check(g, SlidingWindows::new(2).node(&r), sliding_windows(rows, 2, 1)?.into_ragged());
+    let packed = PackSequences::new(3).node(&r);
+    check(g, packed.values.clone(), Ok(pack_sequences(rows, 3)?.values));
+    assert_eq!(session(g.clone()).run(&packed, Feed::new())?, pack_sequences(rows, 3)?);
+    Ok(())
+}
+
+#[test]
 fn dense_nodes_equal_their_direct_forms() -> Result<()> {
     let (g, x) = (&Graph::new(), &matrix());
     let n = g.constant(x);

@@ -1,5 +1,6 @@
 //! Ragged arithmetic and reductions, held to the same operations on nested lists.
 
+mod alike;
 mod elementwise;
 mod reduce;
 mod rows;

@@ -4,3 +4,4 @@ mod halves;
 mod properties;
 mod resources;
 mod rules;
+mod segments;
