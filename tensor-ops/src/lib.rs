@@ -27,7 +27,7 @@
 //! | Write by index | [`scatter()`], [`scatter_rows`], [`scatter_nd`], [`ScatterPlan`] |
 //! | Select or sort | [`top_k()`], [`argmax`], [`sort`], [`TopKMerge`] |
 //! | Find the nearest rows | [`search()`], [`score`], [`Filter`] |
-//! | Attend over a graph's edges | [`segment_softmax`], [`scatter_argmax`] |
+//! | Attend over a graph's edges | [`segment_softmax`], [`embedding_bag_heads`], [`scatter_argmax`] |
 //! | Run experts, or score by late interaction | [`grouped_matmul`], [`max_sim()`], [`max_sim_search`] |
 //! | Decode and sample | [`top_p()`], [`multinomial()`], [`sample_within`], [`NegativeSampler`] |
 //! | Make batches of sequences | [`pack_sequences`], [`batch_by_length`], [`sliding_windows`] |
@@ -48,9 +48,9 @@
 
 mod address;
 mod batch;
+mod batching;
 #[cfg(feature = "cluster")]
 pub mod cluster;
-mod batching;
 mod crew;
 mod dense;
 mod embedding;
@@ -89,7 +89,7 @@ pub use dense::{
 pub use dense::{GroupedMatmul, Matmul, grouped_matmul, matmul};
 pub use embedding::{
     Combiner, EmbeddingBag, EmbeddingBags, EmbeddingLookup, OutOfRange, embedding_bag,
-    embedding_lookup,
+    embedding_bag_heads, embedding_lookup,
 };
 pub use gather::{
     BooleanMask, Gather, GatherElements, GatherNd, Nonzero, boolean_mask, gather, gather_elements,

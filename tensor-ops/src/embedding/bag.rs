@@ -250,7 +250,7 @@ pub(super) struct Call<'a, C: RowCodec> {
     pub(super) table: &'a Table<'a, C>,
     ids: Indices<'a>,
     pub(super) ids_shape: &'a [usize],
-    levels: &'a [Splits<'a>],
+    pub(super) levels: &'a [Splits<'a>],
     bags: Bounds<'a>,
     /// The result's dimensions before those of a row, and its ragged levels.
     pub(super) lead: Shape,
@@ -258,7 +258,7 @@ pub(super) struct Call<'a, C: RowCodec> {
 }
 
 impl<C: RowCodec<Value: Number>> Call<'_, C> {
-    fn shape(&self) -> Shape {
+    pub(super) fn shape(&self) -> Shape {
         join_shapes(&[&self.lead, self.table.row_shape()])
     }
 

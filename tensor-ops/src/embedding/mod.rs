@@ -9,6 +9,7 @@
 //! | `pool` | One task's bags, a sheet of ids at a time |
 //! | `tile`, `step` | The loop that adds up rows, and what it does with each |
 //! | `many`, `parts` | Many tables in one call, and how they share the threads |
+//! | `heads`, `head_pool` | Bags with a weight for each head, and their loop |
 //! | `gradient` | What users call to go backwards |
 //! | `sums` | A table's gradient, as a bag of upstream rows for each distinct id |
 //! | `backward` | The gradients that depend on the table's values |
@@ -17,6 +18,8 @@ mod backward;
 mod bag;
 mod combiner;
 mod gradient;
+mod head_pool;
+mod heads;
 mod ids;
 mod lookup;
 mod many;
@@ -33,6 +36,7 @@ mod weights;
 
 pub use bag::{EmbeddingBag, embedding_bag};
 pub use combiner::Combiner;
+pub use heads::embedding_bag_heads;
 pub use lookup::{EmbeddingLookup, embedding_lookup};
 pub use many::EmbeddingBags;
 #[cfg(feature = "cluster")]

@@ -91,7 +91,7 @@ impl<'a> BagPlan<'a> {
         }
     }
 
-    fn divisor_of<W: Element>(&self, weights: impl Iterator<Item = W> + Clone) -> f64 {
+    pub(super) fn divisor_of<W: Element>(&self, weights: impl Iterator<Item = W> + Clone) -> f64 {
         let weights = weights.map(cast::<W, f64>);
         if self.combiner == Combiner::Mean {
             return weights.fold(0.0, |sum, weight| sum + weight);

@@ -95,7 +95,8 @@ fn frame_of<'a, T: Element>(operand: &'a Form<'_, T>) -> Option<&'a dyn Frame> {
 fn deepest<'a>(operands: &[Option<&'a dyn Frame>]) -> Result<&'a dyn Frame> {
     let named = operands.iter().zip(["first", "second", "third"]);
     let mut ragged = named.filter_map(|(&operand, ordinal)| Some((operand?, ordinal)));
-    let refusal = if operands.len() == 2 { "neither operand is ragged" } else { "no operand is ragged" };
+    let refusal =
+        if operands.len() == 2 { "neither operand is ragged" } else { "no operand is ragged" };
     let (first, _) = ragged.next().ok_or_else(|| Error::new(ErrorKind::Type, refusal))?;
     ragged.try_fold(first, |a, (b, ordinal)| {
         ensure(a.rank() == b.rank(), ErrorKind::Shape, || {

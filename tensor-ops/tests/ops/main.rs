@@ -2,14 +2,15 @@
 
 mod allocations;
 mod allocator;
+mod batching;
 #[cfg(feature = "cluster")]
 mod cluster;
-mod batching;
 mod dense;
 mod embedding;
 mod gather;
 #[cfg(feature = "graph")]
 mod graph;
+mod heads;
 #[cfg(feature = "ndarray-0_17")]
 mod high_rank;
 mod keys;

@@ -1,11 +1,12 @@
 //! The everyday operations of language and graph models.
 
 use tensor_ops::{
-    Backend, Cumsum, DenseOrRagged, Element, Float, Gather, GroupedMatmul, Index, MaxSim, Number,
-    Order, RaggedTensor, ReduceAll, ReduceAny, ReduceLogSumExp, ScatterArg, SegmentSoftmax, Select,
-    Tensor, TopP,
+    Backend, Cumsum, DenseOrRagged, Element, EmbeddingBag, Float, Gather, GroupedMatmul, Index,
+    MaxSim, Number, Order, RaggedTensor, ReduceAll, ReduceAny, ReduceLogSumExp, ScatterArg,
+    SegmentSoftmax, Select, Tensor, TopP,
 };
 
+use super::embedding::COMBINERS;
 use super::typed::{Outputs, one, two};
 use crate::args::Args;
 
@@ -56,6 +57,14 @@ pub fn scatter_arg<T: Element, I: Index>(backend: &dyn Backend, args: &Args<'_>)
     let (index, src): (Tensor<I>, Tensor<T>) = (args.get("index")?, args.get("src")?);
     let order = args.choice("reduce", &[("max", Order::Largest), ("min", Order::Smallest)])?;
     one(ScatterArg::new(args.get("rows")?).order(order).run(backend, index, src)?)
+}
+
+pub fn bag_heads<T: Float, I: Index>(backend: &dyn Backend, args: &Args<'_>) -> Outputs {
+    let (ids, weights): (RaggedTensor<I>, RaggedTensor<T>) =
+        (args.get("ids")?, args.get("weights")?);
+    let bag = EmbeddingBag::new(args.choice("combiner", COMBINERS)?);
+    let bag = args.get::<Option<i64>>("skip_id")?.into_iter().fold(bag, EmbeddingBag::skip_id);
+    one(bag.run_heads(backend, args.get::<Tensor<T>>("table")?, ids, weights)?)
 }
 
 pub fn top_p<T: Float>(backend: &dyn Backend, args: &Args<'_>) -> Outputs {

@@ -155,6 +155,9 @@ pub fn find(name: &str, args: &Args<'_>) -> Option<(Operation, Precision)> {
             (typed!(everyday::segment_softmax, "x": floats, "segment_ids": indices), Rounded)
         }
         "scatter_arg" => (typed!(everyday::scatter_arg, "src": numbers, "index": indices), Exact),
+        "embedding_bag_heads" => {
+            (typed!(everyday::bag_heads, "table": floats, "ids": indices), Rounded)
+        }
         "top_p" => (typed!(everyday::top_p, "logits": floats), Rounded),
         "grouped_matmul" => (typed!(everyday::grouped_matmul, "x": floats), Rounded),
         "max_sim" => (typed!(everyday::max_sim, "queries": floats), Rounded),

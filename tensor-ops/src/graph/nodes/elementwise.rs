@@ -210,6 +210,7 @@ impl<K: TensorKind> Node<bool, K> {
     /// # Ok::<(), Error>(())
     /// ```
     #[doc(alias = "where")]
+    #[expect(clippy::type_complexity, reason = "an alias would hide the kind from the docs")]
     pub fn select<T: Element, A: Operand<T, Kind: TensorKind>, B: Operand<T, Kind: TensorKind>>(
         &self,
         a: A,

@@ -216,6 +216,41 @@ impl EmbeddingBag<'static> {
         })
     }
 
+    /// A node for [`run_heads`](Self::run_heads).
+    ///
+    /// ```
+    /// # use tensor_ops::{graph::*, *};
+    /// # let graph = Graph::new();
+    /// let table = graph.constant(tensor![[1.0f32, 2.0], [3.0, 4.0]]);
+    /// let weights = graph.constant(tensor![[1.0f32, 0.5], [0.0, 0.5]]);
+    /// let sums = EmbeddingBag::new(Combiner::Sum).node_heads(&table, ragged![[0, 1]], &weights);
+    /// assert_eq!(Session::new(graph, Sequential)?.run(&sums, Feed::new())?, [[1.0, 3.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn node_heads<
+        T: Float,
+        K: TableKind<T>,
+        I: Index,
+        B: Operand<I, Kind: TensorKind>,
+        W: Float,
+        C: TensorKind,
+    >(
+        &self,
+        table: &Node<T, K>,
+        ids: B,
+        weights: &Node<W, C>,
+    ) -> Node<T> {
+        let (options, ids) = (self.clone(), ids.into_node(table.graph()));
+        let dims = self.clone().weights(&[0f32; 0]).infer::<T>(table.dims(), ids.dims());
+        table.then("embedding_bag_heads").input(&ids).input(weights).dims(dims).kernel(
+            move |call| {
+                let (ids, weights) =
+                    (<B::Kind>::view::<I>(call.value(1)), C::view::<W>(call.value(2)));
+                options.run_heads(call.backend, K::table(call.value(0)), ids, weights)
+            },
+        )
+    }
+
     fn weighted<U: Element, Out: Kind<U>, T: Number, K, I, B, W: Float, C: TensorKind>(
         &self,
         table: &Node<T, K>,

@@ -60,6 +60,8 @@ fn nodes_for_models_equal_their_direct_forms() -> Result<()> {
     check(g, n.scatter_argmin(ids, r.nrows()), scatter_argmin(ids, x, 3));
     let lists = ragged![[2, 0], [], [1]];
     let l = g.constant(&lists);
+    let (bag, heads) = (EmbeddingBag::new(Combiner::Sum), x.slice_rows(..3)?);
+    check(g, bag.node_heads(&n, &l, &g.constant(&heads)), bag.run_heads(on, x, &lists, &heads));
     check(g, Gather::along(0).node_ragged(&n, &l), ops::ragged::gather(x, &lists, 0));
     check(g, Gather::along(0).node_ragged(&d, &l), ops::ragged::gather(deep, &lists, 0));
     check(
