@@ -35,22 +35,27 @@ pub fn train(
     examples: usize,
     mut step: impl FnMut(&[i64]) -> Result<f64>,
 ) -> Result<()> {
-    for epoch in 1..=EPOCHS {
-        let mut losses = Vec::new();
-        for (n, batch) in order(rows, examples, epoch - 1)?.as_slice().chunks(BATCH).enumerate() {
-            if n % 1000 == 0 {
-                eprintln!(
-                    "training: epoch {epoch} of {EPOCHS}, batch {} of {}",
-                    n + 1,
-                    examples.div_ceil(BATCH)
-                );
-            }
-            losses.push(step(batch)?);
+    (1..=EPOCHS).try_for_each(|epoch| train_epoch(rows, examples, epoch, true, &mut step))
+}
+
+/// One epoch of [`train`], counted from 1. It prints only if it `reports`.
+pub fn train_epoch(
+    rows: usize,
+    examples: usize,
+    epoch: usize,
+    reports: bool,
+    mut step: impl FnMut(&[i64]) -> Result<f64>,
+) -> Result<()> {
+    let (mut losses, batches) = (Vec::new(), examples.div_ceil(BATCH));
+    for (n, batch) in order(rows, examples, epoch - 1)?.as_slice().chunks(BATCH).enumerate() {
+        if reports && n % 1000 == 0 {
+            eprintln!("training: epoch {epoch} of {EPOCHS}, batch {} of {batches}", n + 1);
         }
-        if let Some(first) = losses.first() {
-            let mean = losses.iter().sum::<f64>() / losses.len() as f64;
-            println!("epoch {epoch}: first loss {first:.6}, mean loss {mean:.6}");
-        }
+        losses.push(step(batch)?);
+    }
+    if reports && let Some(first) = losses.first() {
+        let mean = losses.iter().sum::<f64>() / losses.len() as f64;
+        println!("epoch {epoch}: first loss {first:.6}, mean loss {mean:.6}");
     }
     Ok(())
 }
