@@ -50,7 +50,8 @@ impl<'a> Collective<'a> {
         operation: &'static str,
         arguments: fmt::Arguments<'_>,
     ) -> Result<Self> {
-        let (rank, size, call) = (world.rank(), world.size(), format!("{operation} {arguments}"));
+        let (rank, size) = (world.rank(), world.size());
+        let call = if size > 1 { format!("{operation} {arguments}") } else { String::new() };
         ensure(rank < size, ErrorKind::InvalidArgument, || {
             format!("{operation}: the communicator is rank {rank} of only {size}")
         })?;

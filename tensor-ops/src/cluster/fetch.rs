@@ -11,7 +11,7 @@ use tensor_core::{
 use tensor_ragged::StringTensor;
 
 use super::collective::{Collective, Counts};
-use super::mail::{Bundle, Mail, WORD};
+use super::mail::{Bundle, Mail, WORD, gather};
 use super::table::{Distributed, Shard, byte_rows};
 use crate::batch::{AsBatch, Batch, Sealed};
 use crate::embedding::RowReader;
@@ -144,16 +144,11 @@ pub(super) fn fetch(
     all.post(&mut questions)?;
 
     let mut answers = Vec::new();
-    for ((Request { wanted, shard }, asked), question) in requests.iter().zip(&asked).zip(questions)
-    {
-        let mut answer = Mail::new(all.rank, asked, &wanted.counts, shard.width())?;
+    for (n, (Request { wanted, shard }, question)) in requests.iter().zip(questions).enumerate() {
+        let mut answer = Mail::new(all.rank, &asked[n], &wanted.counts, shard.width())?;
         for rank in 0..all.size {
-            answer.gather(
-                backend,
-                rank,
-                *shard,
-                own_rows(&question.incoming, rank, shard.count())?,
-            );
+            let rows = own_rows(&question.incoming, rank, shard.count())?;
+            gather(backend, *shard, rows, answer.to(rank));
         }
         answers.push(answer);
     }

@@ -54,8 +54,8 @@ impl EmbeddingBag<'_> {
         if table.is_whole() {
             return self.weights_gradient(backend, table.shard(), ids, upstream);
         }
-        let arguments = format_args!("of the weights on {}", table.label);
-        collective(table.world, Self::GRADIENT_NAME, arguments, |all| {
+        let arguments = format_args!("of the weights on {}", table.spread);
+        collective(table.spread.world, Self::GRADIENT_NAME, arguments, |all| {
             let (wanted, rows) = table.fetch(all, backend, self, &ids)?;
             self.resolved(wanted.has_gaps()).weights_gradient(
                 backend,
@@ -101,8 +101,8 @@ impl<A: Shard<Element: Float>> Distributed<'_, A> {
         linear: impl FnOnce(Outline<'a, A::Codec>) -> Result<Gradient<A>>,
         local: impl FnOnce(&O, &A, Renumbered<'_, B>) -> Result<Gradient<A>>,
     ) -> Result<Gradient<A>> {
-        let arguments = format_args!("on {}{}", self.label, fetching(!reader.is_linear()));
-        collective(self.world, O::GRADIENT_NAME, arguments, |all| {
+        let arguments = format_args!("on {}{}", self.spread, fetching(!reader.is_linear()));
+        collective(self.spread.world, O::GRADIENT_NAME, arguments, |all| {
             if reader.is_linear() {
                 return linear(Outline::new(self.shape()));
             }

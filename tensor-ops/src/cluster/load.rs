@@ -132,7 +132,7 @@ impl<'w> Checkpoint<'w> {
         *optimizer = collective(
             self.world,
             "restore",
-            format_args!("`{name}` for {}", table.label),
+            format_args!("`{name}` for {}", table.spread),
             |_| {
                 let steps: Tensor<u64> =
                     Load::new().name(steps_of(name)).read(backend, &self.reader)?;
@@ -193,18 +193,10 @@ fn reshard<T: Element>(
     for (part, rows) in own {
         let ids = lists::collect(rows.clone().map(|row| saved.id(part, row)))?;
         let chunk = read(part, rows)?;
-        let updates = Updates {
-            layout: new,
-            routes: new.route(backend, &ids)?,
-            values: byte_rows(chunk.as_rows()),
-        };
-        let arrived = deliver(all, backend, &[updates])?.remove(0);
-        ScatterRows::new().run(
-            backend,
-            &mut shard,
-            &arrived.rows,
-            &arrived.values.into_tensor::<u8>(&[width])?,
-        )?;
+        let (routes, values) = (new.route(backend, &ids)?, &byte_rows(chunk.as_rows()));
+        let own = deliver(all, backend, &[Updates { layout: new, routes, values }])?.remove(0);
+        let values = own.values.into_tensor::<u8>(&[width])?;
+        ScatterRows::new().run(backend, &mut shard, &own.rows, &values)?;
     }
     AnyTensor::from_bytes(shard, T::DTYPE, join_shapes(&[&[count], &none.shape()[1..]]))?.downcast()
 }

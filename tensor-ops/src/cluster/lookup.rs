@@ -18,7 +18,7 @@ impl<A: Shard> Distributed<'_, A> {
         ids: &B,
         local: impl FnOnce(&O, &A, Renumbered<'_, B>) -> Result<R>,
     ) -> Result<R> {
-        collective(self.world, O::NAME, format_args!("on {}", self.label), |all| {
+        collective(self.spread.world, O::NAME, format_args!("on {}", self.spread), |all| {
             let (wanted, rows) = self.fetch(all, backend, reader, ids)?;
             local(&reader.resolved(wanted.has_gaps()), &rows, wanted.renumber(ids))
         })

@@ -95,22 +95,16 @@ impl Mail {
     pub(super) fn words_to(&mut self, rank: usize) -> &mut [u64] {
         bytemuck::cast_slice_mut(self.to(rank))
     }
+}
 
-    /// Writes the `rows` that `ids` name, all of which exist, as the items for `rank`.
-    pub(super) fn gather(
-        &mut self,
-        backend: &dyn Backend,
-        rank: usize,
-        rows: Rows<'_, u8>,
-        ids: Indices<'_>,
-    ) {
-        let (out, width) = (self.to(rank), rows.width());
-        let traffic = Traffic::new(rows.count() * width, out.len(), out.len());
-        let parts = Parts::even(backend, ids.len(), 2 * width + work::RANDOM_ACCESS);
-        work::run(backend, &parts, RowsMut::new(out, ids.len(), width), |own, out| {
-            assert!(take_rows(rows, ids.range(own), out, traffic), "the ids were checked");
-        });
-    }
+/// Fills `out` with the `rows` that `ids` name, all of which exist.
+pub(super) fn gather(backend: &dyn Backend, rows: Rows<'_, u8>, ids: Indices<'_>, out: &mut [u8]) {
+    let width = rows.width();
+    let traffic = Traffic::new(rows.count() * width, out.len(), out.len());
+    let parts = Parts::even(backend, ids.len(), 2 * width + work::RANDOM_ACCESS);
+    work::run(backend, &parts, RowsMut::new(out, ids.len(), width), |own, out| {
+        assert!(take_rows(rows, ids.range(own), out, traffic), "the ids were checked");
+    });
 }
 
 /// The blobs of one exchange, as a [`Communicator`] takes them.

@@ -4,12 +4,12 @@ use std::fmt;
 
 use tensor_core::{AsViewMut, Backend, Float, Index, Result, SparseRows, Tensor};
 
-use super::collective::{Collective, collective};
+use super::collective::collective;
 use super::communicator::Communicator;
 use super::fetch::{Request, Wanted, fetch};
 use super::gradient::{by_global_id, fetching};
 use super::mail::Bundle;
-use super::table::{Distributed, Shard};
+use super::table::{Distributed, Shard, Spread};
 use crate::batch::AsBatch;
 use crate::embedding::parts::{blame, by_example};
 use crate::embedding::{EmbeddingBag, EmbeddingBags, RowReader};
@@ -116,25 +116,22 @@ impl<'a> DistributedBags<'a> {
         need: fn(&EmbeddingBag<'_>) -> bool,
         finish: impl FnOnce(&EmbeddingBags<'_>, &[Option<Wanted>]) -> Result<R>,
     ) -> Result<R> {
-        let is_alone = self.world.size() == 1;
-        let fetches = |part: &dyn Part| !is_alone && need(part.bag());
+        let fetches = |part: &dyn Part| self.world.size() > 1 && need(part.bag());
         let tables = fmt::from_fn(|f| {
-            let describe = |part: &dyn Part| format!("{}{}", part.label(), fetching(fetches(part)));
-            let parts = self.parts.iter().filter(|_| !is_alone);
-            f.write_str(&Vec::from_iter(parts.map(|part| describe(&**part))).join(", "))
+            self.parts
+                .iter()
+                .try_for_each(|part| write!(f, " {}{};", part.spread(), fetching(fetches(&**part))))
         });
-        collective(self.world, operation, format_args!("on [{tables}]"), |all| {
+        collective(self.world, operation, format_args!("on{tables}"), |all| {
             let mut wanted = Vec::new();
-            for (n, part) in self.parts.iter().enumerate() {
-                wanted.push(
-                    part.wanted(all, backend, fetches(&**part)).map_err(|error| blame(n, error))?,
-                );
+            for (n, part) in self.parts.iter().map(Box::as_ref).enumerate() {
+                let find = |()| fetches(part).then(|| part.wanted(backend)).transpose();
+                let own = part.spread().check_world(all).and_then(find);
+                wanted.push(own.map_err(|error| blame(n, error))?);
             }
-            let requests = self.parts.iter().zip(&wanted);
-            let requests = Vec::from_iter(
-                requests.filter_map(|(part, wanted)| Some(part.request(wanted.as_ref()?))),
-            );
-            let mut rows = fetch(all, backend, &requests)?.into_iter();
+            let parts = self.parts.iter().zip(&wanted);
+            let requests = parts.filter_map(|(part, wanted)| Some(part.request(wanted.as_ref()?)));
+            let mut rows = fetch(all, backend, &Vec::from_iter(requests))?.into_iter();
             let mut bags = EmbeddingBags::new();
             for (part, wanted) in self.parts.iter().zip(&wanted) {
                 bags = part
@@ -153,17 +150,12 @@ impl fmt::Debug for DistributedBags<'_> {
 
 /// One part, without its types.
 trait Part {
-    fn label(&self) -> &str;
+    fn spread(&self) -> &Spread<'_>;
 
     fn bag(&self) -> &EmbeddingBag<'_>;
 
-    /// The rows that its ids name, if it `fetches` them.
-    fn wanted(
-        &self,
-        all: &Collective<'_>,
-        backend: &dyn Backend,
-        fetches: bool,
-    ) -> Result<Option<Wanted>>;
+    /// The rows that its ids name.
+    fn wanted(&self, backend: &dyn Backend) -> Result<Wanted>;
 
     fn request<'b>(&'b self, wanted: &'b Wanted) -> Request<'b>;
 
@@ -184,23 +176,16 @@ struct Feature<'a, A, B> {
 impl<A: Shard<Element: Float<Wide = f32>>, B: AsBatch<Element: Index> + Sync> Part
     for Feature<'_, A, B>
 {
-    fn label(&self) -> &str {
-        &self.table.label
+    fn spread(&self) -> &Spread<'_> {
+        &self.table.spread
     }
 
     fn bag(&self) -> &EmbeddingBag<'_> {
         &self.bag
     }
 
-    fn wanted(
-        &self,
-        all: &Collective<'_>,
-        backend: &dyn Backend,
-        fetches: bool,
-    ) -> Result<Option<Wanted>> {
-        self.table.check_world(all)?;
-        let find = || self.table.wanted(backend, &self.bag, by_example(self.ids.as_batch())?);
-        fetches.then(find).transpose()
+    fn wanted(&self, backend: &dyn Backend) -> Result<Wanted> {
+        self.table.wanted(backend, &self.bag, by_example(self.ids.as_batch())?)
     }
 
     fn request<'b>(&'b self, wanted: &'b Wanted) -> Request<'b> {

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use tensor_core::kernel::Real;
-use tensor_core::{Backend, Partition, Result};
+use tensor_core::{Backend, Result};
 use tensor_serde::{Save, Saveable};
 
 use super::collective::collective;
 use super::communicator::Communicator;
-use super::table::{Distributed, Shard};
+use super::table::{Distributed, Shard, Spread};
 use crate::optim::Optimizer;
 
 /// Saves tables as a [table folder](tensor_serde::save_folder), on a file system that all ranks share.
@@ -27,12 +27,11 @@ pub struct SaveCheckpoint<'a> {
     tensors: Vec<(String, Rc<dyn Saveable + 'a>)>,
 }
 
-/// This rank's rows of something that is sharded like the table of this `label`.
+/// This rank's `rows` of something that is sharded as a `table` is.
 #[derive(Clone)]
 struct Share<'a> {
     name: String,
-    label: &'a str,
-    partition: Partition,
+    table: &'a Spread<'a>,
     rows: &'a dyn Saveable,
 }
 
@@ -49,7 +48,7 @@ impl<'a> SaveCheckpoint<'a> {
 
     /// Adds a distributed table.
     pub fn table(self, name: impl Into<String>, table: &'a Distributed<'_, impl Shard>) -> Self {
-        self.share(name.into(), table, table.shard())
+        self.share(name.into(), &table.spread, table.shard())
     }
 
     /// Adds the `optimizer` of a distributed `table`: its state under `name`, sharded as the table is, and
@@ -61,7 +60,11 @@ impl<'a> SaveCheckpoint<'a> {
         optimizer: &'a Optimizer<impl Real>,
     ) -> Self {
         let name = name.into();
-        self.tensor(steps_of(&name), [optimizer.steps()]).share(name, table, optimizer.state())
+        self.tensor(steps_of(&name), [optimizer.steps()]).share(
+            name,
+            &table.spread,
+            optimizer.state(),
+        )
     }
 
     /// Adds a tensor that all ranks have alike, such as a dense parameter. Rank 0's is saved.
@@ -70,18 +73,8 @@ impl<'a> SaveCheckpoint<'a> {
         self
     }
 
-    fn share(
-        mut self,
-        name: String,
-        table: &'a Distributed<'_, impl Shard>,
-        rows: &'a dyn Saveable,
-    ) -> Self {
-        self.tables.push(Share {
-            name,
-            label: &table.label,
-            partition: table.layout().partition(),
-            rows,
-        });
+    fn share(mut self, name: String, table: &'a Spread<'_>, rows: &'a dyn Saveable) -> Self {
+        self.tables.push(Share { name, table, rows });
         self
     }
 
@@ -99,12 +92,16 @@ impl<'a> SaveCheckpoint<'a> {
         path: impl AsRef<Path>,
     ) -> Result<()> {
         let path = path.as_ref();
-        let tables = self.tables.iter().map(|share| (&*share.name, share.partition, share.rows));
+        let tables = self
+            .tables
+            .iter()
+            .map(|share| (&*share.name, share.table.layout.partition(), share.rows));
         let tensors =
             self.tensors.iter().map(|(name, tensor)| (&**name, &**tensor as &dyn Saveable));
         // It removes the files of a save that failed, so it must outlast the ranks' writing.
         let mut writer = None;
         collective(world, "save_checkpoint", format_args!("of {self:?}"), |all| {
+            self.tables.iter().try_for_each(|share| share.table.check_world(all))?;
             let number = match all.rank {
                 0 => writer.insert(self.options.create_folder(path)?).number(),
                 _ => 0,
@@ -127,8 +124,8 @@ pub(super) fn steps_of(name: &str) -> String {
 /// Lists the names, and what each stands for.
 impl fmt::Debug for SaveCheckpoint<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tables = self.tables.iter().map(|share| (&share.name, share.label));
-        let tensors = self.tensors.iter().map(|(name, _)| (name, "a tensor"));
+        let tables = self.tables.iter().map(|share| (&share.name, share.table.to_string()));
+        let tensors = self.tensors.iter().map(|(name, _)| (name, "a tensor".into()));
         f.debug_map().entries(tables.chain(tensors)).finish()
     }
 }

@@ -42,15 +42,16 @@ impl ScatterRows {
             return self.run(backend, &mut table.shard, index, src);
         }
         let (reduce, include_self) = (self.rule.reduce, self.rule.include_self);
-        let (label, layout, shape) = (table.label.clone(), table.layout(), table.shape().to_vec());
+        let (label, layout, shape) =
+            (table.spread.to_string(), table.layout(), table.shape().to_vec());
         let arguments = format_args!("({reduce:?}, include_self {include_self}) on {label}");
-        collective(table.world, "scatter_rows", arguments, |all| {
+        collective(table.spread.world, "scatter_rows", arguments, |all| {
             let (index, src) = (index.try_as_view()?, src.try_as_view()?);
             let mut shard = table.shard.view_mut()?;
             self.check_only(backend, &shape, &index, &src)?;
             let src = src.broadcast_to(join_shapes(&[index.shape(), &shape[1..]]))?;
             let src = src.contiguous(backend)?;
-            let values = byte_rows(Rows::new(&src, index.len(), shape[1..].iter().product()));
+            let values = &byte_rows(Rows::new(&src, index.len(), shape[1..].iter().product()));
             let updates = Updates { layout, routes: layout.route(backend, &index)?, values };
             let own = deliver(all, backend, &[updates])?.remove(0);
             let values = own.values.into_tensor::<T>(&shape[1..])?;

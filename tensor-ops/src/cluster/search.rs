@@ -63,8 +63,8 @@ impl Search {
             return self.run_filtered(backend, table.shard(), queries, filter);
         }
         let (k, metric, layout) = (self.k, self.metric, table.layout());
-        let arguments = format_args!("(k {k}, {metric:?}) on {}", table.label);
-        collective(table.world, "search", arguments, |all| {
+        let arguments = format_args!("(k {k}, {metric:?}) on {}", table.spread);
+        collective(table.spread.world, "search", arguments, |all| {
             let own = Queries::new(backend, &queries.try_as_view()?, &table.shape()[1..])?;
             let (excluding, allowing) = filter.split();
             let excluded = excluding.check(backend, own.count, layout.nrows())?;

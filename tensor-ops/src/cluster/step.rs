@@ -2,24 +2,26 @@
 
 use std::fmt;
 
-use tensor_core::kernel::Real;
+use tensor_core::kernel::{PlainCodec, Real};
 use tensor_core::{Backend, Error, Float, Index, Result, SparseRows, Tensor};
 
 use super::collective::{Collective, collective};
 use super::communicator::Communicator;
-use super::deliver::{Delivered, Updates, deliver};
-use super::table::{Distributed, byte_rows};
+use super::deliver::{Updates, deliver};
+use super::table::{Distributed, Spread};
 use crate::batch::AsBatch;
 use crate::embedding::parts::blame;
-use crate::embedding::{EmbeddingBag, EmbeddingLookup, RowSums};
+use crate::embedding::{EmbeddingBag, EmbeddingLookup, RowReader, RowSums};
 use crate::optim::{Optimizer, Step};
+use crate::table::Outline;
 
 impl<W: Real> Optimizer<W> {
     /// Applies each rank's own `gradient` to a distributed table. This must have been made for the rank's
     /// [shard](Distributed::shard).
     ///
-    /// It is one step, with the bits of [`step`](Self::step) on the whole table given all ranks'
-    /// gradients in rank order. So they are added, and not averaged.
+    /// A rank adds up the rows of its repeated ids, and sends each id once. The owners take one step, with
+    /// the bits of [`step`](Self::step) on the whole table given those sums in rank order. So the ranks'
+    /// gradients are added, and not averaged.
     ///
     /// ```
     /// use tensor_ops::cluster::{Distributed, Threads};
@@ -50,14 +52,13 @@ impl<W: Real> Optimizer<W> {
         if table.is_whole() {
             return self.step(backend, &mut table.shard, gradient);
         }
-        let (world, mut part) = (table.world, Trained { table, gradient, optimizer: self });
-        collective(world, "step", format_args!("{}", part.describe()), |all| {
-            take_steps(all, backend, &mut [&mut part], |_, error| error)
+        self.take_distributed(backend, table, |shape| {
+            RowSums::of_gradient(backend, gradient, shape)
         })
     }
 
-    /// [`EmbeddingBag::gradient_distributed`], and then [`step_distributed`](Self::step_distributed). A
-    /// rank sends one row for each distinct id.
+    /// [`EmbeddingBag::gradient_distributed`], and then [`step_distributed`](Self::step_distributed), with the same
+    /// bits. The gradient of a sum or a mean is stored only as it is sent.
     ///
     /// # Errors
     ///
@@ -73,8 +74,14 @@ impl<W: Real> Optimizer<W> {
         if table.is_whole() {
             return self.step_bags(backend, &mut table.shard, bag, ids, upstream);
         }
-        let gradient = bag.gradient_distributed(backend, table, ids, upstream)?;
-        self.step_distributed(backend, table, &gradient)
+        if !bag.is_linear() {
+            let gradient = bag.gradient_distributed(backend, table, ids, upstream)?;
+            return self.step_distributed(backend, table, &gradient);
+        }
+        self.take_distributed(backend, table, |shape| {
+            let outline = Outline::<PlainCodec<T>>::new(shape);
+            Ok(bag.sums(backend, outline, ids.as_batch(), &upstream.as_batch())?.0)
+        })
     }
 
     /// [`EmbeddingLookup::gradient_distributed`], and then [`step_distributed`](Self::step_distributed).
@@ -93,8 +100,28 @@ impl<W: Real> Optimizer<W> {
         if table.is_whole() {
             return self.step_lookup(backend, &mut table.shard, lookup, ids, upstream);
         }
-        let gradient = lookup.gradient_distributed(backend, table, ids, upstream)?;
-        self.step_distributed(backend, table, &gradient)
+        if !lookup.is_linear() {
+            let gradient = lookup.gradient_distributed(backend, table, ids, upstream)?;
+            return self.step_distributed(backend, table, &gradient);
+        }
+        self.take_distributed(backend, table, |shape| {
+            let outline = Outline::<PlainCodec<T>>::new(shape);
+            Ok(lookup.sums(backend, outline, ids.as_batch(), &upstream.as_batch())?.0)
+        })
+    }
+
+    /// Takes a step by this rank's `sums` for a table of the given shape.
+    fn take_distributed<'g, T: Float<Wide = W>>(
+        &mut self,
+        backend: &dyn Backend,
+        table: &mut Distributed<'_, Tensor<T>>,
+        sums: impl FnOnce(&[usize]) -> Result<RowSums<'g, W>>,
+    ) -> Result<()> {
+        let (world, mut part) = (table.spread.world, Trained { table, optimizer: self });
+        collective(world, "step", format_args!("{}", part.describe()), |all| {
+            let sums = sums(&part.spread().shape)?;
+            take_steps(all, backend, &mut [&mut part], &[sums], |_, error| error)
+        })
     }
 }
 
@@ -105,12 +132,13 @@ impl<W: Real> Optimizer<W> {
 pub struct DistributedSteps<'a> {
     world: &'a dyn Communicator,
     parts: Vec<Box<dyn Trainee<f32> + 'a>>,
+    gradients: Vec<&'a SparseRows>,
 }
 
 impl<'a> DistributedSteps<'a> {
     /// No table yet.
     pub fn new(world: &'a dyn Communicator) -> Self {
-        Self { world, parts: Vec::new() }
+        Self { world, parts: Vec::new(), gradients: Vec::new() }
     }
 
     /// Adds a table of any type but `f64`, with this rank's gradient of it and its optimizer.
@@ -120,7 +148,8 @@ impl<'a> DistributedSteps<'a> {
         gradient: &'a SparseRows,
         optimizer: &'a mut Optimizer,
     ) -> Self {
-        self.parts.push(Box::new(Trained { table, gradient, optimizer }));
+        self.parts.push(Box::new(Trained { table, optimizer }));
+        self.gradients.push(gradient);
         self
     }
 
@@ -131,9 +160,18 @@ impl<'a> DistributedSteps<'a> {
     /// As for [`Optimizer::step_distributed`]. The error names the part.
     pub fn run(mut self, backend: &dyn Backend) -> Result<()> {
         let steps = Vec::from_iter(self.parts.iter().map(|part| part.describe())).join(", ");
-        let mut parts = Vec::from_iter(self.parts.iter_mut().map(|part| &mut **part as _));
+        let mut parts =
+            Vec::from_iter(self.parts.iter_mut().map(|part| &mut **part as &mut dyn Trainee<_>));
         collective(self.world, "embedding_steps", format_args!("[{steps}]"), |all| {
-            take_steps(all, backend, &mut parts, blame)
+            let mut sums = Vec::new();
+            for (n, (part, gradient)) in parts.iter().zip(self.gradients).enumerate() {
+                let table = part.spread();
+                let own = table
+                    .check_world(all)
+                    .and_then(|()| RowSums::of_gradient(backend, gradient, &table.shape));
+                sums.push(own.map_err(|error| blame(n, error))?);
+            }
+            take_steps(all, backend, &mut parts, &sums, blame)
         })
     }
 }
@@ -144,19 +182,24 @@ impl fmt::Debug for DistributedSteps<'_> {
     }
 }
 
-/// Sends the gradients to their owners, who take their steps only once all know that they can.
+/// Sends each part's `sums` to their owners, who take their steps only once all know that they can.
 fn take_steps<W: Real>(
     all: &mut Collective<'_>,
     backend: &dyn Backend,
     parts: &mut [&mut dyn Trainee<W>],
+    sums: &[RowSums<'_, W>],
     blame: fn(usize, Error) -> Error,
 ) -> Result<()> {
     let (mut updates, mut gradients, mut steps) = (Vec::new(), Vec::new(), Vec::new());
-    for (n, part) in parts.iter().enumerate() {
-        updates.push(part.route(all, backend).map_err(|error| blame(n, error))?);
+    for (n, (part, sums)) in parts.iter().zip(sums).enumerate() {
+        // The owners would find this fault too, but not whose it is.
+        sums.check_finite(backend, [0, 1]).map_err(|error| blame(n, error))?;
+        let layout = part.spread().layout;
+        updates.push(Updates { layout, routes: layout.route(backend, sums.ids())?, values: sums });
     }
-    for (part, arrived) in parts.iter().zip(deliver(all, backend, &updates)?) {
-        gradients.push(part.unpack(arrived)?);
+    for (part, own) in parts.iter().zip(deliver(all, backend, &updates)?) {
+        let values = own.values.into_tensor(&part.spread().shape[1..])?;
+        gradients.push(SparseRows::new(own.rows, values)?);
     }
     for (n, (part, gradient)) in parts.iter_mut().zip(&gradients).enumerate() {
         steps.push(part.prepare(backend, gradient).map_err(|error| blame(n, error))?);
@@ -165,17 +208,14 @@ fn take_steps<W: Real>(
     parts.iter_mut().zip(steps).try_for_each(|(part, step)| part.apply(backend, step))
 }
 
-/// One table's step, without the table's type.
+/// A table and its optimizer, without the table's type.
 trait Trainee<W: Real> {
+    fn spread(&self) -> &Spread<'_>;
+
     /// What the ranks must agree on.
     fn describe(&self) -> String;
 
-    /// Checks this rank's gradient, and finds its owners.
-    fn route(&self, all: &Collective<'_>, backend: &dyn Backend) -> Result<Updates<'_>>;
-
-    /// The gradient of this rank's shard.
-    fn unpack(&self, arrived: Delivered) -> Result<SparseRows<W>>;
-
+    /// For the `gradient` of this rank's shard.
     fn prepare<'g>(
         &mut self,
         backend: &dyn Backend,
@@ -187,30 +227,16 @@ trait Trainee<W: Real> {
 
 struct Trained<'a, 'w, T: Float> {
     table: &'a mut Distributed<'w, Tensor<T>>,
-    gradient: &'a SparseRows<T::Wide>,
     optimizer: &'a mut Optimizer<T::Wide>,
 }
 
 impl<T: Float> Trainee<T::Wide> for Trained<'_, '_, T> {
+    fn spread(&self) -> &Spread<'_> {
+        &self.table.spread
+    }
+
     fn describe(&self) -> String {
-        format!("{} on {}", self.optimizer.describe(), self.table.label)
-    }
-
-    fn route(&self, all: &Collective<'_>, backend: &dyn Backend) -> Result<Updates<'_>> {
-        let (ids, rows, layout) = (self.gradient.ids(), self.gradient.rows(), self.table.layout());
-        self.table.check_world(all)?;
-        // The owners would find these faults too, but not whose they are.
-        RowSums::of_gradient(backend, self.gradient, self.table.shape())?
-            .check_finite(backend, [0, 1])?;
-        Ok(Updates {
-            layout,
-            routes: layout.route(backend, ids)?,
-            values: byte_rows(rows.as_rows()),
-        })
-    }
-
-    fn unpack(&self, arrived: Delivered) -> Result<SparseRows<T::Wide>> {
-        SparseRows::new(arrived.rows, arrived.values.into_tensor(&self.table.shape()[1..])?)
+        format!("{} on {}", self.optimizer.describe(), self.table.spread)
     }
 
     fn prepare<'g>(
@@ -218,10 +244,11 @@ impl<T: Float> Trainee<T::Wide> for Trained<'_, '_, T> {
         backend: &dyn Backend,
         gradient: &'g SparseRows<T::Wide>,
     ) -> Result<Step<'g, T::Wide>> {
-        let locator = self.table.layout().locator();
-        self.optimizer.numbering = [locator.id(self.table.world.rank(), 0), locator.id_step()];
-        let sums = self.optimizer.sums(backend, &self.table.shard, gradient)?;
-        self.optimizer.prepare(backend, &mut self.table.shard, sums)
+        let Distributed { spread, shard } = self.table;
+        let locator = spread.layout.locator();
+        self.optimizer.numbering = [locator.id(spread.world.rank(), 0), locator.id_step()];
+        let sums = self.optimizer.sums(backend, shard, gradient)?;
+        self.optimizer.prepare(backend, shard, sums)
     }
 
     fn apply(&mut self, backend: &dyn Backend, step: Step<'_, T::Wide>) -> Result<()> {

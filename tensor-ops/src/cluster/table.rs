@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tensor_core::kernel::{RowCodec, RowFormat, Rows, Shape, as_bytes, ensure, join_shapes};
 use tensor_core::{
-    Element, ErrorKind, Int4Table, Int8Table, Partition, Result, ShardLayout, Tensor, TensorViewMut,
+    DType, Element, ErrorKind, Int4Table, Int8Table, Partition, Result, ShardLayout, Tensor,
+    TensorViewMut,
 };
 use tensor_serde::{Loadable, Saveable};
 
@@ -68,13 +69,18 @@ quantized!(Int8Table, Int4Table);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 pub struct Distributed<'w, A> {
-    pub(super) world: &'w dyn Communicator,
+    pub(super) spread: Spread<'w>,
     /// Keeps its shape, and has one stored part.
     pub(super) shard: A,
-    layout: ShardLayout,
-    shape: Shape,
+}
+
+/// A distributed table without its rows or their type. It shows as its label.
+pub(super) struct Spread<'w> {
+    pub(super) world: &'w dyn Communicator,
+    pub(super) layout: ShardLayout,
+    pub(super) shape: Shape,
     /// The same on all ranks, and unlike that of any other table.
-    pub(super) label: String,
+    label: String,
 }
 
 /// The number of the next table, where this process is rank 0.
@@ -89,54 +95,19 @@ impl<'w, A: Shard> Distributed<'w, A> {
     /// If a shard is a scalar or is itself sharded, the ranks differ in their rows' type or shape or in
     /// the partition, or a shard has another number of rows than the partition gives it.
     pub fn from_shard(world: &'w dyn Communicator, shard: A, partition: Partition) -> Result<Self> {
-        let (parts, format) = (shard.stored_parts(), A::Codec::FORMAT);
-        let (own, mut row) = parts[0]
-            .shape()
-            .split_first()
-            .map_or((None, Shape::new()), |split| (Some(*split.0), Shape::from_slice(split.1)));
-        let kind = match (format, &mut *row) {
-            (RowFormat::Int8 | RowFormat::Int4, [width]) => {
-                *width = format.width(*width).expect("a quantized table has checked its width");
-                format!("{format:?}").to_lowercase()
-            }
-            _ => A::Element::DTYPE.to_string(),
-        };
-        let arguments = format_args!("with {kind} rows of shape {row:?} under {partition:?}");
-        let (layout, number) = collective(world, "from_shard", arguments, |all| {
-            ensure(own.is_some(), ErrorKind::Shape, || "a scalar has no rows".into())?;
-            ensure(parts.len() == 1, ErrorKind::InvalidArgument, || {
-                format!("the shard has {} shards of its own: reshard it to 1", parts.len())
-            })?;
-            let (own, size) = (own.unwrap_or(0), all.size);
-            let number =
-                if all.rank == 0 { NEXT_NUMBER.fetch_add(1, Ordering::Relaxed) } else { 0 };
-            let told = all.announce_all(&[&vec![own; size], &vec![number; size]])?;
-            let rows = told[0].iter().copied().fold(0, usize::saturating_add);
-            let layout = ShardLayout::new(rows, size, partition)?;
-            let due = layout.shard_rows(all.rank)?;
-            ensure(own == due, ErrorKind::Shape, || {
-                format!("the shard has {own} rows, but {rows} rows on {size} ranks give it {due}")
-            })?;
-            Ok((layout, told[1][0]))
-        })?;
-        let shape = join_shapes(&[&[layout.nrows()], &row]);
-        Ok(Self {
-            world,
-            shard,
-            layout,
-            label: format!("table {number} ({kind} {shape:?})"),
-            shape,
-        })
+        let parts = Vec::from_iter(shard.stored_parts().iter().map(Tensor::shape));
+        let spread = Spread::new(world, &parts, A::Codec::FORMAT, A::Element::DTYPE, partition)?;
+        Ok(Self { spread, shard })
     }
 
     /// The shape of the whole table: the number of rows, then the shape of a row.
     pub fn shape(&self) -> &[usize] {
-        &self.shape
+        &self.spread.shape
     }
 
     /// Which rank holds which id.
     pub fn layout(&self) -> ShardLayout {
-        self.layout
+        self.spread.layout
     }
 
     /// This rank's rows.
@@ -149,17 +120,9 @@ impl<'w, A: Shard> Distributed<'w, A> {
         self.shard
     }
 
-    /// Fails unless this is spread over the ranks of a call that has several tables.
-    pub(super) fn check_world(&self, all: &Collective<'_>) -> Result<()> {
-        let (rank, size) = (self.world.rank(), self.layout.nshards());
-        ensure((rank, size) == (all.rank, all.size), ErrorKind::InvalidArgument, || {
-            format!("the table is of another job, in which this is rank {rank} of {size}")
-        })
-    }
-
     /// Whether the shard is the whole table, so that a local operation serves.
     pub(super) fn is_whole(&self) -> bool {
-        self.layout.nshards() == 1
+        self.spread.layout.nshards() == 1
     }
 }
 
@@ -176,9 +139,67 @@ impl<T: Element> Distributed<'_, Tensor<T>> {
 
 impl<A> fmt::Debug for Distributed<'_, A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Spread { world, layout, shape, .. } = &self.spread;
         let mut fields = f.debug_struct("Distributed");
-        fields.field("shape", &self.shape).field("layout", &self.layout);
-        fields.field("rank", &self.world.rank()).finish_non_exhaustive()
+        fields.field("shape", shape).field("layout", layout).field("rank", &world.rank());
+        fields.finish_non_exhaustive()
+    }
+}
+
+impl<'w> Spread<'w> {
+    /// Agrees with the other ranks on a table, given the stored shapes of the `parts` of this one's shard.
+    fn new(
+        world: &'w dyn Communicator,
+        parts: &[&[usize]],
+        format: RowFormat,
+        dtype: DType,
+        partition: Partition,
+    ) -> Result<Self> {
+        let mut row = Shape::from_slice(parts[0].get(1..).unwrap_or_default());
+        let kind = match (format, &mut *row) {
+            (RowFormat::Int8 | RowFormat::Int4, [width]) => {
+                *width = format.width(*width).expect("a quantized table has checked its width");
+                format!("{format:?}").to_lowercase()
+            }
+            _ => dtype.to_string(),
+        };
+        let arguments = format_args!("with {kind} rows of shape {row:?} under {partition:?}");
+        collective(world, "from_shard", arguments, |all| {
+            ensure(!parts[0].is_empty(), ErrorKind::Shape, || "a scalar has no rows".into())?;
+            ensure(parts.len() == 1, ErrorKind::InvalidArgument, || {
+                format!("the shard has {} shards of its own: reshard it to 1", parts.len())
+            })?;
+            let (own, size) = (parts[0][0], all.size);
+            let number = NEXT_NUMBER.fetch_add(usize::from(all.rank == 0), Ordering::Relaxed);
+            let told = all.announce_all(&[&vec![own; size], &vec![number; size]])?;
+            let rows = told[0].iter().copied().fold(0, usize::saturating_add);
+            let layout = ShardLayout::new(rows, size, partition)?;
+            let due = layout.shard_rows(all.rank)?;
+            ensure(own == due, ErrorKind::Shape, || {
+                format!("the shard has {own} rows, but {rows} rows on {size} ranks give it {due}")
+            })?;
+            let shape = join_shapes(&[&[rows], &row]);
+            Ok(Self {
+                world,
+                layout,
+                label: format!("table {} ({kind} {shape:?})", told[1][0]),
+                shape,
+            })
+        })
+    }
+
+    /// Fails unless it is spread over the ranks of a call that has several tables.
+    pub(super) fn check_world(&self, all: &Collective<'_>) -> Result<()> {
+        let (rank, size) = (self.world.rank(), self.layout.nshards());
+        ensure((rank, size) == (all.rank, all.size), ErrorKind::InvalidArgument, || {
+            format!("the table is of another job, in which this is rank {rank} of {size}")
+        })
+    }
+}
+
+impl fmt::Display for Spread<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.label)
     }
 }
 

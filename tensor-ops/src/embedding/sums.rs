@@ -44,6 +44,36 @@ struct Terms<W> {
     factors: Option<Buffer<W>>,
 }
 
+#[cfg(feature = "cluster")]
+impl<W: Real> Terms<W> {
+    /// Those of the sums at `positions`, which ascend. Each has a term.
+    fn pick(&self, positions: &[i64]) -> Result<Self> {
+        let ends = |sum: i64| (self.splits[sum as usize], self.splits[sum as usize + 1]);
+        let mut splits = Buffer::scratch(positions.len() + 1)?;
+        splits[0] = 0;
+        for (n, (start, end)) in positions.iter().copied().map(ends).enumerate() {
+            splits[n + 1] = splits[n] + end - start;
+        }
+        // Most sums have one or two terms, so a loop over each would mostly be mispredicted. This notes
+        // by how much each one's terms lie further on, and carries that forward.
+        let mut sources = Buffer::scratch(splits[positions.len()] as usize)?;
+        sources.fill(0);
+        for (&sum, &start) in positions.iter().zip(&*splits) {
+            sources[start as usize] = (ends(sum).0 - start) as usize;
+        }
+        let room = |_| Buffer::scratch(sources.len());
+        let (mut factors, mut shift) = (self.factors.as_ref().map(room).transpose()?, 0);
+        for (n, source) in sources.iter_mut().enumerate() {
+            shift = shift.max(*source);
+            *source = self.sources[n + shift];
+            if let (Some(picked), Some(all)) = (&mut factors, &self.factors) {
+                picked[n] = all[n + shift];
+            }
+        }
+        Ok(Self { splits, sources, factors })
+    }
+}
+
 /// The positions of each row that `ids` stand for. Those of ids that are left out come last, in no group.
 pub(super) fn group(backend: &dyn Backend, ids: &Ids<'_>) -> Result<Groups> {
     if ids.rules.skip_id_in(ids.list).is_none()
@@ -205,6 +235,31 @@ impl<'a, W: Real> RowSums<'a, W> {
                 Err(Error::new(ErrorKind::InvalidArgument, message))
             })
         })
+    }
+
+    /// Writes the sums at the ascending `positions` to `out`, one after another.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn write_picked(
+        &self,
+        backend: &dyn Backend,
+        positions: &[i64],
+        out: &mut [W],
+    ) -> Result<()> {
+        let (rows, width) = (self.rows.rows(), self.width());
+        if out.is_empty() {
+            return Ok(());
+        }
+        let (out, cost) = (RowsMut::new(out, positions.len(), width), 2 * width * size_of::<W>());
+        let Some(terms) = &self.terms else {
+            work::run(backend, &Parts::even(backend, positions.len(), cost), out, |own, out| {
+                copy::gather_rows(out, |n| rows.row(positions[own.start + n] as usize));
+            });
+            return Ok(());
+        };
+        let terms = terms.pick(positions)?;
+        let parts = Splits::trusted(&terms.splits).parts(backend, cost, cost / 2 + 2 * SCALAR_STEP);
+        work::run(backend, &parts, out, |own, out| self.pool(&terms, own, Totals::InPlace(out)));
+        Ok(())
     }
 
     /// All the sums, for a table whose rows have `row_shape`.

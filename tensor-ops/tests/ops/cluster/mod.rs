@@ -27,7 +27,10 @@ fn every_backend_gives_the_same_bits() {
         let step = |backend: &dyn Backend| -> Result<_> {
             let mut table = spread(world, &whole, Partition::Mod)?;
             add.run_distributed(backend, &mut table, &own, floats(world.rank(), &[3000, 5]))?;
-            let mut pooled = sum.run_distributed(backend, &table, own.reshape([-1, 10])?)?;
+            let bags = own.reshape([-1, 10])?;
+            let mut adam = Adam::new(0.1).state_for(table.shard())?;
+            adam.step_bags_distributed(backend, &mut table, &sum, &bags, &whole)?;
+            let mut pooled = sum.run_distributed(backend, &table, &bags)?;
             AllReduce::new(Reduce::Mean).run(backend, world, &mut pooled)?;
             Ok((Search::new(3).run_distributed(backend, &table, pooled.slice_rows(..5)?)?, pooled))
         };

@@ -64,7 +64,7 @@ pub fn the_bytes_sent_follow_the_formula(world: &dyn Communicator) -> Result<()>
     let (mut adam, upstream) =
         (Adam::new(0.1).state_for(table.shard())?, floats(1, &[count / 10, width]));
     adam.step_bags_distributed(CPU, &mut table, &sum, &own, upstream)?;
-    assert_sent(distinct * (4 * width + 8), 5);
+    assert_sent(distinct * (4 * width + 8), 4);
     all_reduce(world, &mut [1.0f32; 1200], Reduce::Add)?;
     assert_sent(2 * 4 * 1200, 3);
     Ok(())

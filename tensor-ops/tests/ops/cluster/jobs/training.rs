@@ -45,6 +45,15 @@ pub fn optimizer<T: Float<Wide = f32>>(kind: usize, table: &Tensor<T>) -> Result
     }
 }
 
+/// A rank's `gradients` of a `table` as it sends them, with each id once.
+fn summed<T: Float<Wide = f32>, const N: usize>(
+    table: &Tensor<T>,
+    gradients: [&SparseRows; N],
+) -> Result<SparseRows> {
+    let all = SparseRows::concat(gradients)?;
+    EmbeddingLookup::new().gradient(CPU, table, all.ids(), all.rows())
+}
+
 /// Takes the step of some `turn` on a distributed table and on the whole one, each with its optimizer.
 fn step_both<T: Float<Wide = f32>>(
     world: &dyn Communicator,
@@ -53,21 +62,26 @@ fn step_both<T: Float<Wide = f32>>(
     (whole, reference): (&mut Tensor<T>, &mut Optimizer),
 ) -> Result<()> {
     let (rows, width, mut gradients) = (whole.shape()[0], whole.shape()[1], Vec::new());
-    let (mean, lookup) = (EmbeddingBag::new(Combiner::Mean), EmbeddingLookup::new());
+    // The later turns need the table's rows.
+    let (bag, lookup) = match turn {
+        0..3 => (EmbeddingBag::new(Combiner::Mean).skip_id(7), EmbeddingLookup::new()),
+        _ => (EmbeddingBag::new(Combiner::Max), EmbeddingLookup::new().max_norm(3.0)),
+    };
     for rank in 0..world.size() {
         let (own, is_own) = (bags(turn, rank, rows), rank == world.rank());
         let by_bag = floats(rank, &[own.nrows(), width]);
         let by_id = floats(rank, &[own.as_slice().len(), width]);
+        let unsummed = SparseRows::new(own.flat_values().clone(), by_id.clone())?;
         gradients.push(match turn % 3 {
-            0 => mean.gradient(CPU, &*whole, &own, &by_bag)?,
+            0 => bag.gradient(CPU, &*whole, &own, &by_bag)?,
             1 => lookup.gradient(CPU, &*whole, &own, &by_id)?,
-            _ => SparseRows::new(own.flat_values().clone(), by_id.clone())?,
+            _ => summed(whole, [&unsummed])?,
         });
         match turn % 3 {
             _ if !is_own => {}
-            0 => optimizer.step_bags_distributed(CPU, table, &mean, &own, &by_bag)?,
+            0 => optimizer.step_bags_distributed(CPU, table, &bag, &own, &by_bag)?,
             1 => optimizer.step_lookup_distributed(CPU, table, &lookup, &own, &by_id)?,
-            _ => optimizer.step_distributed(CPU, table, &gradients[rank])?,
+            _ => optimizer.step_distributed(CPU, table, &unsummed)?,
         }
     }
     reference.step(CPU, whole, &SparseRows::concat(&gradients)?)
@@ -75,6 +89,17 @@ fn step_both<T: Float<Wide = f32>>(
 
 pub fn steps_apply_the_gradients_in_rank_order(world: &dyn Communicator) -> Result<()> {
     check_steps::<f32>(world)?;
+    let mut doubles = spread(world, &Tensor::<f64>::zeros([4])?, Partition::Mod)?;
+    let mut sgd = Sgd::new(1.0).state_for(doubles.shard())?;
+    sgd.step_lookup_distributed(
+        CPU,
+        &mut doubles,
+        &EmbeddingLookup::new(),
+        [3, 0, 3],
+        [1e-300, 2.0, 0.0],
+    )?;
+    let ranks = world.size() as f64;
+    assert_holds(world, &doubles, &tensor![-2.0 * ranks, 0.0, 0.0, -1e-300 * ranks]);
     // These are rounded at random, by their global ids.
     check_steps::<bf16>(world)
 }
@@ -135,7 +160,7 @@ pub fn many_tables_give_the_bits_of_one_process(world: &dyn Communicator) -> Res
                 assert_eq!(own, gradients);
             }
             of_users.push(gradients[0].clone());
-            of_items.push(SparseRows::concat([&gradients[1], &gradients[3]])?);
+            of_items.push(summed(&all_items, [&gradients[1], &gradients[3]])?);
         }
         DistributedSteps::new(world)
             .part(&mut users, &own[0], &mut for_users)
