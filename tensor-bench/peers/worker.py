@@ -29,7 +29,7 @@ from typing import Any, NoReturn
 
 import families
 from job import OFFERS, Job, Peer, aligned_array
-from libraries import DTYPES, np, pytorch
+from libraries import DTYPES, FBGEMM, np, pytorch
 
 DTYPE_NAMES = {numpy: ours for ours, numpy in DTYPES.items()}
 
@@ -153,6 +153,8 @@ def main() -> None:
         print(json.dumps({operation: list(offers) for operation, offers in OFFERS.items()}))
         return
     library, threads = sys.argv[1:]
+    if library == "fbgemm_gpu":
+        sys.path.insert(0, str(FBGEMM))
     # Whatever a library prints goes to standard error, and not into the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -4,7 +4,12 @@ The modules here hold what several families need in order to call one of them.
 """
 
 import importlib
+import sys
+from pathlib import Path
 from typing import Any
+
+FBGEMM = Path(sys.prefix, "fbgemm")
+"""Where `run` installs FBGEMM, with the PyTorch that it was built for."""
 
 DTYPES = {
     "bool": "bool",

@@ -20,6 +20,8 @@ mod scatter;
 mod search;
 #[cfg(feature = "select")]
 mod select;
+#[cfg(feature = "training")]
+mod training;
 
 use super::workload::Family;
 
@@ -45,4 +47,6 @@ pub static FAMILIES: &[&Family] = &[
     &files::FAMILY,
     #[cfg(feature = "keys")]
     &keys::FAMILY,
+    #[cfg(feature = "training")]
+    &training::FAMILY,
 ];

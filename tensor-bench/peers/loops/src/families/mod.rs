@@ -11,6 +11,7 @@ mod search;
 mod segments;
 mod select;
 mod text;
+mod training;
 
 use crate::job::{Form, Job};
 
@@ -18,7 +19,7 @@ use crate::job::{Form, Job};
 pub fn forms(job: &Job) -> Vec<Form<'_>> {
     match &*job.operation {
         "lookup" => vec![lookup::form(job)],
-        "bag" => vec![bag::form(job)],
+        "bag" | "bags" | "int4_bag" => vec![bag::form(job)],
         "top_k" | "argmax" | "sort" | "argsort" => select::forms(job),
         "scatter" | "scatter_rows" | "scatter_nd" => scatter::forms(job),
         "gather" | "gather_elements" | "gather_nd" | "mask" | "nonzero" => vec![gather::form(job)],
@@ -30,6 +31,7 @@ pub fn forms(job: &Job) -> Vec<Form<'_>> {
         | "bincount" => vec![keys::form(job)],
         "split" | "join" | "ngrams" | "lowercase" | "substring" | "string_lengths"
         | "parse_numbers" | "format_numbers" => vec![text::form(job)],
+        "step" | "steps" | "gradient" | "cross_entropy" => training::forms(job),
         other if other.starts_with("ragged_") => vec![ragged::form(job)],
         _ => Vec::new(),
     }
