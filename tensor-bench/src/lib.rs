@@ -64,3 +64,7 @@ pub use {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/training.md")]
+struct Training;

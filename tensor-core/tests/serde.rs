@@ -6,7 +6,10 @@ use std::fmt::Debug;
 
 use serde::{Serialize, de::DeserializeOwned};
 use tensor_core::testing::assert_same_bits;
-use tensor_core::{AsView, Element, Int8Table, Partition, Sharded, Tensor, bf16, f16, tensor};
+use tensor_core::{
+    AsView, Element, Int4Table, Int8Table, Partition, Sharded, SparseRows, Tensor, bf16, f16,
+    tensor,
+};
 
 fn decode<T: Element>(bytes: &[u8]) -> Option<Tensor<T>> {
     Some(bincode::serde::decode_from_slice(bytes, bincode::config::standard()).ok()?.0)
@@ -37,6 +40,10 @@ fn the_binary_form_of_tables_is_fixed() {
     );
     let bytes = b"\x00\x01\x02u8\x02\x01\x0b\x0b\x00\x64\xff\x0a\xd7\x23\x3c\x00\x00\x80\xbf";
     check(Int8Table::quantize([[-1.0, 0.0, 1.55]]).unwrap(), bytes);
+    let bytes = b"\x00\x01\x02u8\x02\x01\x06\x06\x50\xfd\x66\x32\x00\xbc";
+    check(Int4Table::quantize([[-1.0, 0.0, 1.55, 2.0]]).unwrap(), bytes);
+    let bytes = b"\x03i64\x01\x01\x08\x07\0\0\0\0\0\0\0\x02u8\x01\x01\x01\x09";
+    check(SparseRows::new(tensor![7], tensor![9u8]).unwrap(), bytes);
 }
 
 #[test]
