@@ -1,104 +1,30 @@
-//! The one way to group by key: a stable partition into buckets, then a sort within each.
+//! The one way to group by key: a partition into buckets by range, then a sort within each.
 //!
-//! No task reads all keys and no two write one place. Memory follows the number of keys and never
-//! their size, and the result shows neither the tasks nor the buckets.
+//! Memory follows the number of keys and never their size, and the result shows neither the tasks nor
+//! the buckets. What is sorted is a word for each key: its bits below its bucket's, above its position.
 #![doc(hidden)]
 
 use smallvec::SmallVec;
 
+use super::buckets::Buckets;
 use super::indices::Indices;
 use crate::base::error::Result;
 use crate::exec::backend::Backend;
 use crate::exec::work::{self, Parts, SCALAR_STEP};
-use crate::memory::simd::{LINE, prefetch};
-use crate::memory::{buffer::Buffer, lists};
+use crate::memory::buffer::Buffer;
 
 /// More buckets make the second step finer, and the first write to more cache lines at once.
 const MOST_BUCKETS: usize = 256;
 /// Fewer keys than this are not worth a bucket of their own.
-const LEAST_BUCKET_LEN: usize = 1024;
+const LEAST_BUCKET_LEN: usize = 256;
+/// Fewer keys than this are sorted in a core's own cache, in the time that dealing them would take.
+const DEALT_FROM: usize = 16 << 10;
 /// The most bits of a key that one pass of a sort goes by. Their counters stay in the L1 cache.
 const MOST_DIGIT_BITS: u32 = 11;
 /// Up to this many keys are sorted by comparing them.
-const FEW_KEYS: usize = 24;
-/// What each step spends on a key.
-const KEY_COST: usize = 6 * SCALAR_STEP;
-
-/// A key and its position in the input.
-type Entry = [usize; 2];
-
-/// Keys partitioned by a function of them, such as their range, hash or shard.
-pub struct Buckets {
-    entries: Buffer<usize>,
-    splits: Buffer<usize>,
-}
-
-impl Buckets {
-    /// Deals `keys` into `count` buckets, each in input order. `bucket_of` stays below `count`.
-    pub fn new(
-        backend: &dyn Backend,
-        keys: Indices<'_>,
-        count: usize,
-        bucket_of: impl Fn(usize) -> usize + Sync,
-    ) -> Result<Self> {
-        if count == 1 {
-            let mut entries = Buffer::scratch(keys.len().saturating_mul(2))?;
-            for (position, entry) in entries.as_chunks_mut().0.iter_mut().enumerate() {
-                *entry = [keys.get(position), position];
-            }
-            return Ok(Self { entries, splits: Buffer::copy_of(&[0, keys.len()])? });
-        }
-        let threads = work::useful_threads(backend, keys.len().saturating_mul(KEY_COST));
-        // Each stretch of the keys has a place in every bucket, which must not outweigh the keys.
-        let stretches = Parts::equal(keys.len(), threads.min(keys.len() / count));
-        let tallies = work::map(backend, stretches.ranges(), |positions| {
-            let mut tally = Buffer::<usize>::zeroed(count)?;
-            let counts = &mut *tally;
-            positions.for_each(|position| counts[bucket_of(keys.get(position))] += 1);
-            Ok(tally)
-        });
-        let tallies = lists::try_collect(tallies)?;
-
-        let mut entries = Buffer::scratch(keys.len().saturating_mul(2))?;
-        let mut splits = Buffer::zeroed(count.saturating_add(1))?;
-        let mut places = lists::try_collect(tallies.iter().map(|_| lists::with_capacity(count)))?;
-        let mut rest: &mut [Entry] = entries.as_chunks_mut().0;
-        for bucket in 0..count {
-            for (places, tally) in places.iter_mut().zip(&tallies) {
-                places.push(rest.split_off_mut(..tally[bucket]).expect("each key was counted"));
-            }
-            splits[bucket + 1] = keys.len() - rest.len();
-        }
-        work::for_each(backend, stretches.ranges().zip(places), |(positions, mut places)| {
-            for (position, key) in positions.map(|position| (position, keys.get(position))) {
-                let place = places[bucket_of(key)].split_off_first_mut();
-                let place = place.expect("each key was counted");
-                // The hardware does not follow so many streams.
-                prefetch(std::ptr::from_ref(place).wrapping_byte_add(LINE));
-                *place = [key, position];
-            }
-        });
-        Ok(Self { entries, splits })
-    }
-
-    /// Each key with its position, bucket by bucket.
-    pub fn entries(&self) -> &[[usize; 2]] {
-        self.entries.as_chunks().0
-    }
-
-    /// The entries of each bucket, for a caller that leaves its results in them.
-    pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [[usize; 2]]> {
-        let mut rest = self.entries.as_chunks_mut().0;
-        self.splits.windows(2).map(move |ends| {
-            rest.split_off_mut(..ends[1] - ends[0]).expect("the buckets cover the entries")
-        })
-    }
-
-    /// Where each bucket starts in [`entries`](Self::entries), and where the last one ends.
-    pub fn splits(&self) -> &[usize] {
-        &self.splits
-    }
-}
+const FEW_KEYS: usize = 64;
+/// What sorting a key costs.
+const KEY_COST: usize = 4 * SCALAR_STEP;
 
 /// The positions at which each distinct key occurs.
 pub struct Groups {
@@ -113,46 +39,82 @@ pub struct Groups {
 impl Groups {
     /// Groups `ids`, all of which lie below `bound`.
     pub fn new(backend: &dyn Backend, ids: Indices<'_>, bound: usize) -> Result<Self> {
-        let wanted = (ids.len() / LEAST_BUCKET_LEN).clamp(1, MOST_BUCKETS);
-        let shift = bound.div_ceil(wanted).min(isize::MAX as usize).next_power_of_two().ilog2();
-        let count = bound.div_ceil(1 << shift).max(1);
-        let Buckets { mut entries, splits: starts } =
-            Buckets::new(backend, ids, count, |id| id >> shift)?;
-        let parts = Parts::by_cost(backend, count, |bucket| starts[bucket] * KEY_COST);
+        Self::labelled(backend, ids, bound, None)
+    }
 
-        let mut positions = Buffer::scratch(ids.len())?;
-        let mut rest = (entries.as_chunks_mut().0, &mut *positions);
-        let pieces = parts.ranges().map(|buckets| {
-            let len = starts[buckets.end] - starts[buckets.start];
-            let own = rest.0.split_off_mut(..len).zip(rest.1.split_off_mut(..len));
-            (buckets, own.expect("the buckets cover the entries"))
+    /// [`new`](Self::new) with each position's label in its place. The `labels` ascend, and are no larger
+    /// than a list can be long.
+    pub fn labelled(
+        backend: &dyn Backend,
+        ids: Indices<'_>,
+        bound: usize,
+        labels: Option<&[usize]>,
+    ) -> Result<Self> {
+        let bits_of = |number: usize| usize::BITS - number.leading_zeros();
+        let low = bits_of(labels.and_then(<[_]>::last).copied().unwrap_or(ids.len())).max(1);
+        let wanted = if ids.len() < DEALT_FROM {
+            1
+        } else {
+            (ids.len() / LEAST_BUCKET_LEN).min(MOST_BUCKETS)
+        };
+        let shift =
+            bits_of(bound.saturating_sub(1)).saturating_sub(wanted.ilog2()).min(usize::BITS - low);
+        let count = bound.div_ceil(1 << shift).max(1);
+        let word = |id: usize, position: usize| {
+            [(id & ((1 << shift) - 1)) << low | labels.map_or(position, |labels| labels[position])]
+        };
+        let ascends = ids.ascends(backend);
+        let Buckets { entries: mut words, splits: mut starts } =
+            Buckets::deal(backend, ids, if ascends { 1 } else { count }, |id| id >> shift, word)?;
+        if ascends && count > 1 {
+            starts = Buffer::scratch(count + 1)?;
+            for (bucket, start) in starts.iter_mut().enumerate() {
+                *start = work::first_where(0..ids.len(), |position| {
+                    ids.get(position) >> shift >= bucket
+                });
+            }
+        }
+        let parts = Parts::by_cost(backend, count, |bucket| starts[bucket] * KEY_COST);
+        let len = |bucket: usize| starts[bucket + 1] - starts[bucket];
+
+        let mut rest = &mut *words;
+        let pieces =
+            parts.ranges().map(|own| (take(&mut rest, starts[own.end] - starts[own.start]), own));
+        let distinct = work::map(backend, pieces, |(mut rest, buckets)| {
+            let longest = buckets.clone().map(len).max().filter(|&len| len > FEW_KEYS && !ascends);
+            let mut spare = Buffer::scratch(longest.map_or(0, |len| len + (1 << digit_bits(len))))?;
+            Ok(buckets.fold(0, |distinct, bucket| {
+                let words = take(&mut rest, len(bucket));
+                if !ascends {
+                    sort(words, &mut spare, low, shift);
+                }
+                let steps = words.array_windows().filter(|[a, b]| (a ^ b) >> low != 0).count();
+                distinct + steps + usize::from(!words.is_empty())
+            }))
         });
-        let runs = work::map(backend, pieces, |(buckets, (entries, positions))| {
-            let (first, mut runs) = (starts[buckets.start], 0);
-            let longest = buckets.clone().map(|bucket| starts[bucket + 1] - starts[bucket]).max();
-            let mut spare = Buffer::scratch(longest.unwrap_or(0) * 2)?;
+        let distinct = distinct.into_iter().collect::<Result<SmallVec<[usize; 1]>>>()?;
+
+        let total = distinct.iter().sum();
+        let (mut keys, mut splits) = (Buffer::scratch(total)?, Buffer::scratch(total + 1)?);
+        splits[0] = 0;
+        let mut rest = (&mut *words, &mut *keys, &mut splits[1..]);
+        let pieces = parts.ranges().zip(distinct).map(|(own, distinct)| {
+            let words = take(&mut rest.0, starts[own.end] - starts[own.start]);
+            (own, words, take(&mut rest.1, distinct), take(&mut rest.2, distinct))
+        });
+        work::for_each(backend, pieces, |(buckets, mut rest, keys, ends)| {
+            // Whether a key is new cannot be predicted, so nothing branches on it.
+            let (mut found, mut last) = (0, usize::MAX);
             for bucket in buckets {
-                let own = starts[bucket] - first..starts[bucket + 1] - first;
-                let spare = &mut spare.as_chunks_mut().0[..own.len()];
-                let found =
-                    sort(&mut entries[own.clone()], spare, shift, &mut positions[own.clone()]);
-                for run in own.start..own.start + found {
-                    entries[runs] = [entries[run][0], entries[run][1] + starts[bucket]];
-                    runs += 1;
+                for (end, word) in (starts[bucket] + 1..).zip(take(&mut rest, len(bucket))) {
+                    let key = bucket << shift | *word >> low;
+                    found += usize::from(key != last);
+                    (keys[found - 1], ends[found - 1], last) = (key, end, key);
+                    *word &= (1 << low) - 1;
                 }
             }
-            Ok(&entries[..runs])
         });
-        let runs: Vec<&[Entry]> = lists::try_collect(runs)?;
-
-        let distinct = runs.iter().map(|runs| runs.len()).sum();
-        let (mut keys, mut splits) = (Buffer::scratch(distinct)?, Buffer::scratch(distinct + 1)?);
-        splits[0] = 0;
-        let mut slots = keys.iter_mut().zip(&mut splits[1..]);
-        for runs in runs {
-            runs.iter().zip(&mut slots).for_each(|(&run, (key, end))| [*key, *end] = run);
-        }
-        Ok(Self { keys, splits, positions })
+        Ok(Self { keys, splits, positions: words })
     }
 
     /// For each position, the number of its key among [`keys`](Self::keys).
@@ -165,45 +127,43 @@ impl Groups {
     }
 }
 
-/// Writes the positions of a bucket, whose keys differ only in their low `bits`, in order of key.
-/// The first entries become the distinct keys with where their positions end, and their number is
-/// returned.
-fn sort(entries: &mut [Entry], spare: &mut [Entry], bits: u32, positions: &mut [usize]) -> usize {
-    if entries.len() <= FEW_KEYS {
-        spare.copy_from_slice(entries);
-        spare.sort_unstable();
-    } else {
-        // A digit has no more values than a few for each key.
-        let passes = bits.div_ceil(MOST_DIGIT_BITS.min(entries.len().ilog2() + 2));
-        let digit = bits.div_ceil(passes.max(1));
-        let (mut from, mut to) = (&mut *entries, &mut *spare);
-        for pass in 0..passes {
-            sort_by_digit(from, to, pass * digit, digit);
-            (from, to) = (to, from);
-        }
-        if passes.is_multiple_of(2) {
-            spare.copy_from_slice(entries);
-        }
-    }
-    // Whether a key is new cannot be predicted, so nothing branches on it.
-    let (mut found, mut last) = (0, usize::MAX);
-    for (end, (&[key, position], slot)) in (1..).zip(spare.iter().zip(positions)) {
-        found += usize::from(key != last);
-        (entries[found - 1], *slot, last) = ([key, end], position, key);
-    }
-    found
+#[inline]
+fn take<'a>(rest: &mut &'a mut [usize], len: usize) -> &'a mut [usize] {
+    rest.split_off_mut(..len).expect("the pieces were counted")
 }
 
-/// A stable counting sort by the `bits` of each key from bit `shift` on.
-fn sort_by_digit(from: &[Entry], to: &mut [Entry], shift: u32, bits: u32) {
-    let digit = |key: usize| key >> shift & ((1 << bits) - 1);
-    let mut cursors = SmallVec::<[usize; 1 << MOST_DIGIT_BITS]>::from_elem(0, 1 << bits);
-    let cursors = &mut *cursors;
-    from.iter().for_each(|&[key, _]| cursors[digit(key)] += 1);
+/// A digit has no more values than two for each key.
+fn digit_bits(keys: usize) -> u32 {
+    MOST_DIGIT_BITS.min(keys.ilog2() + 1)
+}
+
+/// Sorts `words` whose `low` bits ascend, and which have `bits` more. `spare` has room for them and a
+/// counter for each value of a digit.
+fn sort(words: &mut [usize], spare: &mut [usize], low: u32, bits: u32) {
+    if words.len() <= FEW_KEYS {
+        return words.sort_unstable();
+    }
+    let passes = bits.div_ceil(digit_bits(words.len()));
+    let (digit, (spare, cursors)) = (bits.div_ceil(passes.max(1)), spare.split_at_mut(words.len()));
+    let (mut from, mut to) = (words, spare);
+    for pass in 0..passes {
+        sort_by_digit(from, to, low + pass * digit, &mut cursors[..1 << digit]);
+        (from, to) = (to, from);
+    }
+    if passes % 2 == 1 {
+        to.copy_from_slice(from);
+    }
+}
+
+/// A stable counting sort by the digit from bit `shift` on, which has a value for each of `cursors`.
+fn sort_by_digit(from: &[usize], to: &mut [usize], shift: u32, cursors: &mut [usize]) {
+    let Some(mask) = cursors.len().checked_sub(1) else { return };
+    cursors.fill(0);
+    from.iter().for_each(|&word| cursors[word >> shift & mask] += 1);
     cursors.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    for &entry in from {
-        let cursor = &mut cursors[digit(entry[0])];
-        to[*cursor] = entry;
+    for &word in from {
+        let cursor = &mut cursors[word >> shift & mask];
+        to[*cursor] = word;
         *cursor += 1;
     }
 }

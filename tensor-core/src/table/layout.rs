@@ -7,7 +7,7 @@ use crate::dense::argument::AsView;
 use crate::dense::tensor::Tensor;
 use crate::element::Index;
 use crate::exec::backend::Backend;
-use crate::index::group::Buckets;
+use crate::index::buckets::Buckets;
 use crate::view::PackedIndices;
 
 /// Which shard holds which id, for a program that has only some of a table's shards, or none.

@@ -125,16 +125,6 @@ impl<'a, T: Element> RowListMut<'a, T> {
         self.len = ids.len();
     }
 
-    /// The row in `slot`, and the address of the one `ahead` later. Panics if it is not listed.
-    #[inline(always)]
-    pub fn row(&mut self, slot: usize, ahead: usize) -> (&mut [T], *const T) {
-        let (starts, width) = (self.list.starts(), self.list.width());
-        // SAFETY: by the invariant, and `self` is borrowed mutably.
-        let row =
-            unsafe { std::slice::from_raw_parts_mut(starts[..self.len][slot].cast_mut(), width) };
-        (row, starts[slot + ahead])
-    }
-
     /// Calls `visit` with each listed row, its partner, and the address of the row `ahead` later.
     #[inline(always)]
     pub fn zip<P>(

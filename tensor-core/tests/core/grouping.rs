@@ -13,10 +13,23 @@ fn ids(count: usize, bound: usize) -> Vec<usize> {
 
 #[test]
 fn groups_are_those_of_a_map_however_large_the_keys() {
-    for (count, bound) in
-        [(0, 1), (1, 1), (50, 7), (3000, 1), (3000, 900), (3000, isize::MAX as usize)]
-    {
-        let (ids, mut expected) = (ids(count, bound), BTreeMap::<_, Vec<_>>::new());
+    let huge = isize::MAX as usize;
+    let small = [
+        (0, 1),
+        (1, 1),
+        (50, 7),
+        (50, huge),
+        (3000, 1),
+        (3000, 900),
+        (3000, 1 << 30),
+        (3000, huge),
+    ];
+    let cases = small.into_iter().chain([(17_000, 5), (17_000, 70_000)]);
+    for ((count, bound), sorted) in cases.flat_map(|case| [(case, false), (case, true)]) {
+        let (mut ids, mut expected) = (ids(count, bound), BTreeMap::<_, Vec<_>>::new());
+        if sorted {
+            ids.sort_unstable();
+        }
         ids.iter()
             .enumerate()
             .for_each(|(position, &id)| expected.entry(id).or_default().push(position));

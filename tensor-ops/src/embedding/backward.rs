@@ -1,6 +1,6 @@
 //! The gradients that depend on the table's values: of a maximum, of `max_norm`, and of the weights.
 
-use std::ops::Range;
+use std::ops::{Mul, Range};
 
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS, SCALAR_STEP};
 use tensor_core::kernel::{Buffer, Grid, Indices, Packed, Real, RowCodec, Rows, RowsMut, cast};
@@ -13,7 +13,7 @@ use super::plan::BagPlan;
 use super::rules::Rules;
 use super::sums::{RowSums, group};
 use super::weights::FlatWeights;
-use crate::table::{Table, norm, norm::dot};
+use crate::table::{Table, norm, norm::sum_of_products};
 
 /// Rows are decoded into this much of the L1 cache.
 const BLOCK_BYTES: usize = 16 << 10;
@@ -72,7 +72,7 @@ pub(super) fn weights_gradient<W: Real>(
         let first = bounds.start(bags.start);
         out.fill(W::ADD_IDENTITY);
         for_each_row(table, plan, bags.clone(), upstream.width(), |bag, at, row| {
-            out[at - first] = dot(upstream.row(bag), row);
+            out[at - first] = sum_of_products(upstream.row(bag), row, Mul::mul);
         })?;
         for bag in bags.filter(|_| plan.has_divisors()) {
             let own = bounds.start(bag)..bounds.start(bag + 1);
@@ -100,7 +100,8 @@ fn to_winners<W: Real>(
     table: &dyn Decode<W>,
     upstream: Rows<'_, W>,
 ) -> Result<(Buffer<usize>, Buffer<W>)> {
-    let (groups, count, width) = (group(backend, &plan.ids)?, upstream.count(), upstream.width());
+    let (groups, count, width) =
+        (group(backend, &plan.ids, None)?, upstream.count(), upstream.width());
     let (numbers, mut winners) = (groups.inverse()?, Buffer::scratch(count * width)?);
     let parts = parts::<W>(backend, plan, width);
     work::try_run(

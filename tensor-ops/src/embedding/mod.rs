@@ -42,4 +42,4 @@ pub use many::EmbeddingBags;
 #[cfg(feature = "cluster")]
 pub(crate) use remote::RowReader;
 pub use rules::OutOfRange;
-pub(crate) use sums::RowSums;
+pub(crate) use sums::{RowSums, Sum};

@@ -24,17 +24,17 @@ const LEAST_SHEET_IDS: usize = 16;
 const STAGE_BYTES: usize = 4 << 10;
 
 /// Takes the totals of the next bags.
-pub(super) type Drain<'a, W> = &'a mut dyn FnMut(Rows<'_, W>);
+type Drain<'a, W> = &'a mut dyn FnMut(Rows<'_, W>);
 
 /// Where a task's totals go.
 pub(super) enum Totals<'a, W> {
     InPlace(RowsMut<'a, W>),
-    /// Through a stage of [`stage_len`] values.
+    /// Through a stage that holds the totals of at least one bag.
     Drained(&'a mut [W], Drain<'a, W>),
 }
 
 /// How many values a stage for totals of `width` holds.
-pub(super) fn stage_len<W>(width: usize) -> usize {
+fn stage_len<W>(width: usize) -> usize {
     (STAGE_BYTES / (width * size_of::<W>()).max(1)).clamp(1, MOST_BAGS) * width
 }
 

@@ -6,18 +6,19 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::simd::prefetch_row;
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{
-    Buffer, Cell, Groups, Indices, Packed, PlainCodec, Real, Rows, RowsMut, cast, copy, ensure,
-    join_shapes,
+    Buffer, Cell, Groups, Indices, Packed, PlainCodec, Real, Rows, RowsMut, cache_sizes, cast,
+    copy, ensure, join_shapes,
 };
-use tensor_core::{Backend, Error, ErrorKind, Result, SparseRows, Tensor, vectorize};
+use tensor_core::{Backend, Element, Error, ErrorKind, Result, SparseRows, Tensor, vectorize};
 use tensor_ragged::kernel::Splits;
 
 use super::combiner::Combiner;
 use super::ids::Ids;
 use super::plan::BagPlan;
-use super::pool::{self, Drain, Totals};
+use super::pool::{self, Totals};
 use super::rules::{OutOfRange, Rules};
 use super::weights::FlatWeights;
 use crate::segments::bounds::Bounds;
@@ -25,6 +26,13 @@ use crate::table::Table;
 
 /// No sum of products of two numbers up to this overflows, however many terms memory can hold.
 const HARMLESS: f64 = (1u64 << 40) as f64;
+/// Sums are handed on this many at a time, and wait in this much of the L1 cache.
+const BLOCK: usize = 32;
+const STAGE_BYTES: usize = 8 << 10;
+/// The kernel for bags pays when there are more terms than this, and more than one sum in so many has a
+/// second.
+const FEW_TERMS: usize = 64;
+const MOSTLY_SINGLE: usize = 3;
 /// Stands for the upstream row of a bag whose result is zeros whatever its rows are.
 const VOID: usize = usize::MAX;
 
@@ -74,12 +82,76 @@ impl<W: Real> Terms<W> {
     }
 }
 
-/// The positions of each row that `ids` stand for. Those of ids that are left out come last, in no group.
-pub(super) fn group(backend: &dyn Backend, ids: &Ids<'_>) -> Result<Groups> {
+/// One sum: a row of values that are still to be [scaled](Self::scale).
+#[derive(Clone, Copy)]
+pub(crate) struct Sum<'a, W> {
+    pub(crate) row: &'a [W],
+    factor: W,
+}
+
+impl<'a, W: Real> Sum<'a, W> {
+    #[inline(always)]
+    fn of(row: &'a [W]) -> Self {
+        Self { row, factor: W::MUL_IDENTITY }
+    }
+
+    /// As a sum that starts from zero would have it.
+    #[inline(always)]
+    pub(crate) fn scale(self, value: W) -> W {
+        W::ADD_IDENTITY + value * self.factor
+    }
+}
+
+impl<W: Real> Terms<W> {
+    /// Lists the sums from `first` on, until `out` or `stage` is full, and says how many. A sum of one
+    /// term is its upstream row, and is not copied.
+    fn list<'s>(
+        &self,
+        upstream: Rows<'s, W>,
+        first: usize,
+        stage: &'s mut [W],
+        out: &mut [Sum<'s, W>],
+    ) -> usize {
+        let (mut stage, mut listed) = (stage.chunks_exact_mut(upstream.width()), 0);
+        let term = |at: usize| {
+            let factor = self.factors.as_ref().map_or(W::MUL_IDENTITY, |factors| factors[at]);
+            (self.sources[at] != VOID).then(|| Sum { row: upstream.row(self.sources[at]), factor })
+        };
+        let is_far = upstream.count() * upstream.width() * size_of::<W>() > cache_sizes().own;
+        vectorize!(@256 _simd => for (slot, ends) in out.iter_mut().zip(self.splits[first..].array_windows()) {
+            let [start, end] = ends.map(|end| end as usize);
+            *slot = if let Some(only) = term(start).filter(|_| end - start == 1) {
+                if is_far {
+                    prefetch_row(only.row);
+                }
+                only
+            } else {
+                let Some(sums) = stage.next() else { break };
+                sums.fill(W::ADD_IDENTITY);
+                for Sum { row, factor } in (start..end).filter_map(term) {
+                    for (sum, &value) in sums.iter_mut().zip(row) {
+                        *sum = *sum + value * factor;
+                    }
+                }
+                Sum::of(sums)
+            };
+            listed += 1;
+        });
+        listed
+    }
+}
+
+/// The positions, or their `labels`, of each row that `ids` stand for. Those of ids that are left out
+/// come last, in no group.
+pub(super) fn group(
+    backend: &dyn Backend,
+    ids: &Ids<'_>,
+    labels: Option<&[usize]>,
+) -> Result<Groups> {
     if ids.rules.skip_id_in(ids.list).is_none()
         && ids.list.first_outside(backend, ids.rows).is_none()
     {
-        return Groups::new(backend, ids.list, ids.rows);
+        return Groups::labelled(backend, ids.list, ids.rows, labels);
     }
     let mut keys = Buffer::scratch(ids.list.len())?;
     let parts = Parts::even(backend, keys.len(), SCALAR_STEP);
@@ -87,7 +159,8 @@ pub(super) fn group(backend: &dyn Backend, ids: &Ids<'_>) -> Result<Groups> {
         own.zip(keys)
             .try_for_each(|(at, key)| ids.resolve(at).map(|row| *key = row.unwrap_or(ids.rows)))
     })?;
-    let mut groups = Groups::new(backend, Indices::from(&*keys), ids.rows.saturating_add(1))?;
+    let mut groups =
+        Groups::labelled(backend, Indices::from(&*keys), ids.rows.saturating_add(1), labels)?;
     let kept = groups.keys.partition_point(|&key| key < ids.rows);
     groups.keys.truncate(kept);
     groups.splits.truncate(kept + 1);
@@ -148,11 +221,29 @@ impl<'a, W: Real> RowSums<'a, W> {
         plan: &BagPlan<'_>,
         upstream: Packed<'a, W>,
     ) -> Result<Self> {
-        let Groups { keys, splits: ends, positions: mut sources } = group(backend, &plan.ids)?;
+        let is_weighted = plan.weights.is_some();
+        let is_lookup = !is_weighted && matches!(plan.bags, Bounds::Even { len: 1, .. });
+        let mut bag_at = bag_numbers(if is_lookup { Bounds::even(0, 0) } else { plan.bags })?;
+        // A weight goes with a position. Anything else goes with its bag.
+        let labels = (!is_weighted && !is_lookup).then_some(&*bag_at);
+        let Groups { keys, splits: ends, positions: mut sources } =
+            group(backend, &plan.ids, labels)?;
         let mut splits = Buffer::scratch(ends.len())?;
         copy::cast_values(&ends, &mut splits);
         sources.truncate(ends[keys.len()]);
-        let factors = to_bags(backend, plan, &mut sources)?;
+        let factors = match &plan.weights {
+            Some(weights) => {
+                let factors = pick(
+                    backend,
+                    &weight_factors(plan, weights.as_slice(), &mut bag_at)?,
+                    &sources,
+                )?;
+                sources = pick(backend, &bag_at, &sources)?;
+                Some(factors)
+            }
+            None if plan.has_divisors() => Some(pick(backend, &bag_factors(plan)?, &sources)?),
+            None => None,
+        };
         Ok(Self { ids: keys, rows: upstream, terms: Some(Terms { splits, sources, factors }) })
     }
 
@@ -175,15 +266,45 @@ impl<'a, W: Real> RowSums<'a, W> {
 
     /// How many values of working memory [`drain`](Self::drain) needs.
     pub(crate) fn stage_len(&self) -> usize {
-        self.terms.as_ref().map_or(0, |_| pool::stage_len::<W>(self.width()))
+        let rows = (STAGE_BYTES / (self.width() * size_of::<W>()).max(1)).clamp(1, BLOCK);
+        self.terms.as_ref().map_or(0, |_| rows.min(self.ids.len()).max(1) * self.width())
     }
 
-    /// Hands the sums `own` to `drain`, in order and some at a time.
-    pub(crate) fn drain(&self, own: Range<usize>, stage: &mut [W], drain: Drain<'_, W>) {
-        match &self.terms {
-            Some(terms) if self.width() > 0 => self.pool(terms, own, Totals::Drained(stage, drain)),
-            Some(_) => drain(Rows::new(&[], own.len(), 0)),
-            None => drain(self.rows.rows().range(own)),
+    /// Hands the sums `own` to `take`, in order and some at a time.
+    pub(crate) fn drain(
+        &self,
+        own: Range<usize>,
+        stage: &mut [W],
+        take: &mut dyn FnMut(&[Sum<'_, W>]),
+    ) {
+        let mut take_rows = |rows: Rows<'_, W>| {
+            for own in work::blocks(0..rows.count(), BLOCK) {
+                let mut block = [Sum::of(&[]); BLOCK];
+                block
+                    .iter_mut()
+                    .zip(rows.range(own.clone()).iter())
+                    .for_each(|(sum, row)| *sum = Sum::of(row));
+                take(&block[..own.len()]);
+            }
+        };
+        let Some(terms) = self.terms.as_ref().filter(|_| self.width() > 0) else {
+            return take_rows(if self.width() > 0 {
+                self.rows.rows().range(own)
+            } else {
+                Rows::new(&[], own.len(), 0)
+            });
+        };
+        let count = (terms.splits[own.end] - terms.splits[own.start]) as usize;
+        if count > FEW_TERMS && count > own.len() + own.len() / MOSTLY_SINGLE {
+            return self.pool(terms, own, Totals::Drained(stage, &mut take_rows));
+        }
+        let mut next = own.start;
+        while next < own.end {
+            let mut block = [Sum::of(&[]); BLOCK];
+            let room = BLOCK.min(own.end - next);
+            let listed = terms.list(self.rows.rows(), next, stage, &mut block[..room]);
+            take(&block[..listed]);
+            next += listed;
         }
     }
 
@@ -225,8 +346,9 @@ impl<'a, W: Real> RowSums<'a, W> {
             let (mut ids, mut culprit) = (self.ids[own.clone()].iter(), None);
             self.drain(own, &mut Buffer::scratch(self.stage_len())?, &mut |sums| {
                 for (sum, id) in sums.iter().zip(&mut ids) {
-                    let column = sum.iter().position(|&value| !cast::<W, f64>(value).is_finite());
-                    culprit = culprit.or(column.map(|column| (id, column, sum[column])));
+                    let mut values = sum.row.iter().map(|&value| sum.scale(value)).enumerate();
+                    let first = values.find(|&(_, value)| !cast::<W, f64>(value).is_finite());
+                    culprit = culprit.or(first.map(|(column, value)| (id, column, value)));
                 }
             });
             culprit.map_or(Ok(()), |(row, column, value)| {
@@ -296,47 +418,58 @@ impl<'a, W: Real> RowSums<'a, W> {
     }
 }
 
-/// Replaces positions by their bags, and gives what each bag's upstream row is multiplied by there,
-/// unless that is always 1.
-fn to_bags<W: Real>(
-    backend: &dyn Backend,
-    plan: &BagPlan<'_>,
-    positions: &mut [usize],
-) -> Result<Option<Buffer<W>>> {
-    let (bags, weights) = (plan.bags, plan.weights.as_ref().map(FlatWeights::as_slice::<W>));
-    let has_factors = plan.has_divisors() || weights.is_some();
-    if !has_factors && matches!(bags, Bounds::Even { len: 1, .. }) {
-        return Ok(None);
-    }
-    let factor_count = |count: usize| if has_factors { count } else { 0 };
-    let mut bag_at = Buffer::scratch(bags.items())?;
-    let mut factor_at = Buffer::<W>::scratch(factor_count(bags.items()))?;
+/// The bag of each position.
+fn bag_numbers(bags: Bounds<'_>) -> Result<Buffer<usize>> {
+    /// A bag's first numbers are written whatever its length, which could not be predicted.
+    const BLIND: usize = 8;
+    let mut numbers = Buffer::scratch(bags.items() + BLIND)?;
     for bag in 0..bags.count() {
-        let own = bags.start(bag)..bags.start(bag + 1);
-        let divisor = if plan.has_divisors() { plan.divisor::<W>(own.clone()) } else { 1.0 };
-        bag_at[own.clone()].fill(if divisor == 0.0 { VOID } else { bag });
-        let divisor: W = cast(if divisor == 0.0 { 1.0 } else { divisor });
-        match weights {
-            Some(weights) => own.for_each(|at| factor_at[at] = weights[at] / divisor),
-            None if has_factors => factor_at[own].fill(W::MUL_IDENTITY / divisor),
-            None => {}
+        let own = &mut numbers[bags.start(bag)..];
+        own[..BLIND].fill(bag);
+        own[BLIND..bags.len(bag).max(BLIND)].fill(bag);
+    }
+    numbers.truncate(bags.items());
+    Ok(numbers)
+}
+
+/// What each unweighted bag's upstream row is multiplied by.
+fn bag_factors<W: Real>(plan: &BagPlan<'_>) -> Result<Buffer<W>> {
+    let mut factors = Buffer::scratch(plan.bags.count())?;
+    for (bag, factor) in factors.iter_mut().enumerate() {
+        *factor = W::MUL_IDENTITY
+            / cast(plan.divisor::<W>(plan.bags.start(bag)..plan.bags.start(bag + 1)));
+    }
+    Ok(factors)
+}
+
+/// What each position's upstream row is multiplied by. Those of a zero divisor lose their bag.
+fn weight_factors<W: Real>(
+    plan: &BagPlan<'_>,
+    weights: &[W],
+    bag_at: &mut [usize],
+) -> Result<Buffer<W>> {
+    let mut factors = Buffer::copy_of(weights)?;
+    for bag in (0..plan.bags.count()).filter(|_| plan.has_divisors()) {
+        let own = plan.bags.start(bag)..plan.bags.start(bag + 1);
+        match plan.divisor::<W>(own.clone()) {
+            0.0 => bag_at[own].fill(VOID),
+            divisor => factors[own].iter_mut().for_each(|factor| *factor = *factor / cast(divisor)),
         }
     }
-    let mut factors = Buffer::scratch(factor_count(positions.len()))?;
-    let parts = Parts::even(backend, positions.len(), 2 * SCALAR_STEP);
-    let (bag_at, factor_at) = (&*bag_at, &*factor_at);
-    if has_factors {
-        work::run(backend, &parts, (positions, &mut *factors), |_, (positions, factors)| {
-            for (at, factor) in positions.iter_mut().zip(factors) {
-                (*factor, *at) = (factor_at[*at], bag_at[*at]);
-            }
-        });
-    } else {
-        work::run(backend, &parts, positions, |_, own| {
-            own.iter_mut().for_each(|at| *at = bag_at[*at])
-        });
-    }
-    Ok(has_factors.then_some(factors))
+    Ok(factors)
+}
+
+fn pick<T: Element>(backend: &dyn Backend, values: &[T], positions: &[usize]) -> Result<Buffer<T>> {
+    let mut picked = Buffer::scratch(positions.len())?;
+    work::run(
+        backend,
+        &Parts::even(backend, positions.len(), SCALAR_STEP),
+        &mut *picked,
+        |own, out| {
+            out.iter_mut().zip(&positions[own]).for_each(|(slot, &at)| *slot = values[at]);
+        },
+    );
+    Ok(picked)
 }
 
 fn all_harmless<W: Real>(rows: Rows<'_, W>) -> bool {

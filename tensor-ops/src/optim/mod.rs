@@ -5,7 +5,7 @@
 //! | `options`, `optimizer`, `many` | What users call |
 //! | `step` | A step that has been checked, and its tasks |
 //! | `rule` | What each optimizer does to a row |
-//! | `rounding` | Writing a row back in half precision |
+//! | `row`, `rounding` | The loop over a row, and writing it back in half precision |
 //! | `cross_entropy` | The loss that gives the first gradient |
 
 mod cross_entropy;
@@ -13,6 +13,7 @@ mod many;
 mod optimizer;
 mod options;
 mod rounding;
+mod row;
 mod rule;
 mod step;
 

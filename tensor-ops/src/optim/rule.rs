@@ -1,9 +1,12 @@
 //! What each optimizer does to a row and its state.
 
+use tensor_core::kernel::simd::{Simd, prefetch_far};
 use tensor_core::kernel::{Real, cast, ensure};
-use tensor_core::{ErrorKind, Result};
+use tensor_core::{ErrorKind, Float, Result};
 
-use crate::table::norm::dot;
+use super::row::Update;
+use crate::embedding::Sum;
+use crate::table::norm::sum_of_products;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Method {
@@ -98,39 +101,62 @@ pub(super) struct Rule<W> {
 
 impl<W: Real> Rule<W> {
     #[inline(always)]
-    pub(super) fn update(self, row: &mut [W], state: &mut [W], gradient: &[W]) {
-        let Self { rate, eps, keeps, takes, .. } = self;
-        match self.method {
-            Method::Sgd => descend(row, gradient, rate),
-            Method::RowwiseAdagrad => {
-                state[0] = state[0] + dot(gradient, gradient) / cast(gradient.len() as i64);
-                let divisor = state[0].square_root() + eps;
-                // The quotient of two options may overflow, and times zero be NaN.
-                descend(row, gradient, (rate / divisor).least(cast(f32::MAX)));
-            }
-            Method::Adagrad => {
-                for ((x, squares), &g) in row.iter_mut().zip(state).zip(gradient) {
-                    *squares = *squares + g * g;
-                    *x = *x - rate * (g / (squares.square_root() + eps));
+    pub(super) fn update<S: Simd, T: Float<Wide = W>>(
+        self,
+        row: &mut [T],
+        state: &mut [W],
+        update: Update<'_, S, T, W>,
+    ) {
+        let Self { method, mut rate, eps, keeps, takes } = self;
+        match method {
+            Method::Sgd | Method::RowwiseAdagrad => {
+                if let [squares] = state {
+                    prefetch_far(update.later.1);
+                    *squares = *squares + sum_of_squares(update.gradient) / cast(row.len() as i64);
+                    // The quotient of two options may overflow, and times zero be NaN.
+                    rate = (rate / (squares.square_root() + eps)).least(cast(f32::MAX));
                 }
+                update.run(
+                    row,
+                    [],
+                    #[inline(always)]
+                    |g, []| (rate * g, []),
+                );
             }
+            Method::Adagrad => update.run(
+                row,
+                [state],
+                #[inline(always)]
+                |g, [squares]| {
+                    let squares = squares + g * g;
+                    (rate * (g / (squares.square_root() + eps)), [squares])
+                },
+            ),
             Method::Adam => {
                 let (means, squares) = state.split_at_mut(row.len());
-                for (((x, mean), square), &g) in
-                    row.iter_mut().zip(means).zip(squares).zip(gradient)
-                {
-                    *mean = keeps[0] * *mean + takes[0] * g;
-                    *square = keeps[1] * *square + takes[1] * (g * g);
-                    *x = *x - rate * (*mean / (square.square_root() + eps));
-                }
+                update.run(
+                    row,
+                    [means, squares],
+                    #[inline(always)]
+                    |g, [mean, square]| {
+                        let (mean, square) = (
+                            keeps[0] * mean + takes[0] * g,
+                            keeps[1] * square + takes[1] * (g * g),
+                        );
+                        (rate * (mean / (square.square_root() + eps)), [mean, square])
+                    },
+                );
             }
         }
     }
 }
 
 #[inline(always)]
-fn descend<W: Real>(row: &mut [W], gradient: &[W], rate: W) {
-    for (x, &g) in row.iter_mut().zip(gradient) {
-        *x = *x - rate * g;
-    }
+fn sum_of_squares<W: Real>(gradient: Sum<'_, W>) -> W {
+    sum_of_products(
+        gradient.row,
+        gradient.row,
+        #[inline(always)]
+        |value, _| gradient.scale(value) * gradient.scale(value),
+    )
 }

@@ -4,15 +4,13 @@
 
 use std::any::Any;
 
-use tensor_core::kernel::simd::{prefetch_elements, rows_ahead};
+use tensor_core::kernel::simd::rows_ahead;
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS, Split};
-use tensor_core::kernel::{
-    Buffer, INDEX_BLOCK, Indices, PlainCodec, Real, RowCodec, RowListMut, RowsMut, TableMut,
-    cache_sizes, same_type_mut,
-};
+use tensor_core::kernel::{Buffer, Indices, Real, RowsMut, TableMut};
 use tensor_core::{Backend, DType, Element, Float, Result, bf16, f16, vectorize};
 
 use super::rounding::Rounding;
+use super::row::Update;
 use super::rule::Rule;
 use crate::embedding::RowSums;
 
@@ -23,17 +21,17 @@ pub(crate) struct Step<'a, W> {
     /// In the whole table, of which this may be a shard: the id of row 0, and how far ids are apart.
     numbering: [usize; 2],
     parts: Parts,
-    /// For each part, a row in full precision and then the stage of the sums.
+    /// For each part, the stage of the sums.
     memory: Buffer<W>,
 }
 
 /// Is called with a table, where a step's rows are in it if that is not at their ids, and the state.
-pub(super) trait Update<T, W>:
+pub(super) trait Write<T, W>:
     FnMut(TableMut<'_, T>, Option<Indices<'_>>, TableMut<'_, W>)
 {
 }
 
-impl<T, W, F: FnMut(TableMut<'_, T>, Option<Indices<'_>>, TableMut<'_, W>)> Update<T, W> for F {}
+impl<T, W, F: FnMut(TableMut<'_, T>, Option<Indices<'_>>, TableMut<'_, W>)> Write<T, W> for F {}
 
 /// What the tasks of a step share.
 struct Shared<'a, W> {
@@ -53,6 +51,11 @@ struct Piece<'a, T> {
 }
 
 impl<'a, T: Element> Piece<'a, T> {
+    #[inline(always)]
+    fn row(&mut self, number: usize) -> &mut [T] {
+        self.rows.row(number - self.first)
+    }
+
     /// Cuts off the rows before `end`, or all.
     fn take(rest: &mut Option<Self>, end: Option<usize>) -> Self {
         let Self { rows, first } = rest.take().expect("a rest is left until the last part");
@@ -67,7 +70,7 @@ struct Task<'a, T, W> {
     sums: std::ops::Range<usize>,
     table: Piece<'a, T>,
     state: Piece<'a, W>,
-    memory: &'a mut [W],
+    stage: &'a mut [W],
 }
 
 impl<'a, W: Real> Step<'a, W> {
@@ -87,30 +90,29 @@ impl<'a, W: Real> Step<'a, W> {
 
     /// Whole pairs of cache lines, so that tasks share none.
     fn memory_each(sums: &RowSums<'_, W>) -> usize {
-        (sums.width() + sums.stage_len()).next_multiple_of(32)
+        sums.stage_len().next_multiple_of(32)
     }
 
     /// The rows that it changes, and what changes them.
     pub(super) fn open<T: Float<Wide = W>>(
         &mut self,
         backend: &dyn Backend,
-    ) -> (Indices<'_>, impl Update<T, W>) {
+    ) -> (Indices<'_>, impl Write<T, W>) {
         let Self { ref sums, rule, rounding, numbering, ref parts, ref mut memory } = *self;
         let ids = Indices::from(sums.ids());
         (ids, move |table, places, state| {
             let bytes = table.width() * size_of::<T>() + state.width() * size_of::<W>();
-            let is_near = table.count().saturating_mul(bytes) <= cache_sizes().own;
-            let ahead = if is_near { 0 } else { rows_ahead(bytes) };
+            let ahead = rows_ahead(bytes);
             let shared =
                 Shared { sums, rule, rounding, numbering, places: places.unwrap_or(ids), ahead };
             let mut memory = RowsMut::new(memory, parts.count(), Self::memory_each(sums));
             let mut rest =
                 (Some(Piece { rows: table, first: 0 }), Some(Piece { rows: state, first: 0 }));
-            let tasks = parts.ranges().zip(memory.iter_mut()).map(|(own, memory)| {
+            let tasks = parts.ranges().zip(memory.iter_mut()).map(|(own, stage)| {
                 let next = Some(own.end).filter(|&next| next < ids.len());
                 let table = Piece::take(&mut rest.0, next.map(|next| shared.places.get(next)));
                 let state = Piece::take(&mut rest.1, next.map(|next| ids.get(next)));
-                Task { sums: own, table, state, memory }
+                Task { sums: own, table, state, stage }
             });
             work::for_each(backend, tasks, |task| kernel::<T>()(&shared, task));
         })
@@ -134,40 +136,15 @@ fn kernel<T: Float>() -> Kernel<T, T::Wide> {
 
 fn run<T: Float>(shared: &Shared<'_, T::Wide>, task: Task<'_, T, T::Wide>) {
     let Shared { sums, rule, rounding, numbering: [first_id, id_step], places, ahead } = *shared;
-    let (Task { sums: own, table, state, memory }, ids) = (task, Indices::from(sums.ids()));
-    let (width, state_width) = (table.rows.width(), state.rows.width());
-    let (wide, stage) = memory.split_at_mut(width);
-    let (mut rows, mut states) = (RowListMut::new(table.rows), RowListMut::new(state.rows));
-    // The sums that have been applied, and those whose rows are listed.
-    let (mut done, mut listed) = (own.start, own.start..own.start);
-    sums.drain(own.clone(), &mut stage[..sums.stage_len()], &mut |mut gradients| {
-        while gradients.count() > 0 {
-            if done == listed.end {
-                let found = done..own.end.min(done + INDEX_BLOCK);
-                rows.find(table.first, places.range(found.clone()));
-                states.find(state.first, ids.range(found));
-                listed = done..own.end.min(done + INDEX_BLOCK - ahead);
-            }
-            let (count, slot) = (gradients.count().min(listed.end - done), done - listed.start);
-            vectorize!(@256 simd => for (n, gradient) in gradients.range(0..count).iter().enumerate() {
-                let ((row, later), (state, later_state)) = (rows.row(slot + n, ahead), states.row(slot + n, ahead));
-                if ahead > 0 {
-                    prefetch_elements(later, width);
-                    if state_width > 0 {
-                        prefetch_elements(later_state, state_width);
-                    }
-                }
-                if let Some(row) = same_type_mut(row) {
-                    rule.update(row, state, gradient);
-                    continue;
-                }
-                PlainCodec::<T>::decode_row(simd, row, wide);
-                rule.update(wide, state, gradient);
-                let singles = same_type_mut(wide).expect("halves are widened to `f32`");
-                rounding.round::<T>(first_id + sums.ids()[done + n] * id_step, singles);
-                PlainCodec::<f32>::decode_row(simd, singles, row);
-            });
-            (done, gradients) = (done + count, gradients.range(count..gradients.count()));
-        }
+    let (Task { sums: own, mut table, mut state, stage }, ids) = (task, sums.ids());
+    let mut next = own.start;
+    sums.drain(own.clone(), &mut stage[..sums.stage_len()], &mut |gradients| {
+        vectorize!(@256 simd => for (n, &gradient) in (next..).zip(gradients) {
+            let later = (n + ahead).min(own.end - 1);
+            let later = (table.row(places.get(later)).as_ptr(), state.row(ids[later]).as_ptr());
+            let draws = rounding.of_row::<T>(first_id + ids[n] * id_step);
+            rule.update(table.row(places.get(n)), state.row(ids[n]), Update { simd, gradient, draws, later });
+        });
+        next += gradients.len();
     });
 }

@@ -23,19 +23,22 @@ pub(crate) fn factored(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) 
     (greatest, values.map(|value| (value / greatest) * (value / greatest)).sum::<f64>().sqrt())
 }
 
-/// The inner product of two rows, in eight lanes on any CPU.
+/// The sum of `product` over the columns of two rows, in the same lanes on any CPU.
 #[inline(always)]
-pub(crate) fn dot<W: Real>(a: &[W], b: &[W]) -> W {
+pub(crate) fn sum_of_products<W: Real>(a: &[W], b: &[W], product: impl Fn(W, W) -> W) -> W {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut lanes = [W::ADD_IDENTITY; 8];
+    // Two chains of additions overlap.
+    let (mut lanes, mut others) = ([W::ADD_IDENTITY; 8], [W::ADD_IDENTITY; 8]);
     for (a, b) in a.iter().zip(b) {
         for lane in 0..8 {
-            lanes[lane] = lanes[lane] + a[lane] * b[lane];
+            lanes[lane] = lanes[lane] + product(a[lane], b[lane]);
         }
+        (lanes, others) = (others, lanes);
     }
     // Else the compiler narrows the loop's vectors to suit what follows.
-    let lanes = std::hint::black_box(lanes);
+    let lanes: [W; 8] =
+        std::hint::black_box(std::array::from_fn(|lane| lanes[lane] + others[lane]));
     let four: [W; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
-    let whole = (four[0] + four[2]) + (four[1] + four[3]);
-    a_rest.iter().zip(b_rest).fold(whole, |sum, (&a, &b)| sum + a * b)
+    let rest = a_rest.iter().zip(b_rest).fold(W::ADD_IDENTITY, |sum, (&a, &b)| sum + product(a, b));
+    (four[0] + four[2]) + (four[1] + four[3]) + rest
 }

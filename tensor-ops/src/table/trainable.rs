@@ -1,6 +1,6 @@
 //! The tables that an optimizer writes to.
 
-use tensor_core::kernel::{Arithmetic, Indices, Nested, PlainCodec};
+use tensor_core::kernel::{Arithmetic, Indices, Nested, PlainCodec, RowsMut, Shape, TableMut};
 use tensor_core::{
     AsViewMut, Backend, Float, GrowingTable, Result, Sharded, Tensor, TensorViewMut,
 };
@@ -21,7 +21,7 @@ pub trait Trainable:
 
     /// The table's shape, which takes no copy to find.
     #[doc(hidden)]
-    fn table_shape(&self) -> tensor_core::kernel::Shape;
+    fn table_shape(&self) -> Shape;
 
     /// Has `kernel` update the rows that `ids` name, all of which exist. With no ids, it only finds out
     /// whether the table can be written.
@@ -39,9 +39,9 @@ macro_rules! trainable {
         impl<$($generics)*> Trainable for $type {
             $(const GROWS: bool = $grows;)?
 
-            fn table_shape(&self) -> tensor_core::kernel::Shape {
+            fn table_shape(&self) -> Shape {
                 let $table = self;
-                $shape.into()
+                Shape::from_slice($shape)
             }
 
             fn update_rows(
@@ -65,7 +65,6 @@ macro_rules! trainable {
 }
 
 trainable! {
-    [T: Float] Tensor<T>;
     [T: Float] TensorViewMut<'_, T>;
     [A: Nested<Element: Float>] [A];
     [A: Nested<Element: Float>] Vec<A>;
@@ -73,6 +72,10 @@ trainable! {
 }
 
 trainable! {
+    [T: Float] Tensor<T>, |table, _backend, _ids, kernel| table.shape(), {
+        let (count, width) = (table.as_rows().count(), table.as_rows().width());
+        kernel(TableMut::Matrix(RowsMut::new(table.as_mut_slice()?, count, width)), None)
+    };
     [T: Float] Sharded<T>, |table, backend, ids, kernel|
         table.shape(), table.update(backend, ids, kernel);
     [T: Float] GrowingTable<T>, |table, backend, ids, kernel|
