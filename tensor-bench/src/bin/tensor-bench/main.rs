@@ -1,5 +1,6 @@
 //! The pipeline program. Its subcommands are another program's, which is built when one is asked for.
 
+mod learning;
 mod pipeline;
 mod source;
 
@@ -9,8 +10,9 @@ use std::process::ExitCode;
 use clap::{Command, Parser};
 use tensor_bench::program::{self, SUBCOMMANDS, Threads};
 
-/// Runs ragged ids -> disk -> sharded lookup -> scores -> top-k -> scatter on the Sequential and the
-/// Parallel backend, times each stage, and checks that the results are identical.
+/// Runs CSV records -> words -> ids -> a trained table -> int4 -> search, and then ragged ids -> disk ->
+/// sharded lookup -> scores -> top-k -> scatter, on the Sequential and the Parallel backend. It times
+/// each stage, and checks that the results are identical. Given files, it runs only the second half.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]
 #[command(subcommands = SUBCOMMANDS.map(|(name, about)| Command::new(name).about(about)))]

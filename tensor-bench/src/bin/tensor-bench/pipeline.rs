@@ -1,4 +1,4 @@
-//! The library's main job from end to end, on both backends.
+//! Serving from end to end, on both backends.
 //!
 //! Bags of ids go to disk and back, and are pooled from a sharded table. Each bag is scored against
 //! some of the table's rows, the items. Its best items each get a vote, and the very best one is
@@ -15,6 +15,7 @@ use tensor_ops::{
 use tensor_ragged::RaggedTensor;
 use tensor_serde::{Load, Save};
 
+use crate::learning;
 use crate::source::{Source, up_to};
 
 const ITEMS: usize = 2048;
@@ -50,6 +51,8 @@ pub fn run(options: &Options) -> Result<()> {
     println!("Threads: {}\n", parallel.threads());
 
     let mut stages = Stages::new(&Sequential, &parallel);
+    let learnt =
+        options.source.records().map(|records| learning::run(&mut stages, records)).transpose()?;
     let ids = through_disk(&mut stages, &ids)?;
     let pool = EmbeddingBag::new(Combiner::Mean);
     let bags =
@@ -62,6 +65,7 @@ pub fn run(options: &Options) -> Result<()> {
     let winner = TopK::new(1).run(&Sequential, &votes)?;
     let (id, count) = (item_ids[[winner.indices[[0]] as usize]], winner.values[[0]]);
     println!("{}\n", stages.table());
+    learnt.iter().for_each(|learnt| println!("{learnt}"));
     println!(
         "Of {} items, row {id} is most often among a bag's best: {count} times.",
         item_ids.len()
@@ -70,7 +74,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn whole<T: Element>(tensor: &Tensor<T>) -> Result<Answer> {
+pub fn whole<T: Element>(tensor: &Tensor<T>) -> Result<Answer> {
     Ok(vec![tensor.clone().into()])
 }
 

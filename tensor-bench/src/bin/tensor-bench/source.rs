@@ -16,6 +16,8 @@ const BAGS: usize = 32_768;
 const MEAN_BAG: f64 = 32.0;
 /// The most rows of a table, or bags of ids, that are generated. Either takes 4 GiB.
 const MOST_GENERATED_ROWS: usize = 1 << 24;
+/// The most records. They take 190 MB as text.
+const MOST_RECORDS: usize = 1 << 20;
 
 /// Where the data comes from.
 #[derive(Args, Debug)]
@@ -32,7 +34,7 @@ pub struct Source {
     /// The ids' name, if their file holds several tensors
     #[arg(long, value_name = "NAME", requires = "ids")]
     ids_name: Option<String>,
-    /// How many bags to generate
+    /// How many bags, and records to train on, to generate
     #[arg(long, default_value_t = BAGS, conflicts_with = "ids", value_parser = up_to(MOST_GENERATED_ROWS))]
     bags: usize,
 }
@@ -43,6 +45,11 @@ pub fn up_to(most: usize) -> RangedU64ValueParser<usize> {
 }
 
 impl Source {
+    /// How many records to train on, unless there are files to serve from.
+    pub fn records(&self) -> Option<usize> {
+        (self.table.is_none() && self.ids.is_none()).then_some(self.bags.min(MOST_RECORDS))
+    }
+
     /// A matrix with rows and columns, and at least one bag.
     pub fn load(&self) -> Result<(Tensor<f32>, RaggedTensor<i64>)> {
         let ids = self
@@ -83,6 +90,7 @@ fn into_table(stored: Stored) -> Result<Tensor<f32>> {
             Sharded::from_shards(shards, table.partition())?.join()?
         }
         Stored::Int8(table) => table.dequantize()?,
+        Stored::Int4(table) => table.dequantize()?,
         other => return Err(format!("a table is a matrix, but this is {}", other.kind()).into()),
     };
     match table.shape() {
