@@ -1,12 +1,12 @@
 //! Trains two towers on a log of who chose what and when: a user is the mean of their latest items, and
 //! the other targets of a batch are the negatives.
 
+#[path = "classify/lines.rs"]
+mod lines;
 #[path = "classify/recipe.rs"]
 mod recipe;
 
 use std::error::Error;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,9 +14,8 @@ use clap::Parser;
 use tensor_ops::{
     Bincount, Combiner, EmbeddingBag, EmbeddingLookup, Filter, Parallel, RaggedTensor, Search,
     StringTensor, Tensor, argsort, gather, map, matmul, parse_numbers, softmax_cross_entropy,
-    subtract, unique,
+    split_strings, subtract, unique,
 };
-use tensor_serde::{Format, Open};
 
 use recipe::WIDTH;
 
@@ -47,14 +46,18 @@ fn main() -> ExitCode {
 
 /// Each user's items in order of time, and the number of items.
 fn read(arguments: &Arguments) -> Result<(RaggedTensor<i64>, usize), Box<dyn Error>> {
-    let file = File::open(&arguments.file)
-        .map_err(|error| format!("{}: {error}", arguments.file.display()))?;
-    let mut lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-    let header = lines.find(|line| !line.trim_ascii().is_empty()).unwrap_or_default();
-    let table = Open::new().format(Format::Csv).header(true).quotes(false).skip_lines(0);
-    let table = table.separator(if header.contains(&b'\t') { b'\t' } else { b',' });
-    let reader = table.run(&Parallel::new(), &arguments.file)?;
-    let column = |name: &str| reader.get::<StringTensor>(name);
+    let lines = lines::read(&Parallel::new(), &arguments.file)?;
+    let header = lines.get([0]).ok_or("the file has only empty lines")?;
+    let separator = if header.contains('\t') { "\t" } else { "," };
+    let rows = split_strings(lines.slice_rows(1..)?, separator)?;
+    let column = |name: &str| -> Result<StringTensor, String> {
+        let at = header.split(separator).position(|own| own == name);
+        let at =
+            at.ok_or_else(|| format!("there is no column {name:?} in the header {header:?}"))?;
+        let cell = |(n, mut row): (usize, _)| Iterator::nth(&mut row, at).ok_or(n + 1);
+        let cells: Result<_, _> = rows.rows().enumerate().map(cell).collect();
+        cells.map_err(|row| format!("row {row} after the header ends before the column {name:?}"))
+    };
 
     let (users, items) = (unique(column(&arguments.user)?)?, unique(column(&arguments.item)?)?);
     let order = argsort(parse_numbers::<f64, _>(column(&arguments.time)?)?, 0)?;

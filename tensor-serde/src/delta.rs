@@ -25,8 +25,9 @@ const NROWS: &str = "delta.nrows";
 /// let mut table = GrowingTable::from_rows(tensor![[1.0f32], [2.0]], Initializer::zeros())?;
 /// save(&base, &table)?;
 /// table.set_rows(&SparseRows::new(tensor![1], tensor![[9.0]])?)?;
-/// save_delta(&delta, &table.changes()?)?;
+/// let changes = table.changes()?;
 /// table.clear_changes()?;
+/// save_delta(&delta, &changes)?;
 ///
 /// let mut copy = GrowingTable::<f32>::from_rows(load(&base)?, Initializer::zeros())?;
 /// copy.apply(&load_delta(&delta)?)?;

@@ -1,5 +1,8 @@
 //! Lines of a label and words, as bags of ids.
 
+#[path = "lines.rs"]
+mod lines;
+
 use std::error::Error;
 use std::path::Path;
 
@@ -7,7 +10,6 @@ use tensor_ops::{
     Backend, RaggedStrings, RaggedTensor, StringTensor, Tensor, Vocabulary, not_equal, s,
     split_whitespace, unique,
 };
-use tensor_serde::{Format, Open};
 
 use super::recipe::mix;
 
@@ -21,11 +23,7 @@ pub struct Lines {
 
 impl Lines {
     pub fn read(backend: &dyn Backend, path: &Path) -> Result<Self, Box<dyn Error>> {
-        let whole_lines =
-            Open::new().format(Format::Csv).separator(b'\n').quotes(false).skip_lines(0);
-        let lines: StringTensor =
-            whole_lines.column_names(["line"]).run(backend, path)?.get("line")?;
-        let tokens = split_whitespace(&lines)?;
+        let tokens = split_whitespace(lines::read(backend, path)?)?;
         let tokens = tokens.mask_rows(not_equal(tokens.row_lengths(), 0)?)?;
         if tokens.nrows() == 0 {
             return Err(format!("{} has only blank lines", path.display()).into());

@@ -101,7 +101,9 @@ def by_hand(job: Job, part: Part) -> Callable[[], None]:
         if part.table.dtype == torch.float32:
             part.table.index_add_(0, ids, g.mul_(-size))
         else:
-            part.table[ids] = g.mul_(-size).add_(part.table.index_select(0, ids)).to(part.table.dtype)
+            part.table[ids] = (
+                g.mul_(-size).add_(part.table.index_select(0, ids)).to(part.table.dtype)
+            )
 
     return step
 

@@ -73,6 +73,18 @@ fn whichever_is_not_given_is_generated_to_fit_the_other() {
 }
 
 #[test]
+fn without_files_it_trains_on_records_first() {
+    let output = Folder::new().output("--bags 40");
+    for stage in "read_csv split_whitespace unique train quantize_int4 search top_k".split(' ') {
+        assert!(rows(&output, stage)[0][3].ends_with('x'));
+    }
+    assert!(
+        output.contains("In one pass over 40 records") && output.contains(IDENTICAL),
+        "{output}"
+    );
+}
+
+#[test]
 fn votes_add_up_over_batches() {
     let folder = with_files();
     save(&folder, "one.npy", tensor![[1f32]]);

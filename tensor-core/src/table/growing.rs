@@ -236,8 +236,8 @@ impl<T: Element> GrowingTable<T> {
         })
     }
 
-    /// Makes the table as it is the base of the next [`changes`](Self::changes). Call it once those
-    /// before, or the whole table, have been saved.
+    /// Makes the table as it is the base of the next [`changes`](Self::changes). Call it right after
+    /// taking those before, or saving the whole table: what is written in between goes into no delta.
     ///
     /// # Errors
     ///

@@ -19,7 +19,7 @@ pub(super) type Stored<A> = <<A as AsTable>::Codec as RowCodec>::Stored;
 
 /// One rank's rows of a [`Distributed`] table: a [`Tensor`], which may be mapped, an [`Int8Table`] or
 /// an [`Int4Table`]. Sealed.
-pub trait Shard: AsTable + Loadable + Saveable + Sync + 'static {
+pub trait Shard: AsTable + Loadable + Saveable + Send + Sync + 'static {
     #[doc(hidden)]
     fn stored_parts(&self) -> &[Tensor<Stored<Self>>];
 

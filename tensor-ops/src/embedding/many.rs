@@ -48,8 +48,8 @@ impl<'a> EmbeddingBags<'a> {
     pub fn part(
         mut self,
         bag: &EmbeddingBag<'a>,
-        table: impl AsTable<Element: Float<Wide = f32>> + Sync + 'a,
-        ids: impl AsBatch<Element: Index> + Sync + 'a,
+        table: impl AsTable<Element: Float<Wide = f32>> + Send + Sync + 'a,
+        ids: impl AsBatch<Element: Index> + Send + Sync + 'a,
     ) -> Self {
         self.parts.push(Box::new(Feature { bag: bag.clone(), table, ids }));
         self

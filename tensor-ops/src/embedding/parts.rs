@@ -140,7 +140,7 @@ pub(crate) fn by_example<I: Index>(mut ids: Batch<'_, I>) -> Result<Batch<'_, I>
 }
 
 /// One part, without its types.
-pub(crate) trait Part: Sync {
+pub(crate) trait Part: Send + Sync {
     fn extent(&self) -> Result<Extent>;
 
     fn pool(&self, backend: &dyn Backend, out: RowsMut<'_, f32>) -> Result<()>;
@@ -183,8 +183,8 @@ impl<A: AsTable<Element: Float<Wide = f32>>, B: AsBatch<Element: Index>> Feature
 
 impl<A, B> Part for Feature<'_, A, B>
 where
-    A: AsTable<Element: Float<Wide = f32>> + Sync,
-    B: AsBatch<Element: Index> + Sync,
+    A: AsTable<Element: Float<Wide = f32>> + Send + Sync,
+    B: AsBatch<Element: Index> + Send + Sync,
 {
     fn extent(&self) -> Result<Extent> {
         self.extent()

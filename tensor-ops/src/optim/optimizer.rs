@@ -230,7 +230,10 @@ impl<W: Real> Optimizer<W> {
     ) -> Result<Step<'a, W>> {
         let (shape, number) = (table.table_shape(), self.steps.saturating_add(1));
         self.check_table(&shape, P::GROWS)?;
-        table.update_rows(backend, Indices::U64(&[]), &mut |_, _| Ok(()))?;
+        // A growing table shares no page, and may have thousands to ask.
+        if !P::GROWS {
+            table.update_rows(backend, Indices::U64(&[]), &mut |_, _| Ok(()))?;
+        }
         let rules = (self.settings.rule(number), Rounding::new(self.settings.seed, number));
         let step = Step::new(backend, sums, rules, self.numbering, self.state.shape()[1])?;
         self.state.grow_on(backend, shape[0]).map(|()| step)

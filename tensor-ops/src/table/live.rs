@@ -50,7 +50,8 @@ servable! {
 /// [`apply`](Self::apply) keeps new snapshots waiting while it writes the rows in place, and for up to
 /// 10 ms before that, until the old ones are dropped. If one outlives that, or the table is a mapped
 /// file, it lets the readers go on and writes to copies of the 8 MiB pages that change. So hold a
-/// snapshot for one request.
+/// snapshot for one request. The copies of a mapped file's pages stay in memory, so a table that takes
+/// deltas must fit there.
 ///
 /// ```
 /// use tensor_ops::{GrowingTable, Initializer, LiveTable, SparseRows, embedding_lookup, tensor};
@@ -86,7 +87,8 @@ struct Version<S: Element> {
 
 impl<A: Servable> LiveTable<A> {
     /// Serves `table`, at the version that its rows have. That reads all of it once. It is copied only
-    /// if it has several shards.
+    /// if it has several shards. A quantized or cast copy has other rows than the table that deltas come
+    /// from, and needs [`at_version`](Self::at_version).
     ///
     /// # Errors
     ///

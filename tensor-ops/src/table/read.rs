@@ -33,6 +33,8 @@ pub trait Sealed {}
 /// A call that names fewer ids than one for this many bytes of a table reads it here and there. If
 /// that is a mapped file, reading ahead would then fetch many times what is used.
 const SCATTERED_BYTES: usize = 16 << 10;
+/// Fewer ids than this may be consecutive by chance.
+const LEAST_WALK: usize = 16;
 
 /// A table that is ready to be read by id.
 pub struct Table<'a, C: RowCodec> {
@@ -146,8 +148,8 @@ impl<'a, C: RowCodec> Table<'a, C> {
         total: usize,
         list: &mut RowList<'s, C::Stored>,
     ) -> bool {
-        let scattered =
-            total < self.nrows() * list.width() / (SCATTERED_BYTES / size_of::<C::Stored>());
+        let few = self.nrows() * list.width() / (SCATTERED_BYTES / size_of::<C::Stored>());
+        let scattered = total < few && !is_walk(ids);
         match &self.backing {
             Backing::Whole(_, Some(rows)) if scattered => list.find(*rows, ids),
             Backing::Whole(packed, _) => list.find(packed.rows(), ids),
@@ -184,6 +186,13 @@ impl<'a, C: RowCodec> Table<'a, C> {
             Backing::Sharded { table, .. } => table.shards()[shard].as_rows(),
         }
     }
+}
+
+/// Whether `ids` look consecutive, as in a pass over a table in batches.
+#[inline]
+fn is_walk(ids: Indices<'_>) -> bool {
+    let follows = |n: usize| ids.get(n).wrapping_sub(ids.get(0)) == n;
+    ids.len() >= LEAST_WALK && follows(ids.len() - 1) && follows(ids.len() / 2)
 }
 
 macro_rules! tables {

@@ -23,7 +23,7 @@ const WORDS_OF_A_TOPIC: usize = 500;
 const WORDS_OF_A_RECORD: usize = 24;
 const WIDTH: usize = 64;
 const BATCH: usize = 1024;
-const QUERIES: usize = 1000;
+const QUERIES: usize = 100;
 
 /// Runs the stages on so many made-up records, and says what was learnt.
 pub fn run(stages: &mut Stages<'_>, records: usize) -> Result<String> {

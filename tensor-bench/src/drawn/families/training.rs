@@ -167,7 +167,10 @@ impl<I: Index> Bags<I> {
         }
     }
 
-    fn pool<A: AsTable<Element: Float<Wide = f32>> + Sync + 'static>(self, tables: Vec<A>) -> Call {
+    fn pool<A: AsTable<Element: Float<Wide = f32>> + Send + Sync + 'static>(
+        self,
+        tables: Vec<A>,
+    ) -> Call {
         Call::fresh(move || {
             let parts = tables.iter().zip(&self.ids);
             let all = parts
