@@ -24,6 +24,7 @@ import sys
 import time
 import warnings
 from functools import partial
+from importlib import metadata
 from io import BufferedIOBase
 from typing import Any, NoReturn
 
@@ -84,7 +85,8 @@ class Worker:
         # `release` makes from walking over all that the library imported.
         gc.disable()
         importlib.import_module("ml_dtypes")
-        version = str(importlib.import_module(self.library).__version__)
+        module = importlib.import_module(self.library)
+        version = str(getattr(module, "__version__", None) or metadata.version(self.library))
         gc.freeze()
         self.reply(version)
         while line := self.requests.readline():

@@ -70,3 +70,18 @@ fn positions_may_differ_only_among_equal_values() {
     };
     assert_eq!([[2, 0, 1], [0, 1, 2], [0, 0, 1]].map(check), [true, false, false]);
 }
+
+#[test]
+fn draws_may_differ_but_must_be_possible_and_about_as_likely() {
+    let mut inputs =
+        Inputs::default().with("weights", tensor![1.0f32, 9.0, 0.0]).with_count("rows", 200);
+    inputs.settings.update("operation=negatives length=3").unwrap();
+    let draws =
+        |at: fn(usize) -> i64| vec![tensor_core::Tensor::from_fn([200, 1], at).unwrap().into()];
+    let check =
+        |at| Agreement::Drawn.check(&inputs, &draws(|n| (n % 10 > 0).into()), &draws(at)).is_ok();
+    assert!(check(|n| (n % 9 != 4).into()));
+    assert!(!check(|n| n as i64 % 2));
+    assert!(!check(|n| if n == 0 { 2 } else { (n % 10 > 0).into() }));
+    assert!(!check(|n| if n == 0 { 3 } else { (n % 10 > 0).into() }));
+}

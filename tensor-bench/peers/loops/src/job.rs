@@ -40,6 +40,10 @@ impl Job {
         self.inputs.iter().find(|(other, _)| other == name).map(|(_, array)| array)
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.settings[name].is_string()
+    }
+
     pub fn word(&self, name: &str) -> &str {
         self.settings[name].as_str().unwrap_or_else(|| panic!("there is no setting `{name}`"))
     }

@@ -18,6 +18,7 @@ pub trait Wide: Value<Wide = Self> + PartialOrd + Div<Output = Self> {
 
 pub trait Real: Wide + Neg<Output = Self> {
     fn exp(self) -> Self;
+    fn ln(self) -> Self;
     fn sqrt(self) -> Self;
     fn mul_add(self, factor: Self, term: Self) -> Self;
 }
@@ -126,6 +127,10 @@ macro_rules! floats {
             #[inline]
             fn exp(self) -> Self {
                 self.exp()
+            }
+            #[inline]
+            fn ln(self) -> Self {
+                self.ln()
             }
             #[inline]
             fn sqrt(self) -> Self {

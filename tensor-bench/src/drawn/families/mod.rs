@@ -4,6 +4,8 @@
 mod bag;
 #[cfg(feature = "dense")]
 mod dense;
+#[cfg(feature = "everyday")]
+mod everyday;
 #[cfg(feature = "files")]
 mod files;
 #[cfg(feature = "gather")]
@@ -49,4 +51,6 @@ pub static FAMILIES: &[&Family] = &[
     &keys::FAMILY,
     #[cfg(feature = "training")]
     &training::FAMILY,
+    #[cfg(feature = "everyday")]
+    &everyday::FAMILY,
 ];

@@ -2,14 +2,17 @@
 
 mod bag;
 mod dense;
+mod draws;
 mod gather;
 mod keys;
 mod lookup;
+mod models;
 mod ragged;
 mod scatter;
 mod search;
 mod segments;
 mod select;
+mod sequences;
 mod text;
 mod training;
 
@@ -32,6 +35,16 @@ pub fn forms(job: &Job) -> Vec<Form<'_>> {
         "split" | "join" | "ngrams" | "lowercase" | "substring" | "string_lengths"
         | "parse_numbers" | "format_numbers" => vec![text::form(job)],
         "step" | "steps" | "gradient" | "cross_entropy" => training::forms(job),
+        "segment_softmax" | "scatter_argmax" | "bag_heads" | "grouped_matmul" | "max_sim"
+        | "max_sim_search" => models::forms(job),
+        "top_p"
+        | "top_p_sample"
+        | "multinomial"
+        | "multinomial_distinct"
+        | "sample_within"
+        | "negatives" => draws::forms(job),
+        "where" | "any" | "logsumexp" | "cumsum" | "gather_within" | "pack" | "batch_by_length"
+        | "windows" => vec![sequences::form(job)],
         other if other.starts_with("ragged_") => vec![ragged::form(job)],
         _ => Vec::new(),
     }

@@ -1,5 +1,7 @@
 //! When two answers to a workload count as the same.
 
+mod draws;
+
 use rayon::prelude::*;
 use tensor_core::{AnyTensor, DType, Element, Int8Table, bf16, f16};
 
@@ -29,6 +31,8 @@ pub enum Agreement {
     Positions,
     /// Close scores, for distinct rows of `table` that have them.
     Search,
+    /// Random positions that could have been drawn, and that are on average about as likely.
+    Drawn,
 }
 
 impl Agreement {
@@ -60,6 +64,7 @@ impl Agreement {
                 let (len, at) = (x.shape()[1], reader(x)?);
                 check_indices(expected, given, len, 0.0, &|row, index| at(row * len + index))
             }
+            Self::Drawn => draws::check(inputs, expected, given),
             Self::Search => {
                 close(&expected[0], &given[0], REORDERED_SUM, 1.0)?;
                 let rows = inputs.any("table")?.shape()[0];
@@ -78,6 +83,7 @@ fn reader(x: &AnyTensor) -> Result<Reader<'_>> {
         Ok(Box::new(|n| elements[n].cast()))
     }
     match x.dtype() {
+        DType::Bool => of::<bool>(x),
         DType::U8 => of::<u8>(x),
         DType::U32 => of::<u32>(x),
         DType::I32 => of::<i32>(x),
