@@ -1,11 +1,11 @@
-//! The layers of a graph network, which scatter along the same edges with one reused plan.
+//! The layers of a graph network, each as one bag of neighbours for each node.
 //!
 //! The graph has a few communities, and each node starts with a noisy hint of its own. Every layer
 //! averages a node with its neighbours, so more nodes can tell their community after each.
 
 use std::time::Instant;
 
-use tensor_ops::{Gather, Parallel, Reduce, Result, ScatterPlan, Tensor};
+use tensor_ops::{Combiner, EmbeddingBag, Parallel, RaggedTensor, Result, Tensor};
 
 const NODES: usize = 50_000;
 const EDGES: usize = 500_000;
@@ -19,9 +19,9 @@ fn main() -> Result<()> {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 33) as usize % below
     };
-    let receivers = Vec::from_iter((0..EDGES).map(|_| random(NODES)));
+    let mut receivers = Vec::from_iter((0..EDGES).map(|_| random(NODES)));
     // Four edges in five stay inside a community.
-    let senders = Vec::from_iter(receivers.iter().map(|receiver| match random(5) {
+    let mut senders = Vec::from_iter(receivers.iter().map(|receiver| match random(5) {
         0 => random(NODES),
         _ => random(NODES / COMMUNITIES) * COMMUNITIES + receiver % COMMUNITIES,
     }));
@@ -32,14 +32,17 @@ fn main() -> Result<()> {
     let mut nodes = Tensor::from_vec(features.collect(), [NODES, COMMUNITIES])?;
     println!("{NODES} nodes and {EDGES} edges: {:.1}% know their community", accuracy(&nodes));
 
-    // The edges are checked and grouped here, once. The messages' memory is reused as well.
-    let backend = Parallel::new();
-    let average = ScatterPlan::rows(&backend, &receivers, NODES)?.reduce(Reduce::Mean);
-    let mut messages = Tensor::zeros([EDGES, COMMUNITIES])?;
+    // The edges, with one from each node to itself, are grouped by their receiver once. A bag then reads
+    // each neighbour's row where it is. Gathering the messages and scattering them would copy each twice.
+    senders.extend(0..NODES);
+    receivers.extend(0..NODES);
+    let neighbours = RaggedTensor::group_by_rowids(&senders, &receivers, NODES)?;
+    let (average, backend) = (EmbeddingBag::new(Combiner::Mean), Parallel::new());
+    let mut next = Tensor::zeros(nodes.shape())?;
     for layer in 1..=LAYERS {
         let start = Instant::now();
-        Gather::along(0).run_into(&backend, &nodes, &senders, &mut messages)?;
-        average.run(&backend, &mut nodes, &messages)?;
+        average.run_into(&backend, &nodes, &neighbours, &mut next)?;
+        std::mem::swap(&mut nodes, &mut next);
         let time = start.elapsed();
         println!("layer {layer} took {time:.1?}: {:.1}%", accuracy(&nodes));
     }

@@ -7,6 +7,7 @@ mod either;
 mod moves;
 mod ragged;
 mod rearrange;
+mod sparse;
 mod utf8;
 
 pub use argument::{AsStrings, Strings};
@@ -14,3 +15,4 @@ pub use dense::StringTensor;
 pub use either::DenseOrRaggedStrings;
 pub use moves::{MoveStrings, StringPositions};
 pub use ragged::RaggedStrings;
+pub use sparse::SparseStrings;

@@ -138,6 +138,11 @@ impl RaggedStrings {
         self.outline.inner_shape()
     }
 
+    /// The dimensions, with `None` for each ragged one.
+    pub fn shape(&self) -> Vec<Option<usize>> {
+        self.outline.shape()
+    }
+
     /// The smallest dense shape that holds the tensor.
     pub fn bounding_shape(&self) -> Vec<usize> {
         self.outline.bounding_shape()
