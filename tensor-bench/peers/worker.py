@@ -30,7 +30,7 @@ from typing import Any, NoReturn
 
 import families
 from job import OFFERS, Job, Peer, aligned_array
-from libraries import DTYPES, FBGEMM, np, pytorch
+from libraries import DTYPES, FBGEMM, load, np, pytorch
 
 DTYPE_NAMES = {numpy: ours for ours, numpy in DTYPES.items()}
 
@@ -85,7 +85,7 @@ class Worker:
         # `release` makes from walking over all that the library imported.
         gc.disable()
         importlib.import_module("ml_dtypes")
-        module = importlib.import_module(self.library)
+        module = load(self.library)
         version = str(getattr(module, "__version__", None) or metadata.version(self.library))
         gc.freeze()
         self.reply(version)

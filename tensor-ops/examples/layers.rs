@@ -2,14 +2,23 @@
 
 use tensor_ops::{
     Combiner, EmbeddingBag, Parallel, RaggedTensor, Result, Tensor, TopP, argsort, divide,
-    embedding_bag_heads, gather, grouped_matmul, map, matmul, multiply, ragged, softmax, sum, top_k,
+    embedding_bag_heads, gather, grouped_matmul, map, matmul, multiply, ragged, softmax, sum,
+    top_k,
 };
 
 /// A graph convolution. Row `i` of `neighbours` lists the nodes that send to `i`, itself included.
-fn convolution(x: &Tensor<f32>, weights: &Tensor<f32>, neighbours: &RaggedTensor<i64>) -> Result<Tensor<f32>> {
+fn convolution(
+    x: &Tensor<f32>,
+    weights: &Tensor<f32>,
+    neighbours: &RaggedTensor<i64>,
+) -> Result<Tensor<f32>> {
     let scales = map(neighbours.row_lengths(), |degree| (degree as f32).sqrt().recip())?;
     let of_edges = ragged::multiply(ragged::gather(&scales, neighbours, 0)?, scales.unsqueeze(1)?)?;
-    EmbeddingBag::new(Combiner::Sum).weights(&of_edges).run(&Parallel::new(), matmul(x, weights)?, neighbours)
+    EmbeddingBag::new(Combiner::Sum).weights(&of_edges).run(
+        &Parallel::new(),
+        matmul(x, weights)?,
+        neighbours,
+    )
 }
 
 /// Graph attention. `source` and `target` have shape `[heads, width]`, and the result a row of that shape
@@ -22,12 +31,17 @@ fn attention(
     let nodes = matmul(x, weights)?.reshape([&x.shape()[..1], source.shape()].concat())?;
     let (sent, received) = (sum(multiply(&nodes, source)?, 2)?, sum(multiply(&nodes, target)?, 2)?);
     let leaky_sum = |a: f32, b: f32| (a + b).max(0.2 * (a + b));
-    let scores = ragged::zip_map(ragged::gather(&sent, neighbours, 0)?, received.unsqueeze(1)?, leaky_sum)?;
+    let scores =
+        ragged::zip_map(ragged::gather(&sent, neighbours, 0)?, received.unsqueeze(1)?, leaky_sum)?;
     embedding_bag_heads(&nodes, neighbours, ragged::softmax(&scores, 1)?, Combiner::Sum)
 }
 
 /// A mixture of experts. Each token goes to the best `k`, each of which has a matrix in `up` and `down`.
-fn experts(x: &Tensor<f32>, [router, up, down]: [&Tensor<f32>; 3], k: usize) -> Result<Tensor<f32>> {
+fn experts(
+    x: &Tensor<f32>,
+    [router, up, down]: [&Tensor<f32>; 3],
+    k: usize,
+) -> Result<Tensor<f32>> {
     let chosen = top_k(matmul(x, router)?, k)?;
     // Visit `n` is token `n / k` at one of its experts.
     let all = Tensor::arange(0, chosen.indices.len() as i64, 1)?;
@@ -36,13 +50,22 @@ fn experts(x: &Tensor<f32>, [router, up, down]: [&Tensor<f32>; 3], k: usize) -> 
     let results = grouped_matmul(ragged::relu(grouped_matmul(&tokens, up)?)?, down)?;
     let places = argsort(visits.flat_values(), 0)?.reshape(chosen.indices.shape())?;
     let gates = softmax(&chosen.values, 1)?;
-    EmbeddingBag::new(Combiner::Sum).weights(&gates).run(&Parallel::new(), results.flat_values(), &places)
+    EmbeddingBag::new(Combiner::Sum).weights(&gates).run(
+        &Parallel::new(),
+        results.flat_values(),
+        &places,
+    )
 }
 
 /// A step of decoding: the next token of each sequence, and its embedding.
-fn decode(states: &Tensor<f32>, embeddings: &Tensor<f32>, step: u64) -> Result<(Tensor<i64>, Tensor<f32>)> {
+fn decode(
+    states: &Tensor<f32>,
+    embeddings: &Tensor<f32>,
+    step: u64,
+) -> Result<(Tensor<i64>, Tensor<f32>)> {
     let logits = matmul(states, embeddings.transpose([1, 0])?)?;
-    let tokens = TopP::new(0.9).temperature(0.7).top_k(40).sample(&Parallel::new(), &logits, step)?;
+    let tokens =
+        TopP::new(0.9).temperature(0.7).top_k(40).sample(&Parallel::new(), &logits, step)?;
     gather(embeddings, &tokens, 0).map(|rows| (tokens, rows))
 }
 
@@ -52,7 +75,10 @@ fn main() -> Result<()> {
     println!("convolution\n{:.3}", convolution(&x, &waves(&[3, 2])?, &neighbours)?);
     let heads = waves(&[2, 2])?;
     println!("attention\n{:.3}", attention(&x, [&waves(&[3, 4])?, &heads, &heads], &neighbours)?);
-    println!("experts\n{:.3}", experts(&x, [&waves(&[3, 5])?, &waves(&[5, 3, 8])?, &waves(&[5, 8, 3])?], 2)?);
+    println!(
+        "experts\n{:.3}",
+        experts(&x, [&waves(&[3, 5])?, &waves(&[5, 3, 8])?, &waves(&[5, 8, 3])?], 2)?
+    );
     println!("next tokens {}", decode(&x, &waves(&[100, 3])?, 0)?.0);
     Ok(())
 }

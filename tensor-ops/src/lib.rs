@@ -130,8 +130,8 @@ pub use tensor_ragged::{
     AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,
     MaybeRagged, MoveStrings, NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather,
     RaggedMask, RaggedRange, RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor,
-    RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, SparseStrings, StringPositions,
-    StringTensor, Unpad, ragged,
+    RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, SparseStrings,
+    StringPositions, StringTensor, Unpad, ragged,
 };
 pub use text::{
     FormatNumbers, JoinStrings, Lowercase, NGrams, ParseNumbers, SplitStrings, StringLengths,

@@ -45,7 +45,8 @@ pub use rearrange::{
     RaggedReverse, RaggedSlice, RaggedStack, RaggedTile, Side, SparseCoordinates, Unpad,
 };
 pub use strings::{
-    AsStrings, DenseOrRaggedStrings, MoveStrings, RaggedStrings, SparseStrings, StringPositions, StringTensor,
+    AsStrings, DenseOrRaggedStrings, MoveStrings, RaggedStrings, SparseStrings, StringPositions,
+    StringTensor,
 };
 pub use tensor::any::AnyRagged;
 pub use tensor::dense_or_ragged::DenseOrRagged;

@@ -3,7 +3,9 @@
 The modules here hold what several families need in order to call one of them.
 """
 
+import ctypes
 import importlib
+import importlib.util
 import sys
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,13 @@ DTYPES = {
     "f64": "float64",
 }
 """NumPy's names for our types."""
+
+
+def load(library: str) -> Any:
+    """maxsim-cpu expects its process to have a BLAS already, and is given the MKL of torch."""
+    if library == "maxsim_cpu" and (spec := importlib.util.find_spec("torch")) and spec.origin:
+        ctypes.CDLL(str(Path(spec.origin).parent / "lib/libtorch_cpu.so"), ctypes.RTLD_GLOBAL)
+    return importlib.import_module(library)
 
 
 class Lazy:

@@ -14,7 +14,7 @@ fn draw(seed: u64) -> Vec<Drawn> {
 #[test]
 fn a_seed_always_draws_the_same_five_of_each_family_and_another_draws_others() {
     let lines = |seed| Vec::from_iter(draw(seed).iter().map(Drawn::to_string));
-    assert_eq!(lines(7).len(), 10 * PER_FAMILY);
+    assert_eq!(lines(7).len(), 12 * PER_FAMILY);
     assert_eq!(lines(7), lines(7));
     assert!(lines(7).iter().all(|line| !lines(8).contains(line)));
 
@@ -52,6 +52,8 @@ fn sizes_stay_within_their_ranges_and_every_operation_and_type_is_drawn() {
         ("keys", "count", 1000..=10_000_000),
         ("keys", "distinct", 100..=5_000_000),
         ("keys", "bytes", 1..=200),
+        ("everyday", "rows", 1..=1_000_000),
+        ("everyday", "width", 1..=4096),
     ];
     let drawn = Vec::from_iter((0..40).flat_map(draw));
     for (family, name, range) in RANGES {
@@ -67,7 +69,7 @@ fn sizes_stay_within_their_ranges_and_every_operation_and_type_is_drawn() {
     let words =
         |name| Vec::from_iter(drawn.iter().filter_map(|drawn| drawn.settings.word(name).ok()));
     let operations = HashSet::<_>::from_iter(words("operation"));
-    assert_eq!(operations.len(), 47);
+    assert_eq!(operations.len(), 73);
     assert!(operations.into_iter().all(has_a_library));
     assert_eq!(HashSet::<_>::from_iter(words("type")).len(), 7);
     let singles = words("type").iter().filter(|&&name| name == "f32").count();
@@ -76,7 +78,7 @@ fn sizes_stay_within_their_ranges_and_every_operation_and_type_is_drawn() {
 
 /// The same kind of call, at a size that an unoptimised build runs at once.
 fn shrunk(drawn: &Drawn) -> Drawn {
-    const MOST: [(&str, usize); 15] = [
+    const MOST: [(&str, usize); 17] = [
         ("rows", 70),
         ("width", 37),
         ("count", 50),
@@ -92,6 +94,8 @@ fn shrunk(drawn: &Drawn) -> Drawn {
         ("other", 7),
         ("distinct", 30),
         ("boundaries", 40),
+        ("depth", 21),
+        ("tokens", 3),
     ];
     let mut small = drawn.clone();
     for (name, most) in MOST {

@@ -28,31 +28,31 @@ impl Packing {
         sequences: Splits<'_>,
         len: usize,
     ) -> Result<RaggedTensor<i64>> {
-        let lengths = sequences.iter().map(|items| items.len()).enumerate();
-        let lengths = lengths.filter(|&(_, own)| own > 0);
-        if self != Self::Split
-            && let Some((row, own)) = lengths.clone().find(|&(_, own)| own > len)
-        {
+        if self != Self::Split && sequences.longest() > len {
+            let mut lengths = sequences.iter().map(|items| items.len()).enumerate();
+            let (row, own) = lengths.find(|&(_, own)| own > len).expect("one is too long");
             let fault = format!("sequence {row} has {own} items, but a packed row only {len}");
             return Err(Error::new(ErrorKind::Shape, fault + "; `Packing::Split` would cut it"));
         }
         if self == Self::BestFit {
             return best_fit(backend, sequences, len);
         }
-        let (mut members, mut splits, mut free) =
-            (lists::with_capacity(sequences.nrows())?, Vec::new(), 0);
-        for (sequence, mut left) in lengths {
-            while left > 0 {
-                if free == 0 || (free < left && self == Self::InOrder) {
-                    lists::push(&mut splits, members.len() as i64)?;
-                    free = len;
-                }
-                lists::push(&mut members, sequence as i64)?;
-                (free, left) = (free.saturating_sub(left), left.saturating_sub(free));
+        let mut all = Buffer::scratch(sequences.nrows() + sequences.items() / len + 1)?;
+        let (members, mut splits, mut count, mut limit) = (&mut *all, Vec::new(), 0, 0);
+        for (sequence, items) in (0..).zip(sequences.iter()) {
+            while items.end > limit {
+                let first = if self == Self::Split { limit } else { items.start };
+                members[count] = sequence;
+                count += usize::from(first > items.start);
+                lists::push(&mut splits, count as i64)?;
+                limit = first.saturating_add(len);
             }
+            members[count] = sequence;
+            count += usize::from(!items.is_empty());
         }
-        lists::push(&mut splits, members.len() as i64)?;
-        RaggedTensor::from_trusted(members.into(), vec![splits.into()])
+        lists::push(&mut splits, count as i64)?;
+        all.truncate(count);
+        RaggedTensor::from_trusted(Tensor::from_buffer(all, &[count])?, vec![splits.into()])
     }
 }
 

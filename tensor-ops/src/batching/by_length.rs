@@ -1,10 +1,15 @@
 //! Batches of rows of about one length.
 
 use tensor_core::kernel::{
-    Groups, Indices, PackedIndices, SplitMix64, copy, ensure, lists, operation,
+    Buffer, Groups, IndexWords, Indices, PackedIndices, SplitMix64, copy, ensure, lists, operation,
 };
-use tensor_core::{Backend, Error, ErrorKind, Index, Parallel, Result, Tensor, TryAsView};
+use tensor_core::{
+    Backend, Error, ErrorKind, Index, Parallel, Result, Tensor, TryAsView, vectorize,
+};
 use tensor_ragged::{RaggedGather, RaggedTensor};
+
+/// Rows are sorted by counting if that takes at most this many counters for each.
+const COUNTERS_PER_ROW: usize = 16;
 
 /// Deals rows to batches by their length, so that each batch stays within a budget of tokens and
 /// little of it is padding: fairseq's `batch_by_size`.
@@ -84,18 +89,15 @@ impl BatchByLength {
                 format!("length {len} (of row {row}) is outside the budget of {tokens} tokens");
             return Err(Error::new(ErrorKind::OutOfRange, message));
         }
-        let mut groups = Groups::new(backend, lengths, bound)?;
-        let (splits, mut draws) = (self.cut(&groups)?, self.seed.map(SplitMix64::new));
+        let Sorted { mut rows, runs } = Sorted::new(backend, lengths)?;
+        let (splits, mut draws) = (self.cut(&runs)?, self.seed.map(SplitMix64::new));
         if let Some(draws) = &mut draws {
-            groups
-                .splits
-                .windows(2)
-                .for_each(|ends| draws.shuffle(&mut groups.positions[ends[0]..ends[1]]));
+            runs.iter().fold(0, |start, &[_, end]| {
+                draws.shuffle(&mut rows[start..end]);
+                end
+            });
         }
-        let rows = Tensor::build(&[lengths.len()], |out| {
-            copy::cast_slice(backend, &groups.positions, out);
-            Ok(())
-        })?;
+        let rows = Tensor::from_buffer(rows, &[lengths.len()])?;
         let batches = RaggedTensor::from_trusted(rows, vec![splits.into()])?;
         let Some(mut draws) = draws else { return Ok(batches) };
         let mut order = lists::collect(0..batches.nrows())?;
@@ -104,9 +106,9 @@ impl BatchByLength {
     }
 
     /// Where the batches start among the sorted rows, and where the last one ends.
-    fn cut(&self, groups: &Groups) -> Result<Vec<i64>> {
+    fn cut(&self, runs: &[[usize; 2]]) -> Result<Vec<i64>> {
         let (mut splits, mut done, mut rows, mut tokens) = (vec![0], 0, 0, 0);
-        for (&len, &end) in groups.keys.iter().zip(&groups.splits[1..]) {
+        for &[len, end] in runs {
             while done < end {
                 let used = if self.padded { len.saturating_mul(rows) } else { tokens };
                 let fit = self.tokens.saturating_sub(used).checked_div(len).unwrap_or(usize::MAX);
@@ -122,6 +124,54 @@ impl BatchByLength {
             lists::push(&mut splits, done as i64)?;
         }
         Ok(splits)
+    }
+}
+
+/// Rows in order of their length.
+struct Sorted {
+    rows: Buffer<i64>,
+    /// Each distinct length, and where its rows end.
+    runs: Vec<[usize; 2]>,
+}
+
+impl Sorted {
+    /// No length is negative.
+    fn new(backend: &dyn Backend, lengths: Indices<'_>) -> Result<Self> {
+        match lengths.words() {
+            IndexWords::Narrow(words) => Self::of_words(backend, lengths, words),
+            IndexWords::Wide(words) => Self::of_words(backend, lengths, words),
+        }
+    }
+
+    fn of_words<L: Index>(
+        backend: &dyn Backend,
+        lengths: Indices<'_>,
+        words: &[L],
+    ) -> Result<Self> {
+        let longest = vectorize!(words.iter().fold(L::default(), |most, &len| most.max(len)));
+        let (bound, mut rows) = (longest.cast::<usize>() + 1, Buffer::scratch(words.len())?);
+        if bound / COUNTERS_PER_ROW > words.len() {
+            let Groups { keys, splits, positions } = Groups::new(backend, lengths, bound)?;
+            copy::cast_slice(backend, &positions, &mut rows);
+            return Ok(Self {
+                rows,
+                runs: lists::collect(keys.iter().zip(&splits[1..]).map(|(&len, &end)| [len, end]))?,
+            });
+        }
+        let (mut places, mut runs) =
+            (lists::filled(0, bound)?, lists::with_capacity(bound.min(words.len()))?);
+        words.iter().for_each(|len| places[len.cast::<usize>()] += 1);
+        places.iter_mut().enumerate().fold(0, |start, (len, place)| {
+            let end = start + std::mem::replace(place, start);
+            runs.extend((end > start).then_some([len, end]));
+            end
+        });
+        let out = &mut *rows;
+        for (row, len) in (0..).zip(words) {
+            let place = &mut places[len.cast::<usize>()];
+            (out[*place], *place) = (row, *place + 1);
+        }
+        Ok(Self { rows, runs })
     }
 }
 

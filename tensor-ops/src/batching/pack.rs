@@ -1,11 +1,15 @@
 //! Packing sequences into rows of one length.
 
-use tensor_core::kernel::work::{self, Parts};
+use tensor_core::kernel::work::{self, SCALAR_STEP};
 use tensor_core::kernel::{Buffer, RowsMut, element_count, ensure, join_shapes, operation};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, vectorize};
+use tensor_ragged::kernel::Splits;
 use tensor_ragged::{MaybeRagged, RaggedTensor, RaggedView};
 
 use super::bins::Packing;
+
+/// The labels in a cache line.
+const LANES: usize = 8;
 
 /// Rows that each hold several sequences, one after another, and then padding.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,7 +88,7 @@ impl<T: Element> PackSequences<T> {
             format!("the sequences have {} ragged axes, but must have one", x.ragged_rank())
         })?;
         let sequences = self.packing.deal(backend, splits, len)?;
-        let rows = sequences.nrows();
+        let (rows, lists) = (sequences.nrows(), Splits::trusted(sequences.row_splits()));
         let (shape, cells) =
             (join_shapes(&[&[rows, len], x.inner_shape()]), element_count(&[rows, len])?);
         let mut values = Buffer::scratch(element_count(&shape)?)?;
@@ -92,31 +96,27 @@ impl<T: Element> PackSequences<T> {
         let labels =
             (RowsMut::new(&mut segment_ids, rows, len), RowsMut::new(&mut positions, rows, len));
         let out = (RowsMut::new(&mut values, rows, len * width), labels);
-        let parts = Parts::even(
-            backend,
-            rows,
-            len.saturating_mul(2 * (width * size_of::<T>() + size_of::<i64>())),
-        );
+        let row_cost = len.saturating_mul(2 * (width * size_of::<T>() + size_of::<i64>()));
+        let parts = lists.parts(backend, row_cost, 4 * SCALAR_STEP);
         work::run(backend, &parts, out, |rows, (mut values, (mut segment_ids, mut positions))| {
-            vectorize!(@256 _simd => for (n, row) in rows.enumerate() {
-                let (values, segment_ids, positions) = (values.row(n), segment_ids.row(n), positions.row(n));
-                let (mut done, earliest) = (0, if self.packing == Packing::Split { row * len } else { 0 });
-                for (segment, &sequence) in (1..).zip(&sequences[row]) {
-                    let items = splits.row(sequence as usize);
-                    let first = items.start.max(earliest);
-                    let place = done..len.min(done + items.end - first);
-                    let source = &x.as_slice()[first * width..][..place.len() * width];
-                    values[done * width..][..source.len()].copy_from_slice(source);
-                    segment_ids[place.clone()].fill(segment);
-                    for (slot, position) in positions[place.clone()].iter_mut().zip(first - items.start..) {
-                        *slot = position as i64;
-                    }
-                    done = place.end;
+            for (n, row) in rows.enumerate() {
+                let members = &sequences.as_slice()[lists.row(row)];
+                let first = match self.packing {
+                    Packing::Split => row * len,
+                    _ => splits.start(members[0] as usize),
+                };
+                let used = label(splits, members, first, segment_ids.row(n), positions.row(n));
+                let (mut out, padding) = values.row(n).split_at_mut(used * width);
+                padding.fill(self.pad);
+                if self.packing != Packing::BestFit {
+                    out.copy_from_slice(&x.as_slice()[first * width..][..out.len()]);
+                    continue;
                 }
-                values[done * width..].fill(self.pad);
-                segment_ids[done..].fill(0);
-                positions[done..].fill(0);
-            });
+                for items in members.iter().map(|&sequence| splits.row(sequence as usize)) {
+                    let own = out.split_off_mut(..items.len() * width).expect("the sequences fit");
+                    own.copy_from_slice(&x.as_slice()[items.start * width..items.end * width]);
+                }
+            }
         });
         Ok(PackedSequences {
             values: Tensor::from_buffer(values, &shape)?,
@@ -125,6 +125,41 @@ impl<T: Element> PackSequences<T> {
             sequences,
         })
     }
+}
+
+/// Labels a row that holds `members` from item `first` on, and returns how much of it they fill.
+///
+/// Whole lines are written, and what reaches too far is overwritten by the next sequence. So a short
+/// one takes no branch on its length.
+fn label(
+    splits: Splits<'_>,
+    members: &[i64],
+    first: usize,
+    segment_ids: &mut [i64],
+    positions: &mut [i64],
+) -> usize {
+    vectorize!(@256 _simd => {
+        let (len, mut done) = (segment_ids.len(), 0);
+        let (positions, mut skipped) = (&mut positions[..len], first - splits.start(members[0] as usize));
+        for (segment, &sequence) in (1..).zip(members) {
+            let end = len.min(done + splits.row(sequence as usize).len() - skipped);
+            let mut line: [i64; LANES] = std::array::from_fn(|lane| (skipped + lane) as i64);
+            while done < end {
+                if let (Some(ids), Some(places)) = (segment_ids[done..].first_chunk_mut(), positions[done..].first_chunk_mut()) {
+                    (*ids, *places) = ([segment; LANES], line);
+                } else {
+                    segment_ids[done..].fill(segment);
+                    positions[done..].copy_from_slice(&{ line }[..len - done]);
+                }
+                line.iter_mut().for_each(|position| *position += LANES as i64);
+                done += LANES;
+            }
+            (done, skipped) = (end, 0);
+        }
+        segment_ids[done..].fill(0);
+        positions[done..].fill(0);
+        done
+    })
 }
 
 /// Packs `sequences`, in order, into rows of `len`. [`PackSequences`] has the options and the rules.

@@ -1,13 +1,17 @@
 //! Windows that slide along an axis.
 
-use tensor_core::kernel::copy::copy_row;
 use tensor_core::kernel::work::SCALAR_STEP;
-use tensor_core::kernel::{element_count, ensure, join_shapes, operation, resolve_axis};
+use tensor_core::kernel::{
+    Divisor, RunWriter, element_count, ensure, join_shapes, operation, resolve_axis,
+};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TryAsView, vectorize};
-use tensor_ragged::kernel::{Form, Splits, fill_pieces, splits_of};
+use tensor_ragged::kernel::{Form, Splits, fill_pieces, splits_from_lengths};
 use tensor_ragged::{DenseOrRagged, MaybeRagged, RaggedTensor};
 
 use crate::segments::bounds::{Segments, across_rows};
+
+/// A window of up to this many bytes is copied in one move.
+const TINY_BYTES: usize = 16;
 
 /// Windows of consecutive items, one after every `step`: `tf.signal.frame`, `torch.Tensor.unfold`.
 ///
@@ -120,11 +124,17 @@ impl<T: Element> SlidingWindows<T> {
 
     /// The number of windows in `len` items.
     pub(crate) fn count(&self, len: usize) -> usize {
-        match self.pad {
-            None => len.checked_sub(self.size).map_or(0, |rest| rest / self.step + 1),
-            Some(_) => {
-                (len.saturating_sub(self.size).div_ceil(self.step) + 1).min(len.div_ceil(self.step))
-            }
+        self.counter(len)(len)
+    }
+
+    /// [`count`](Self::count) for any length up to `most`.
+    fn counter(&self, most: usize) -> impl Fn(usize) -> usize {
+        let (size, pads, step) = (self.size, self.pad.is_some(), self.step.min(most.max(1)));
+        let steps = Divisor::new(step, most.saturating_add(step));
+        move |len| match pads {
+            false => steps.divide(len.saturating_add(step).saturating_sub(size)),
+            true => (steps.divide(len.saturating_sub(size).saturating_add(step - 1)) + 1)
+                .min(steps.divide(len.saturating_add(step - 1))),
         }
     }
 
@@ -135,28 +145,47 @@ impl<T: Element> SlidingWindows<T> {
         x: Segments<'_, T>,
         inner: &[usize],
     ) -> Result<(Tensor<T>, Tensor<i64>)> {
-        let level = splits_of(backend, x.count(), &|segment| self.count(x.bounds.len(segment)))?;
+        let level =
+            splits_from_lengths(backend, x.count(), 2 * SCALAR_STEP, (), |rows, counts, ()| {
+                let counter = self.counter(x.bounds.items());
+                counts
+                    .iter_mut()
+                    .zip(rows)
+                    .for_each(|(count, row)| *count = counter(x.bounds.len(row)) as i64);
+                Ok(())
+            })?;
         let splits = Splits::trusted(level.as_slice());
         let shape = join_shapes(&[&[splits.items(), self.size], inner]);
         let (len, step) = (element_count(&shape[1..])?, self.step.saturating_mul(x.width));
         let costs =
             [8 * SCALAR_STEP, len.saturating_mul(size_of::<T>()).saturating_add(SCALAR_STEP)];
-        let values = fill_pieces(backend, splits, len, costs, &|piece, out| {
-            vectorize!(@256 _simd => for (segment, windows, out) in piece.rows(out, len) {
-                let items = &x.values[x.offset(segment)..x.offset(segment + 1)];
-                for (window, out) in windows.zip(out.chunks_exact_mut(len)) {
-                    match &items[window * step..] {
-                        onward if onward.len() >= len => copy_row(out, &onward[..len]),
-                        last => {
-                            out[..last.len()].copy_from_slice(last);
-                            out[last.len()..].fill(self.pad.unwrap_or_default());
+        let values = fill_pieces(backend, splits, len, costs, &|piece, mut out| {
+            vectorize!(@256 _simd => for (segment, windows) in piece.parts() {
+                let (start, end) = (x.offset(segment), x.offset(segment + 1));
+                for first in windows.map(|window| start + window * step) {
+                    match end - first {
+                        left if left >= len => copy_window(out, &x.values[first..], len),
+                        left => {
+                            out[..left].copy_from_slice(&x.values[first..end]);
+                            out[left..len].fill(self.pad.unwrap_or_default());
                         }
                     }
+                    out = &mut std::mem::take(&mut out)[len..];
                 }
             });
             Ok(())
         })?;
         Ok((Tensor::from_buffer(values, &shape)?, level))
+    }
+}
+
+/// Copies the first `len` of `values` to `out`, any of whose later elements it may overwrite too.
+#[inline(always)]
+fn copy_window<T: Copy>(out: &mut [T], values: &[T], len: usize) {
+    let tiny = TINY_BYTES / size_of::<T>();
+    match (out.get_mut(..tiny), values.get(..tiny)) {
+        (Some(out), Some(values)) if len <= tiny => out.copy_from_slice(values),
+        _ => RunWriter::new::<T>(0).copy(out, values, len),
     }
 }
 

@@ -1,13 +1,13 @@
 //! Walker's alias method: after some work for each weight, a draw is one look at a table.
 
-use tensor_core::kernel::simd::prefetch_far;
-use tensor_core::kernel::{Buffer, cache_sizes, cast, ensure};
+use tensor_core::kernel::simd::{PLACES_AHEAD, prefetch_far};
+use tensor_core::kernel::{Buffer, SplitMix64, cache_sizes, cast, ensure};
 use tensor_core::{Element, ErrorKind, Result};
 
 /// The chances of one cell, as an integer.
 const WHOLE: u64 = 1 << u32::BITS;
-/// Cells of a large table are asked for this many at a time.
-const TOGETHER: usize = 64;
+/// Cells within this many times a core's cache arrive sooner than they can be prefetched.
+const NEAR_CACHES: usize = 16;
 
 /// Each position has a cell: another position, above the chances that a draw stays with its own.
 pub(super) struct Alias {
@@ -57,14 +57,24 @@ impl Alias {
         std::hint::select_unpredictable(coin < cell as u32, own, (cell >> u32::BITS) as usize)
     }
 
-    /// Replaces each draw, given by its bits, by its position.
-    pub(super) fn resolve(&self, draws: &mut [i64]) {
-        let is_far = size_of_val(&*self.cells) > cache_sizes().own;
-        for draws in draws.chunks_mut(TOGETHER) {
-            for &draw in draws.iter().filter(|_| is_far) {
-                prefetch_far(self.cells.as_ptr().wrapping_add(self.locate(draw as u64).0));
+    /// Fills `out` with the positions for the `draws` from number `first` on.
+    pub(super) fn fill(&self, draws: SplitMix64, first: u64, out: &mut [i64]) {
+        let draw = |n: usize| draws.at(first.wrapping_add(n as u64));
+        if size_of_val(&*self.cells) <= NEAR_CACHES * cache_sizes().own {
+            return out
+                .iter_mut()
+                .enumerate()
+                .for_each(|(n, slot)| *slot = self.position(draw(n)) as i64);
+        }
+        // A slot holds its draw while the cell is fetched.
+        for n in 0..out.len() + PLACES_AHEAD {
+            if let Some(slot) = out.get_mut(n) {
+                *slot = draw(n) as i64;
+                prefetch_far(self.cells.as_ptr().wrapping_add(self.locate(*slot as u64).0));
             }
-            draws.iter_mut().for_each(|draw| *draw = self.position(*draw as u64) as i64);
+            if let Some(slot) = out.get_mut(n.wrapping_sub(PLACES_AHEAD)) {
+                *slot = self.position(*slot as u64) as i64;
+            }
         }
     }
 

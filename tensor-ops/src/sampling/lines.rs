@@ -24,7 +24,7 @@ impl Streams {
     #[inline]
     pub(super) fn of_row(self, row: usize) -> SplitMix64 {
         SplitMix64::new(
-            SplitMix64::new(self.seed).fork(self.first_row.wrapping_add(row as u64)).at(0),
+            SplitMix64::new(self.seed).fork(0).at(self.first_row.wrapping_add(row as u64)),
         )
     }
 }

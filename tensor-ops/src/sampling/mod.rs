@@ -5,8 +5,9 @@
 //! | `top_p`, `multinomial`, `within`, `negatives` | What users call |
 //! | `lines` | Sees an argument as rows, and gives each its own stream of draws |
 //! | `nucleus` | The likeliest tokens of one row, without sorting the rest |
-//! | `wheel` | A few draws by weight, with or without replacement |
-//! | `alias` | Many draws by weight |
+//! | `wheel` | A few draws by weight from a long row, with or without replacement |
+//! | `totals` | More draws, or a short row |
+//! | `alias` | More draws than there are weights |
 
 mod alias;
 mod lines;
@@ -14,6 +15,7 @@ mod multinomial;
 mod negatives;
 mod nucleus;
 mod top_p;
+mod totals;
 mod wheel;
 mod within;
 

@@ -1,25 +1,26 @@
 //! Drawing positions from each row's weights.
 
 use tensor_core::kernel::work::{self, SCALAR_STEP};
-use tensor_core::kernel::{RowsMut, SplitMix64, cast, join_shapes, operation};
+use tensor_core::kernel::{RowsMut, SplitMix64, join_shapes, operation};
 use tensor_core::{AsViewMut, Backend, Number, Parallel, Result, Tensor, vectorize};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 use tensor_ragged::{MaybeRagged, RaggedMask, RaggedTensor};
 
 use super::alias::Alias;
 use super::lines::{Lines, Streams, fraction};
-use super::wheel::Wheel;
+use super::totals::Totals;
+use super::wheel::{Wheel, require_weight};
 use crate::crew::Crew;
 use crate::dense::Comparison;
 use crate::room::Room;
 use crate::segments::exp::ln;
 use crate::top_k::TopK;
 
-/// A draw from the wheel takes about as long as this many weights take to enter a table, or a race.
-const WEIGHTS_PER_DRAW: usize = 8;
-/// Fewer draws than this never repay setting up a table or a race.
-const FEW_DRAWS: usize = 12;
-const DRAW_COST: usize = 32 * SCALAR_STEP;
+/// A draw from the wheel takes about as long as this many weights take to be added up in order.
+const WEIGHTS_PER_SPIN: usize = 64;
+/// Fewer draws than this never repay a table of aliases, or a race.
+const FEW_DRAWS: usize = 48;
+const DRAW_COST: usize = 12 * SCALAR_STEP;
 
 /// Draws positions from each row, with chances in proportion to its weights: `torch.multinomial`.
 ///
@@ -127,7 +128,7 @@ impl Multinomial {
         out: &mut [i64],
     ) -> Result<()> {
         let (parts, crew) =
-            lines.share(backend, [self.count.saturating_mul(DRAW_COST / 4), 2 * size_of::<T>()]);
+            lines.share(backend, [self.count.saturating_mul(DRAW_COST), 2 * size_of::<T>()]);
         work::try_run(
             backend,
             &parts,
@@ -137,23 +138,7 @@ impl Multinomial {
                 for (row, out) in rows.zip(out.iter_mut()) {
                     let (crew, weights, draws) =
                         (crew(row), lines.row(row), self.streams.of_row(row));
-                    let wheel = Wheel::new(crew, weights, Some(row), &mut room)?
-                        .require_weight(Some(row))?;
-                    if are_few(self.count, weights.len()) || weights.len() > Alias::MOST_WEIGHTS {
-                        crew.fill(out, DRAW_COST, &|start, out| {
-                            (start as u64..)
-                                .zip(out)
-                                .for_each(|(n, slot)| *slot = wheel.spin(draws.at(n)) as i64);
-                        });
-                        continue;
-                    }
-                    let alias = Alias::new(weights, wheel.total())?;
-                    crew.fill(out, 2 * SCALAR_STEP, &|start, out| {
-                        (start as u64..)
-                            .zip(&mut *out)
-                            .for_each(|(n, slot)| *slot = draws.at(n) as i64);
-                        alias.resolve(out);
-                    });
+                    draw(crew, (weights, row), draws, &mut room, out)?;
                 }
                 Ok(())
             },
@@ -170,15 +155,11 @@ impl Multinomial {
         let usual = out.values.len() / lines.count().max(1);
         let (parts, crew) = lines.share(backend, [usual * DRAW_COST, 2 * size_of::<T>()]);
         work::try_run(backend, &parts, out, |rows, mut out| {
-            let (mut sums, mut taken, mut speeds) = Default::default();
+            let mut rooms = Default::default();
             for (n, row) in rows.enumerate() {
-                let (crew, weights, out) = (crew(row), lines.row(row), out.row(n));
-                let (wheel, mut draws) =
-                    (Wheel::new(crew, weights, Some(row), &mut sums)?, self.streams.of_row(row));
-                let drawn = match are_few(out.len(), weights.len()) {
-                    true => wheel.take(|| draws.next(), &mut taken, out)?,
-                    false => race(crew, weights, draws, &mut speeds, out)?,
-                };
+                let (draws, out) = (self.streams.of_row(row), out.row(n));
+                let drawn =
+                    draw_distinct(crew(row), (lines.row(row), row), draws, &mut rooms, out)?;
                 out[drawn..].fill(-1);
             }
             Ok(())
@@ -186,15 +167,65 @@ impl Multinomial {
     }
 }
 
-fn are_few(draws: usize, weights: usize) -> bool {
-    draws < FEW_DRAWS.max(weights / WEIGHTS_PER_DRAW)
+/// Fills `out` with draws from the weights of a row, given with its number.
+fn draw<T: Number>(
+    crew: Crew<'_>,
+    (weights, row): (&[T], usize),
+    draws: SplitMix64,
+    room: &mut Room<f64>,
+    out: &mut [i64],
+) -> Result<()> {
+    #[inline(always)]
+    fn fill(draws: SplitMix64, start: usize, out: &mut [i64], position: impl Fn(u64) -> usize) {
+        (start as u64..).zip(out).for_each(|(n, slot)| *slot = position(draws.at(n)) as i64);
+    }
+    let (len, count) = (weights.len(), out.len());
+    if count < len / WEIGHTS_PER_SPIN {
+        let wheel = Wheel::new(crew, weights, Some(row), room)?;
+        require_weight(wheel.total(), len, Some(row))?;
+        crew.fill(out, 4 * DRAW_COST, &|start, out| {
+            fill(draws, start, out, |draw| wheel.spin(draw))
+        });
+        return Ok(());
+    }
+    let totals = Totals::new(weights, row, room)?;
+    require_weight(totals.total(), len, Some(row))?;
+    if count < FEW_DRAWS.max(2 * len) || len > Alias::MOST_WEIGHTS {
+        crew.fill(out, DRAW_COST, &|start, out| {
+            fill(draws, start, out, |draw| totals.position(draw))
+        });
+        return Ok(());
+    }
+    let alias = Alias::new(totals.weights, totals.total())?;
+    crew.fill(out, 2 * SCALAR_STEP, &|start, out| alias.fill(draws, start as u64, out));
+    Ok(())
+}
+
+/// [`draw`] without replacement. Returns how many positions had any weight.
+fn draw_distinct<T: Number>(
+    crew: Crew<'_>,
+    (weights, row): (&[T], usize),
+    mut draws: SplitMix64,
+    (sums, speeds, taken): &mut (Room<f64>, Room<f64>, Room<u8>),
+    out: &mut [i64],
+) -> Result<usize> {
+    let (len, count) = (weights.len(), out.len());
+    if 2 * count < len / WEIGHTS_PER_SPIN {
+        return Wheel::new(crew, weights, Some(row), sums)?.take(|| draws.next(), taken, out);
+    }
+    let mut totals = Totals::new(weights, row, sums)?;
+    let early = if count < FEW_DRAWS.max(len / 4) { totals.take(|| draws.next(), out) } else { 0 };
+    if early == count {
+        return Ok(count);
+    }
+    Ok(early + race(crew, totals.weights, draws, speeds, &mut out[early..])?)
 }
 
 /// Efraimidis and Spirakis: weights over exponential draws rank as if drawn one after another. Returns
 /// how many of the winners have any weight.
-fn race<T: Number>(
+fn race(
     crew: Crew<'_>,
-    weights: &[T],
+    weights: &[f64],
     draws: SplitMix64,
     room: &mut Room<f64>,
     out: &mut [i64],
@@ -205,7 +236,6 @@ fn race<T: Number>(
             *slot = fraction(draws.at(n)).max(f64::MIN_POSITIVE);
         }
         vectorize!(@256 _simd => for (speed, &weight) in speeds.iter_mut().zip(&weights[start..]) {
-            let weight: f64 = cast(weight);
             *speed = if weight > 0.0 { weight / -ln(*speed) } else { -1.0 };
         });
     });

@@ -14,22 +14,20 @@ use tensor_ragged::MaybeRagged;
 
 use super::alias::Alias;
 use super::lines::Streams;
-use super::wheel::Wheel;
+use super::wheel::{Wheel, require_weight};
 use crate::crew::Crew;
 use crate::dense::Map;
 use crate::rank::filter::check_id_lists;
 use crate::room::Room;
 
 const DRAW_COST: usize = 3 * SCALAR_STEP;
-/// Draws are made and looked up in batches of about this many, which stay in the L1 cache.
-const BATCH: usize = 512;
 /// After this many excluded draws in a row, it pays to take the excluded weights out.
 const MOST_TRIES: usize = 256;
 
 /// Draws ids with chances in proportion to fixed weights, with replacement, in constant time each:
 /// `tf.random.fixed_unigram_candidate_sampler`. Clones share their tables.
 ///
-/// A row's draws depend only on the weights, the seed, the row's number and what it excludes. So they are
+/// A row's draws depend only on the weights, the seed, the count, its number and what it excludes. So they are
 /// the same on any backend, and with [`first_row`](Self::first_row) for any way of cutting up a batch.
 /// At most 2³² − 1 ids can have weights, and each one's chance is exact to 2⁻³² of an even share.
 ///
@@ -63,9 +61,8 @@ impl NegativeSampler {
                 format!("the weights have shape {:?}, but must be a list", given.shape())
             })?;
             let (weights, room) = (given.contiguous(backend)?, &mut Room::default());
-            let total = Wheel::new(Crew::Shared(backend), &weights, None, room)?
-                .require_weight(None)?
-                .total();
+            let total = Wheel::new(Crew::Shared(backend), &weights, None, room)?.total();
+            require_weight(total, weights.len(), None)?;
             let probabilities =
                 Map::new(|weight: T| cast::<T, f64>(weight) / total).run(backend, &given)?;
             let alias = Arc::new(Alias::new(probabilities.as_slice(), 1.0)?);
@@ -157,23 +154,10 @@ impl NegativeSampler {
         })
     }
 
-    fn draws(&self, seed: u64, row: usize) -> SplitMix64 {
-        Streams { seed, first_row: self.first_row }.of_row(row)
-    }
-
     /// Fills the part of a matrix with rows of `count` that begins at element `start`.
     fn fill(&self, seed: u64, count: usize, start: usize, out: &mut [i64]) {
-        let Some(mut row) = start.checked_div(count) else { return };
-        let (mut column, mut draws) = (start % count, self.draws(seed, row));
-        for batch in out.chunks_mut(BATCH) {
-            for slot in &mut *batch {
-                if column == count {
-                    (row, column, draws) = (row + 1, 0, self.draws(seed, row + 1));
-                }
-                (*slot, column) = (draws.at(column as u64) as i64, column + 1);
-            }
-            self.alias.resolve(batch);
-        }
+        let first = self.first_row.wrapping_mul(count as u64).wrapping_add(start as u64);
+        self.alias.fill(SplitMix64::new(seed).fork(1), first, out);
     }
 
     /// Draws again for each id in `out` that is `excluded`.
@@ -189,7 +173,7 @@ impl NegativeSampler {
         excluded.widen_into(sorted);
         sorted.sort_unstable();
         let is_excluded = |id: usize| sorted.binary_search(&id).is_ok();
-        let mut draws = self.draws(seed, row).fork(1);
+        let mut draws = Streams { seed, first_row: self.first_row }.of_row(row);
         for n in 0..out.len() {
             let others =
                 std::iter::repeat_with(|| self.alias.position(draws.next())).take(MOST_TRIES);

@@ -3,9 +3,10 @@
 //! A token's weight is `e^((logit - peak) / temperature)`. A few quick passes over the weights find about
 //! how many tokens make up the share that is wanted, and only those are selected and sorted.
 
+use fearless_simd::{f32x8, f64x4, prelude::*};
 use tensor_core::kernel::copy::cast_values;
-use tensor_core::kernel::{Real, SplitMix64, cast, work};
-use tensor_core::{Error, ErrorKind, Float, Result, vectorize};
+use tensor_core::kernel::{Real, SplitMix64, cast, same_type};
+use tensor_core::{Element, Error, ErrorKind, Float, Result, vectorize};
 
 use super::lines::fraction;
 use super::wheel::Wheel;
@@ -25,7 +26,6 @@ const SLACK: f64 = 2e-5;
 const FLOOR: f64 = -80.0;
 /// A search that has not narrowed the count down by then is among equal weights.
 const MOST_PASSES: usize = 10;
-const LANES: usize = 32;
 
 /// Which tokens are kept.
 #[derive(Clone, Copy, Debug)]
@@ -213,25 +213,46 @@ fn enough<W: Real>(weights: &[W], p: f64, total: f64) -> usize {
 
 /// The sum and the number of the weights that are at least `least`.
 fn mass_from<W: Real>(weights: &[W], least: f64) -> (f64, usize) {
-    let (zero, least, (steps, rest)) =
-        (W::ADD_IDENTITY, cast::<f64, W>(least), weights.as_chunks::<LANES>());
-    let heavy = rest.iter().filter(|&&weight| weight >= least);
-    let (mut mass, mut count) =
-        (heavy.clone().map(|&weight| cast::<W, f64>(weight)).sum(), heavy.count());
-    // Lanes are added up before their rounding errors grow.
-    for block in work::blocks(0..steps.len(), 4 * LANES) {
-        let (sums, counts) = vectorize!(@256 _simd => {
-            let (least, mut sums, mut counts) = (least, [zero; LANES], [0u32; LANES]);
-            for step in &steps[block] {
-                for lane in 0..LANES {
-                    sums[lane] = sums[lane] + if step[lane] >= least { step[lane] } else { zero };
-                    counts[lane] += u32::from(step[lane] >= least);
-                }
-            }
-            (sums, counts)
-        });
-        mass += sums.iter().map(|&sum| cast::<W, f64>(sum)).sum::<f64>();
-        count += counts.iter().sum::<u32>() as usize;
+    match (same_type(weights), same_type(weights)) {
+        (Some(singles), _) => vectorize!(@256 simd => tally::<_, f32x8<_>>(simd, singles, least)),
+        (_, doubles) => {
+            vectorize!(@256 simd => tally::<_, f64x4<_>>(simd, doubles.unwrap_or(&[]), least))
+        }
     }
-    (mass, count)
+}
+
+#[inline(always)]
+fn tally<S: Simd, V: SimdFloat<S, Element: Element>>(
+    simd: S,
+    weights: &[V::Element],
+    least: f64,
+) -> (f64, usize) {
+    /// Vectors that are summed side by side, and how often before their rounding errors could show.
+    const STEP: [usize; 2] = [4, 128];
+    let [zero, one, least] =
+        [V::splat(simd, cast(0.0)), V::splat(simd, cast(1.0)), V::splat(simd, cast(least))];
+    let (whole, rest) = weights.split_at(weights.len() - weights.len() % (STEP[0] * V::LEN));
+    let (mut mass, mut count) = (0.0, 0.0);
+    for block in whole.chunks(STEP[0] * STEP[1] * V::LEN) {
+        let (mut sums, mut counts) = ([zero; STEP[0]], [zero; STEP[0]]);
+        for step in block.chunks_exact(STEP[0] * V::LEN) {
+            for n in 0..STEP[0] {
+                let weights = V::from_slice(simd, &step[n * V::LEN..][..V::LEN]);
+                sums[n] += weights.simd_ge(least).select(weights, zero);
+                counts[n] += weights.simd_ge(least).select(one, zero);
+            }
+        }
+        let (sums, counts) = (
+            sums[0] + sums[1] + (sums[2] + sums[3]),
+            counts[0] + counts[1] + (counts[2] + counts[3]),
+        );
+        for (&sum, &own) in sums.as_slice().iter().zip(counts.as_slice()) {
+            (mass, count) = (mass + cast::<_, f64>(sum), count + cast::<_, f64>(own));
+        }
+    }
+    for &weight in rest {
+        let counts = f64::from(weight >= least.as_slice()[0]);
+        (mass, count) = (mass + counts * cast::<_, f64>(weight), count + counts);
+    }
+    (mass, count as usize)
 }

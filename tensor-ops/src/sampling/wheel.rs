@@ -3,8 +3,10 @@
 //! A node has eight children, which lie eight apart in the level below. So eight nodes are summed in
 //! one vector, and nothing is added across lanes.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
 use smallvec::SmallVec;
 use tensor_core::kernel::simd::{STREAM_AHEAD, cast8, prefetch_after};
 use tensor_core::kernel::{cast, ensure};
@@ -52,14 +54,6 @@ impl<'a, T: Element> Wheel<'a, T> {
 
     pub(super) fn total(&self) -> f64 {
         self.top().iter().fold(0.0, |sum, weight| sum + weight)
-    }
-
-    /// Fails if there is nothing to draw.
-    pub(super) fn require_weight(self, row: Option<usize>) -> Result<Self> {
-        ensure(self.total() > 0.0, ErrorKind::InvalidArgument, || {
-            format!("none of the {} weights{} is above 0", self.weights.len(), of(row))
-        })?;
-        Ok(self)
     }
 
     /// The position that `draw` stands for. The total is not zero.
@@ -129,7 +123,7 @@ fn children<T: Element>(level: &[T], node: usize, taken: u8) -> [f64; FAN] {
     let mut weights = [0.0; FAN];
     for (n, slot) in weights.iter_mut().enumerate() {
         let weight = level.get(child(node, n)).map_or(0.0, |&weight| cast(weight));
-        *slot = weight * f64::from(!taken >> n & 1);
+        *slot = select_unpredictable(taken >> n & 1 == 0, weight, 0.0);
     }
     weights
 }
@@ -156,23 +150,17 @@ fn pick(weights: [f64; FAN], target: &mut f64) -> usize {
 
 /// Sums the children of `nodes`. A negative one gives NaN.
 fn add_up<T: Element>(below: &[T], nodes: &mut [[f64; FAN]]) {
-    let checked = |weight: f64| if weight < 0.0 { f64::NAN } else { weight };
-    vectorize!(@256 simd => for (block, nodes) in below.chunks(FAN * FAN).zip(&mut *nodes) {
+    let ((blocks, rest), mut last) = (below.as_chunks(), [T::default(); FAN * FAN]);
+    last[..rest.len()].copy_from_slice(rest);
+    let blocks = blocks.iter().chain((!rest.is_empty()).then_some(&last));
+    vectorize!(@256 simd => for (nodes, block) in nodes.iter_mut().zip(blocks) {
         prefetch_after(block, STREAM_AHEAD);
-        let ((steps, rest), mut sums, mut least) = (block.as_chunks(), [0.0; FAN], [0.0; FAN]);
-        for step in steps {
-            let weights: [f64; FAN] = cast8(simd, step);
-            for lane in 0..FAN {
-                sums[lane] += weights[lane];
-                least[lane] = if least[lane] < weights[lane] { least[lane] } else { weights[lane] };
-            }
+        let (mut sums, mut least) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for step in block.as_chunks().0 {
+            let weights = f64x8::from_slice(simd, &cast8(simd, step));
+            (sums, least) = (sums + weights, least.min(weights));
         }
-        for lane in 0..FAN {
-            nodes[lane] = if least[lane] < 0.0 { f64::NAN } else { sums[lane] };
-        }
-        for (node, &weight) in nodes.iter_mut().zip(rest) {
-            *node += checked(cast(weight));
-        }
+        least.simd_lt(0.0).select(f64x8::splat(simd, f64::NAN), sums).store_slice(nodes);
     });
 }
 
@@ -180,8 +168,16 @@ fn of(row: Option<usize>) -> String {
     row.map_or_else(String::new, |row| format!(" of row {row}"))
 }
 
+/// Fails unless `len` weights of this `total` leave something to draw.
+pub(super) fn require_weight(total: f64, len: usize, row: Option<usize>) -> Result<()> {
+    ensure(total > 0.0, ErrorKind::InvalidArgument, || {
+        format!("none of the {len} weights{} is above 0", of(row))
+    })
+}
+
+/// The error for weights of which one is negative, or whose sum is not finite.
 #[cold]
-fn refusal<T: Element>(weights: &[T], row: Option<usize>) -> Error {
+pub(super) fn refusal<T: Element>(weights: &[T], row: Option<usize>) -> Error {
     let is_weight = |&weight: &T| (0.0..f64::INFINITY).contains(&cast::<T, f64>(weight));
     let message = match weights.iter().position(|weight| !is_weight(weight)) {
         Some(at) => format!(

@@ -1,9 +1,9 @@
 //! Drawing items from each row, with even chances and without replacement.
 
-use tensor_core::kernel::copy::copy_row;
-use tensor_core::kernel::simd::prefetch_far;
 use tensor_core::kernel::work::{self, RANDOM_ACCESS, SCALAR_STEP};
-use tensor_core::kernel::{Buffer, PackedIndices, SplitMix64, ensure, join_shapes, operation};
+use tensor_core::kernel::{
+    Buffer, PackedIndices, RowsMut, SplitMix64, Traffic, ensure, join_shapes, operation, take_rows,
+};
 use tensor_core::{Backend, Element, ErrorKind, Index, Parallel, Result, Tensor, TryAsView};
 use tensor_ragged::kernel::{RaggedRowsMut, Splits, splits_of};
 use tensor_ragged::{MaybeRagged, RaggedTensor, RaggedView};
@@ -14,8 +14,16 @@ use crate::top_k::RaggedSelection;
 
 /// In a row with this many items for each draw, repeats are rare enough to just draw again.
 const SPARSE_FROM: usize = 16;
-/// Items are asked for while this many rows are drawn, and copied after that.
-const TOGETHER: usize = 16;
+/// Items are copied once this many rows are drawn.
+const TOGETHER: usize = 128;
+/// The positions in a row that is short enough to copy them for, with no branch on its length.
+const SHORT_ROW: [u8; 128] = {
+    let (mut positions, mut n) = ([0; _], 0);
+    while n < positions.len() {
+        (positions[n], n) = (n as u8, n + 1);
+    }
+    positions
+};
 
 /// Draws `k` items of each innermost row, without replacement and in random order, as a graph network
 /// samples neighbours. A shorter row gives all its items, so a `k` of `usize::MAX` shuffles each row.
@@ -114,29 +122,29 @@ impl SampleWithin {
             RaggedRowsMut { values: &mut values, splits, width },
             RaggedRowsMut { values: &mut indices, splits, width: 1 },
         );
-        let parts =
-            splits.parts(backend, 2 * RANDOM_ACCESS, 4 * SCALAR_STEP + width * size_of::<T>());
-        work::try_run(backend, &parts, out, |own, (mut values, mut indices)| {
-            let (mut room, mut starts) = (Room::default(), [0; TOGETHER]);
+        let parts = splits.parts(backend, RANDOM_ACCESS, 4 * SCALAR_STEP + width * size_of::<T>());
+        let traffic = Traffic::new(size_of_val(x.as_slice()), 0, 0);
+        work::try_run(backend, &parts, out, |own, (values, indices)| {
+            let (mut room, mut places) = (Room::default(), Room::<usize>::default());
             for batch in work::blocks(0..own.len(), TOGETHER) {
-                for (n, start) in batch.clone().zip(&mut starts) {
-                    let (row, out) = (row_at(own.start + n), indices.row(n));
-                    choose(self.streams.of_row(row), rows.row(row).len(), &mut room, out)?;
-                    *start = rows.start(row);
-                    out.iter().for_each(|&at| prefetch_far(items.address(*start + at as usize)));
+                let drawn = indices.splits.span(batch.clone());
+                let places = places.take(drawn.len())?;
+                let mut out = indices.values[drawn.clone()].iter_mut().zip(&mut *places);
+                for row in batch.map(|n| row_at(own.start + n)) {
+                    let items = rows.row(row);
+                    let slots = out.by_ref().take(items.len().min(self.k));
+                    choose(
+                        self.streams.of_row(row),
+                        items.len(),
+                        &mut room,
+                        slots,
+                        |(index, place), position| {
+                            (*index, *place) = (position as i64, items.start + position);
+                        },
+                    )?;
                 }
-                for (n, start) in batch.zip(starts) {
-                    let picked = indices.row(n).iter().map(|&at| items.row(start + at as usize));
-                    match values.row(n) {
-                        out if width == 1 => {
-                            out.iter_mut().zip(picked).for_each(|(slot, item)| *slot = item[0])
-                        }
-                        out => out
-                            .chunks_mut(width.max(1))
-                            .zip(picked)
-                            .for_each(|(out, item)| copy_row(out, item)),
-                    }
-                }
+                let out = &mut values.values[drawn.start * width..drawn.end * width];
+                take_rows(items, (&*places).into(), RowsMut::new(out, drawn.len(), width), traffic);
             }
             Ok(())
         })?;
@@ -149,30 +157,51 @@ impl SampleWithin {
     }
 }
 
-/// Fills `out` with distinct positions below `len`.
-fn choose(mut draws: SplitMix64, len: usize, room: &mut Room<i64>, out: &mut [i64]) -> Result<()> {
-    if len / SPARSE_FROM < out.len() {
-        // The first steps of a shuffle.
-        let left = room.take(len)?;
-        left.iter_mut().zip(0..).for_each(|(slot, position)| *slot = position);
-        for (slot, last) in out.iter_mut().zip((0..len).rev()) {
-            let at = draws.below(last + 1);
-            (*slot, left[at]) = (left[at], left[last]);
+/// Has `put` fill each of `slots` with another position below `len`.
+#[inline(always)]
+fn choose<S>(
+    mut draws: SplitMix64,
+    len: usize,
+    room: &mut Room<usize>,
+    slots: impl ExactSizeIterator<Item = S>,
+    put: impl Fn(S, usize),
+) -> Result<()> {
+    /// The first steps of a shuffle.
+    #[inline(always)]
+    fn deal<P: Element, S>(
+        mut draws: SplitMix64,
+        mut left: &mut [P],
+        slots: impl Iterator<Item = S>,
+        put: impl Fn(S, usize),
+    ) {
+        for slot in slots {
+            let (at, last) = (draws.below(left.len()), left[left.len() - 1]);
+            put(slot, std::mem::replace(&mut left[at], last).cast());
+            left.split_off_last_mut();
         }
-        return Ok(());
     }
-    // The positions are random, so their low bits serve as a hash.
-    let seen = room.take((4 * out.len()).next_power_of_two())?;
-    seen.fill(-1);
-    let (mask, mut count) = (seen.len() - 1, 0);
-    while count < out.len() {
-        let position = draws.below(len) as i64;
-        let mut place = position as usize & mask;
-        while seen[place] >= 0 && seen[place] != position {
-            place = (place + 1) & mask;
+    if let Some(left) = { SHORT_ROW }.get_mut(..len) {
+        deal(draws, left, slots, put);
+    } else if len / SPARSE_FROM < slots.len() {
+        let left = room.take(len)?;
+        left.iter_mut().enumerate().for_each(|(position, slot)| *slot = position);
+        deal(draws, left, slots, put);
+    } else {
+        // The positions are random, so their low bits serve as a hash.
+        let seen = room.take((4 * slots.len()).next_power_of_two())?;
+        seen.fill(len);
+        let mask = seen.len() - 1;
+        for slot in slots {
+            let mut position = draws.below(len);
+            let mut place = position & mask;
+            while seen[place] < len {
+                let is_repeat = seen[place] == position;
+                position = if is_repeat { draws.below(len) } else { position };
+                place = if is_repeat { position } else { place + 1 } & mask;
+            }
+            seen[place] = position;
+            put(slot, position);
         }
-        out[count] = position;
-        count += usize::from(std::mem::replace(&mut seen[place], position) < 0);
     }
     Ok(())
 }

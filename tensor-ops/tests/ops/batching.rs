@@ -30,9 +30,9 @@ proptest! {
 
     #[test]
     fn packed_rows_hold_every_item_once_under_its_labels(mut draw in draw()) {
-        let (len, packing) = (draw.pick(&[1, 7, 20]), draw.pick(&[Packing::InOrder, Packing::BestFit, Packing::Split]));
+        let (len, packing) = (draw.pick(&[1, 7, 20, 20, 600]), draw.pick(&[Packing::InOrder, Packing::BestFit, Packing::Split]));
         let longest = if packing == Packing::Split { 3 * len } else { len };
-        let lengths = Vec::from_iter((0..1 + draw.below(30)).map(|_| draw.below(longest + 1)));
+        let lengths = Vec::from_iter((0..1 + draw.below(if len > 99 { 4 } else { 30 })).map(|_| draw.below(longest + 1)));
         let whole = with_lengths(&mut draw, &lengths, &[2], |draw| draw.below(1000) as i32);
         let (x, lengths) = (whole.slice_rows(1..).unwrap(), &lengths[1..]);
         let options = PackSequences::new(len).packing(packing).pad(-1);
@@ -68,8 +68,9 @@ proptest! {
 
     #[test]
     fn a_batch_takes_as_many_of_the_next_shortest_rows_as_fit(mut draw in draw()) {
-        let (tokens, max_rows, padded) = (draw.below(40), draw.pick(&[1, 3, usize::MAX]), draw.below(2) == 0);
-        let lengths = Vec::from_iter((0..draw.below(60)).map(|_| draw.below(tokens.min(12) + 1)));
+        let (scale, tokens, max_rows, padded) = (draw.pick(&[1, 1000]), draw.below(40), draw.pick(&[1, 3, usize::MAX]), draw.below(2) == 0);
+        let lengths = Vec::from_iter((0..draw.below(60)).map(|_| scale * draw.below(tokens.min(12) + 1)));
+        let tokens = scale * tokens;
         let (mut order, mut expected) = (Vec::from_iter(0..lengths.len() as i64), Vec::<Vec<i64>>::new());
         let len = |row: &i64| lengths[*row as usize];
         order.sort_by_key(len);

@@ -126,13 +126,11 @@ proptest! {
 
 #[test]
 fn draws_with_replacement_follow_the_weights() {
-    for len in [12, 70, 5000] {
+    // These count running totals, search them, spin a wheel, and look at a table.
+    for (len, rows, count) in [(12, 900, 5), (70, 300, 20), (5000, 60, 70), (70, 1, 20_000)] {
         let weights = sparse_weights(len);
-        // A few draws spin a wheel, and many look at a table.
-        let few = (0..40)
-            .flat_map(|seed| multinomial(repeated(&weights, 6), 11, seed).unwrap().into_vec());
-        assert_drawn_by(few, numbered(&weights));
-        assert_drawn_by(multinomial(&weights, 20_000, 1).unwrap().into_vec(), numbered(&weights));
+        let drawn = multinomial(repeated(&weights, rows), count, 1).unwrap();
+        assert_drawn_by(drawn.into_vec(), numbered(&weights));
         assert_drawn_by(
             sample_negatives(&weights, [4000, 5], 1).unwrap().into_vec(),
             numbered(&weights),
@@ -142,11 +140,11 @@ fn draws_with_replacement_follow_the_weights() {
 
 #[test]
 fn draws_without_replacement_follow_the_weights_that_are_left() {
-    // The first takes from a wheel, and the second runs a race.
-    for (len, count) in [(70, 2), (20, 15)] {
+    // These take from a wheel, draw again after a repeat, and run a race.
+    for (len, count) in [(320, 2), (20, 15), (50, 48)] {
         let weights = sparse_weights(len);
         let (drawn, total) = (
-            multinomial_distinct(repeated(&weights, 5000), count, 1).unwrap(),
+            multinomial_distinct(repeated(&weights, 3000), count, 1).unwrap(),
             weights.iter().sum::<f64>(),
         );
         let pairs = numbered(&weights).flat_map(|(a, first)| {
@@ -157,8 +155,10 @@ fn draws_without_replacement_follow_the_weights_that_are_left() {
         assert_drawn_by(drawn.rows().map(|row| [row[0], row[1]]), pairs);
         assert!(drawn.rows().all(|row| row.len() == count.min(12)));
     }
-    let steep = Vec::from_iter((0..8).map(|n| 1e-30f64.powi(n)));
-    assert_eq!(multinomial_distinct(&steep, 9, 1).unwrap(), ragged![[0, 1, 2, 3, 4, 5, 6, 7]]);
+    for len in [12, 4000] {
+        let steep = Vec::from_iter((0..len).map(|n| if n < 12 { 1e-20f64.powi(n) } else { 0.0 }));
+        assert_eq!(multinomial_distinct(&steep, 13, 1).unwrap()[0], Vec::from_iter(0..12));
+    }
 }
 
 #[test]
@@ -169,6 +169,15 @@ fn every_ordered_pair_of_a_row_is_as_likely() {
         let pairs =
             (0..len as i64).flat_map(|a| (0..len as i64).map(move |b| ([a, b], f64::from(a != b))));
         assert_drawn_by(drawn.rows().map(|row| [row[0], row[1]]), pairs);
+    }
+}
+
+#[test]
+fn every_position_of_a_long_row_is_as_likely_to_come_last() {
+    for k in [8, 20] {
+        let drawn = sample_within(Tensor::<u8>::zeros([8000, 150]).unwrap(), k, 1).unwrap().indices;
+        assert_drawn_by(drawn.rows().map(|row| row[k - 1]), numbered(&[1.0; 150]));
+        assert!(drawn.rows().all(|row| HashSet::<_>::from_iter(row).len() == k));
     }
 }
 
@@ -197,10 +206,11 @@ fn a_seed_gives_the_same_draws_in_every_release() {
     let sampler = NegativeSampler::new(&Sequential, &weights).unwrap();
     let drawn = [
         multinomial(&weights, 4, 7).unwrap().into_vec(),
-        multinomial(&weights, 50, 7).unwrap().slice(s![..4]).unwrap().to_vec().unwrap(),
+        multinomial(weights.repeat(9), 4, 7).unwrap().into_vec(),
+        multinomial(&weights, 200, 7).unwrap().slice(s![..4]).unwrap().to_vec().unwrap(),
         multinomial_distinct(&weights, 4, 7).unwrap()[0].to_vec(),
         multinomial_distinct(&weights, 50, 7).unwrap()[0][..4].to_vec(),
-        sample_within(repeated(&weights, 1), 4, 7).unwrap().indices[0].to_vec(),
+        sample_within(repeated(&weights.repeat(10), 1), 4, 7).unwrap().indices[0].to_vec(),
         sample_within(repeated(&weights, 1), 50, 7).unwrap().indices[0][..4].to_vec(),
         sampler.run(&Sequential, [2, 2], 7).unwrap().into_vec(),
         TopP::new(0.9)
@@ -210,14 +220,15 @@ fn a_seed_gives_the_same_draws_in_every_release() {
             .into_vec(),
     ];
     let pinned = [
-        [84, 43, 95, 88],
+        [77, 63, 99, 31],
+        [796, 275, 887, 768],
         [60, 59, 99, 10],
-        [84, 35, 95, 88],
+        [77, 63, 99, 31],
         [65, 81, 84, 16],
-        [60, 40, 99, 10],
+        [609, 409, 996, 101],
         [60, 40, 97, 9],
-        [60, 59, 43, 84],
-        [84, 67, 99, 84],
+        [76, 99, 25, 89],
+        [84, 65, 59, 98],
     ];
     assert_eq!(drawn, pinned);
 }

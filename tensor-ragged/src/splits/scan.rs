@@ -75,7 +75,7 @@ pub struct Piece<'a> {
 impl Piece<'_> {
     /// Each row that the piece touches, and the positions within that row which it covers.
     #[inline(always)]
-    pub(crate) fn parts(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+    pub fn parts(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let (all, items) = (self.splits.as_slice(), self.items.clone());
         let (first, bounds) = (all[0], all[self.rows.start..=self.rows.end].windows(2));
         self.rows.clone().zip(bounds).map(move |(row, bounds)| {

@@ -41,7 +41,10 @@ impl RaggedStrings {
     pub fn to_sparse(&self) -> Result<SparseStrings> {
         operation("to_sparse", || {
             let flat = self.flat_values();
-            let outline = RaggedTensor::from_trusted(Tensor::<bool>::zeros(flat.shape())?, self.nested_row_splits().to_vec())?;
+            let outline = RaggedTensor::from_trusted(
+                Tensor::<bool>::zeros(flat.shape())?,
+                self.nested_row_splits().to_vec(),
+            )?;
             let SparseCoordinates { indices, dense_shape, .. } = outline.to_sparse()?;
             Ok(SparseStrings { indices, values: flat.reshape([flat.len()])?, dense_shape })
         })

@@ -1,16 +1,19 @@
 //! A matrix product for each group of rows.
 
+use tensor_core::kernel::simd::LINE;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Arithmetic, RowsMut, ensure, operation};
+use tensor_core::kernel::{Arithmetic, Grid, Rows, RowsMut, ensure, operation};
 use tensor_core::{
     AsViewMut, Backend, ErrorKind, Float, Parallel, Result, Tensor, TensorView, TryAsView, s,
 };
 use tensor_ragged::kernel::RaggedRowsMut;
 use tensor_ragged::{MaybeRagged, RaggedTensor, RaggedView};
 
+use super::thin;
 use super::tiles::{self, ENOUGH_TILES};
 use crate::crew::Crew;
 use crate::dense::Cast;
+use crate::room::Room;
 use crate::segments::fold::in_wide;
 
 /// Multiplies each group of rows by a matrix of its own, as the experts of a layer do: JAX's
@@ -127,16 +130,40 @@ fn write<T: Float>(
     };
     let parts = Parts::by_cost(backend, x.nrows(), |group| cost(group, splits.start(group)));
     let total = cost(x.nrows(), splits.items());
+    let matrices = weights.as_rows(2);
     work::try_run(backend, &parts, RaggedRowsMut { values, splits, width }, |groups, mut out| {
+        let mut rooms = Default::default();
         for (n, group) in groups.enumerate().filter(|&(_, group)| !splits.row(group).is_empty()) {
-            let rows = splits.row(group);
+            let (rows, out) = (splits.row(group), out.row(n));
             // Threads that have run out of groups help with the last large ones.
-            let backend = Crew::for_line(backend, cost(1, rows.len()), total / 4).backend();
+            let crew = Crew::for_line(backend, cost(1, rows.len()), total / 4);
+            if let Some(matrices) = matrices.filter(|_| rows.len() <= thin::MOST_ROWS) {
+                let (a, b) = (
+                    x.flat_rows().range(rows.clone()),
+                    matrices.range(group * depth..(group + 1) * depth),
+                );
+                multiply_thin(crew, [a, b], &mut rooms, RowsMut::new(out, rows.len(), width))?;
+                continue;
+            }
             let tiles = (ENOUGH_TILES * rows.len()).div_ceil(splits.items());
             let (a, b) = (x.flat_values().slice(s![rows])?, weights.slice(s![group])?);
-            multiply(backend, [a, b], tiles, out.row(n))?;
+            multiply(crew.backend(), [a, b], tiles, out)?;
         }
         Ok(())
+    })
+}
+
+fn multiply_thin<T: Float>(
+    crew: Crew<'_>,
+    [a, b]: [Rows<'_, T>; 2],
+    rooms: &mut [Room<T::Wide>; 3],
+    out: RowsMut<'_, T>,
+) -> Result<()> {
+    let Crew::Shared(backend) = crew else { return thin::multiply([a, b], rooms, out) };
+    let tasks = crew.threads(tiles::cost::<T::Wide>([a.count(), b.width()], a.width()));
+    let grid = Grid::new(&mut [(0..a.count(), tasks)].into_iter(), b.width(), LINE);
+    work::try_for_each(backend, grid.cut(out), |(cell, out)| {
+        thin::multiply([a, b.columns(cell.columns.clone())], &mut Default::default(), out)
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod gemm;
 mod grouped;
+mod thin;
 mod tiles;
 
 use tensor_core::kernel::{RowsMut, Shape, broadcast_shapes, ensure, join_shapes, operation};

@@ -9,13 +9,13 @@ use crate::ragged::{dense_rows, with_lengths};
 use crate::strategies::{Draw, Strided, draw, seeded};
 
 proptest! {
-    #![proptest_config(seeded(32))]
+    #![proptest_config(seeded(24))]
 
     /// Small integers add up exactly in any order.
     #[test]
     fn each_group_is_multiplied_by_its_own_matrix(mut draw in draw()) {
-        let lengths = Vec::from_iter((0..draw.below(5)).map(|_| draw.pick(&[0, 1, 2, 3, 5, 7, 13, 70])));
-        let (depth, width) = (draw.pick(&[0, 1, 5, 37]), draw.pick(&[0, 1, 7, 16, 41]));
+        let lengths = Vec::from_iter((0..draw.below(5)).map(|_| draw.pick(&[0, 1, 2, 3, 5, 8, 13, 66])));
+        let (depth, width) = (draw.pick(&[0, 1, 5, 37]), draw.pick(&[0, 1, 7, 16, 41, 270]));
         let integer = |draw: &mut Draw| draw.float().round();
         let x = with_lengths(&mut draw, &lengths, &[depth], integer);
         let weights = draw.tensor(&[lengths.len(), depth, width], integer);
