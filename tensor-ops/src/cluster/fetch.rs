@@ -15,6 +15,7 @@ use super::mail::{Bundle, Mail, WORD, gather};
 use super::table::{Distributed, Shard, byte_rows};
 use crate::batch::{AsBatch, Batch, Sealed};
 use crate::embedding::RowReader;
+use crate::table::is_scattered;
 
 /// The distinct rows that some ids name, by owner and then ascending.
 pub(super) struct Wanted {
@@ -86,6 +87,8 @@ impl Wanted {
 pub(super) struct Request<'a> {
     wanted: &'a Wanted,
     shard: Rows<'a, u8>,
+    /// The same rows, from where a mapped file is not read ahead.
+    scattered: Rows<'a, u8>,
 }
 
 impl<A: Shard> Distributed<'_, A> {
@@ -99,7 +102,8 @@ impl<A: Shard> Distributed<'_, A> {
     }
 
     pub(super) fn request<'a>(&'a self, wanted: &'a Wanted) -> Request<'a> {
-        Request { wanted, shard: byte_rows(self.shard.stored_parts()[0].as_rows()) }
+        let rows = |scattered| byte_rows(self.shard.stored_parts()[0].rows_to_find(scattered));
+        Request { wanted, shard: rows(false), scattered: rows(true) }
     }
 
     /// Fetched rows of this table, as a table.
@@ -144,11 +148,14 @@ pub(super) fn fetch(
     all.post(&mut questions)?;
 
     let mut answers = Vec::new();
-    for (n, (Request { wanted, shard }, question)) in requests.iter().zip(questions).enumerate() {
+    for (n, question) in questions.into_iter().enumerate() {
+        let Request { wanted, shard, scattered } = requests[n];
+        let (total, bytes) = (asked[n].iter().sum(), shard.count() * shard.width());
         let mut answer = Mail::new(all.rank, &asked[n], &wanted.counts, shard.width())?;
         for rank in 0..all.size {
             let rows = own_rows(&question.incoming, rank, shard.count())?;
-            gather(backend, *shard, rows, answer.to(rank));
+            let shard = if is_scattered(rows, total, bytes) { scattered } else { shard };
+            gather(backend, shard, rows, answer.to(rank));
         }
         answers.push(answer);
     }

@@ -13,5 +13,7 @@ pub use live::{LiveTable, Servable, Snapshot};
 pub(crate) use outline::Outline;
 pub use read::AsTable;
 pub(crate) use read::Table;
+#[cfg(feature = "cluster")]
+pub(crate) use read::is_scattered;
 pub use trainable::{GradientOf, Trainable};
 pub(crate) use write::{AsTableMut, Slotted};

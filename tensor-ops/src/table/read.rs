@@ -148,8 +148,8 @@ impl<'a, C: RowCodec> Table<'a, C> {
         total: usize,
         list: &mut RowList<'s, C::Stored>,
     ) -> bool {
-        let few = self.nrows() * list.width() / (SCATTERED_BYTES / size_of::<C::Stored>());
-        let scattered = total < few && !is_walk(ids);
+        let bytes = (self.nrows() * list.width()).saturating_mul(size_of::<C::Stored>());
+        let scattered = is_scattered(ids, total, bytes);
         match &self.backing {
             Backing::Whole(_, Some(rows)) if scattered => list.find(*rows, ids),
             Backing::Whole(packed, _) => list.find(packed.rows(), ids),
@@ -186,6 +186,12 @@ impl<'a, C: RowCodec> Table<'a, C> {
             Backing::Sharded { table, .. } => table.shards()[shard].as_rows(),
         }
     }
+}
+
+/// Whether a call with a `total` of ids such as these reads a table of so many `bytes` here and there.
+#[inline]
+pub(crate) fn is_scattered(ids: Indices<'_>, total: usize, bytes: usize) -> bool {
+    total < bytes / SCATTERED_BYTES && !is_walk(ids)
 }
 
 /// Whether `ids` look consecutive, as in a pass over a table in batches.

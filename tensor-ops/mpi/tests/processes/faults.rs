@@ -1,7 +1,6 @@
 //! Faults that end a job. Each must end it, say why, and leave the last complete checkpoint.
 
 use std::cell::Cell;
-use std::path::Path;
 use std::time::Duration;
 use std::{process, thread};
 
@@ -102,40 +101,47 @@ fn a_panic_ends_the_job_at_once() {
     assert_ends(fail, &["on purpose", "rank 1 ends the job: it has panicked"]);
 }
 
-/// The files of a save that did not complete.
-fn strays(folder: &Path) -> usize {
-    folder.read_dir().unwrap().count() - 4
+/// The exchanges of [`save`] before its own, which tell the save's number, that all the files are written,
+/// and that the manifest is.
+const BEFORE_THE_SAVE: usize = 9;
+
+/// Has the system kill this process when it writes beyond the first bytes of any file.
+fn die_in_the_next_file() {
+    let limits = [&format!("--pid={}", process::id()), "--fsize=100", "--core=0"];
+    assert!(process::Command::new("prlimit").args(limits).status().unwrap().success());
 }
 
 #[test]
 fn a_kill_at_any_point_of_a_save_leaves_a_whole_checkpoint() {
-    // `save` makes three tables, of three exchanges each. Its own are then the save's number, the word that
-    // all files are written, and the word that the manifest is.
+    let kill: fn() = || signal("KILL", process::id());
+    // Who dies, after how many exchanges, how, and which version is then the checkpoint.
+    let deaths = [
+        (0, 0, kill, 1),
+        (1, 0, die_in_the_next_file, 1),
+        (2, 1, kill, 1),
+        (0, 1, kill, 1),
+        (0, 1, die_in_the_next_file, 1),
+        (0, 2, kill, 2),
+    ];
     let launcher = Launcher::new(|world, role, folder| {
-        let numbers = Vec::from_iter(role.split(' ').filter_map(|word| word.parse().ok()));
-        match numbers[..] {
-            [version] => {
-                assert_eq!(strays(folder) > 0, role.ends_with("and strays"));
-                assert_loads(&world, folder, version)
-            }
-            [victim, exchanges] => save(
-                &doomed(&world, victim, 9 + exchanges, || signal("KILL", process::id())),
-                folder,
-                2,
-            ),
-            _ => save(&world, folder, 1),
+        let (stage, death) = role.split_once(' ').unwrap();
+        let (victim, exchanges, fate, version) = deaths[death.parse::<usize>().unwrap()];
+        if stage == "load" {
+            return assert_loads(&world, folder, version);
         }
+        save(&world, folder, 1)?;
+        // Nothing is left of the save that died before.
+        assert_eq!(folder.read_dir().unwrap().count(), world.size() + 1);
+        save(&doomed(&world, victim, BEFORE_THE_SAVE + exchanges, fate), folder, 2)
     });
-    for (victim, exchanges, left) in
-        [(0, 0, "1"), (0, 1, "1 and strays"), (2, 1, "1 and strays"), (0, 2, "2")]
-    {
-        launcher.succeeds(3, Transport::SharedMemory, "save");
+    for (death, (victim, ..)) in deaths.into_iter().enumerate() {
+        let culprit = format!("process rank {victim} with");
         launcher.fails(
             3,
-            Transport::Tcp,
-            &format!("kill {victim} after {exchanges}"),
-            &["signal 9"],
+            TRANSPORTS[death % 2],
+            &format!("save {death}"),
+            &[&culprit, "exited on signal"],
         );
-        launcher.succeeds(2, Transport::SharedMemory, &format!("load {left}"));
+        launcher.succeeds(2, Transport::SharedMemory, &format!("load {death}"));
     }
 }
