@@ -44,7 +44,8 @@ pub fn save_delta<T: Element>(path: impl AsRef<Path>, delta: &Delta<T>) -> Resul
     Save::new().run_delta(&Parallel::new(), path, delta)
 }
 
-/// Reads what [`save_delta`] wrote. [`Reader::delta`] takes a backend, and bytes from elsewhere.
+/// Reads what [`save_delta`] wrote, as its example shows. [`Reader::delta`] takes a backend, and bytes
+/// from elsewhere.
 ///
 /// # Errors
 ///

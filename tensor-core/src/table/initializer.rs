@@ -121,7 +121,7 @@ impl Initializer {
     ) -> Result<Sharded<T>> {
         let shard = |shard| self.run_shard(backend, layout, shard, row_shape.as_ref());
         let shards =
-            operation("initialize", || lists::try_collect((0..layout.nshards()).map(shard)));
+            operation("initialize", || lists::try_collect((0..layout.shard_count()).map(shard)));
         Sharded::from_shards(shards?, layout.partition())
     }
 
@@ -143,7 +143,7 @@ impl Initializer {
             Tensor::build(&join_shapes(&[&[layout.shard_rows(shard)?], row_shape]), |out| {
                 let width = row_shape.iter().product::<usize>();
                 let run = match layout.partition() {
-                    Partition::Mod if layout.nshards() > 1 => width,
+                    Partition::Mod if layout.shard_count() > 1 => width,
                     _ => out.len(),
                 };
                 let first = locator.id(shard, 0).wrapping_mul(width);

@@ -69,7 +69,7 @@ impl ShardLayout {
     }
 
     /// The number of shards.
-    pub fn nshards(&self) -> usize {
+    pub fn shard_count(&self) -> usize {
         self.shards
     }
 

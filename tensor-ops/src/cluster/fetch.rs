@@ -32,7 +32,7 @@ impl Wanted {
     fn new(backend: &dyn Backend, layout: ShardLayout, mut ids: Buffer<usize>) -> Result<Self> {
         // With the shards laid end to end, one sort finds both the distinct rows and their owners.
         let (nrows, locator) = (layout.nrows(), layout.locator());
-        let joined = Locator::new(nrows, layout.nshards(), Partition::Div);
+        let joined = Locator::new(nrows, layout.shard_count(), Partition::Div);
         if layout.partition() != Partition::Div {
             let parts = Parts::even(backend, ids.len(), SCALAR_STEP);
             work::run(backend, &parts, &mut *ids, |_, ids| {
@@ -51,7 +51,7 @@ impl Wanted {
             rest.split_off_mut(..count).into_iter().flatten().for_each(|place| *place -= start);
             count
         };
-        let counts: Counts = (0..layout.nshards()).map(count).collect();
+        let counts: Counts = (0..layout.shard_count()).map(count).collect();
         rows.truncate(counts.iter().sum());
         Ok(Self { layout, rows, counts, slots })
     }

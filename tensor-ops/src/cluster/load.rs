@@ -186,8 +186,8 @@ fn reshard<T: Element>(
     let step =
         (CHUNK_BYTES / (width + size_of::<usize>())).min(old.nrows().div_ceil(all.size)).max(1);
     let (saved, chunks_of) = (old.locator(), |rows| work::blocks(0..rows, step));
-    let chunks =
-        (0..old.nshards()).flat_map(|n| chunks_of(saved.shard_rows(n)).map(move |rows| (n, rows)));
+    let chunks = (0..old.shard_count())
+        .flat_map(|n| chunks_of(saved.shard_rows(n)).map(move |rows| (n, rows)));
     let rounds = chunks.clone().count().div_ceil(all.size);
     let own = chunks.skip(all.rank * rounds).chain(std::iter::repeat((0, 0..0))).take(rounds);
     for (part, rows) in own {

@@ -122,7 +122,7 @@ impl<'w, A: Shard> Distributed<'w, A> {
 
     /// Whether the shard is the whole table, so that a local operation serves.
     pub(super) fn is_whole(&self) -> bool {
-        self.spread.layout.nshards() == 1
+        self.spread.layout.shard_count() == 1
     }
 }
 
@@ -190,7 +190,7 @@ impl<'w> Spread<'w> {
 
     /// Fails unless it is spread over the ranks of a call that has several tables.
     pub(super) fn check_world(&self, all: &Collective<'_>) -> Result<()> {
-        let (rank, size) = (self.world.rank(), self.layout.nshards());
+        let (rank, size) = (self.world.rank(), self.layout.shard_count());
         ensure((rank, size) == (all.rank, all.size), ErrorKind::InvalidArgument, || {
             format!("the table is of another job, in which this is rank {rank} of {size}")
         })

@@ -11,7 +11,8 @@ use super::ids::Ids;
 use super::lookup::look_up;
 use super::plan::BagPlan;
 use super::rules::Rules;
-use super::sums::{RowSums, group};
+use super::sums::RowSums;
+use super::terms::group;
 use super::weights::FlatWeights;
 use crate::table::{Table, norm, norm::sum_of_products};
 

@@ -11,7 +11,7 @@
 //! | `many`, `parts` | Many tables in one call, and how they share the threads |
 //! | `heads`, `head_pool` | Bags with a weight for each head, and their loop |
 //! | `gradient` | What users call to go backwards |
-//! | `sums` | A table's gradient, as a bag of upstream rows for each distinct id |
+//! | `sums`, `terms` | A table's gradient, as a bag of upstream rows for each distinct id |
 //! | `backward` | The gradients that depend on the table's values |
 
 mod backward;
@@ -31,6 +31,7 @@ mod remote;
 mod rules;
 mod step;
 mod sums;
+mod terms;
 mod tile;
 mod weights;
 
@@ -42,4 +43,5 @@ pub use many::EmbeddingBags;
 #[cfg(feature = "cluster")]
 pub(crate) use remote::RowReader;
 pub use rules::OutOfRange;
-pub(crate) use sums::{RowSums, Sum};
+pub(crate) use sums::RowSums;
+pub(crate) use terms::Sum;

@@ -1,5 +1,7 @@
 //! Softmax cross-entropy, with its gradient.
 
+use std::marker::PhantomData;
+
 use tensor_core::kernel::work::{self, Parts};
 use tensor_core::kernel::{
     Indices, Packed, PackedIndices, Real, cast, ensure, operation, same_type_mut, unravel,
@@ -71,11 +73,13 @@ pub fn softmax_cross_entropy<B: AsBatch<Element: Float>>(
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct SoftmaxCrossEntropy {
+pub struct SoftmaxCrossEntropy<'a> {
     skipped: Option<i128>,
+    /// Leaves room for options that borrow, such as weights.
+    borrow: PhantomData<&'a ()>,
 }
 
-impl SoftmaxCrossEntropy {
+impl SoftmaxCrossEntropy<'_> {
     /// A loss in which every example counts.
     pub fn new() -> Self {
         Self::default()
@@ -86,7 +90,7 @@ impl SoftmaxCrossEntropy {
     pub fn skip_label(self, label: impl Index) -> Self {
         let label =
             Indices::in_place(&[label]).map_or(label.cast::<i64>().into(), |one| one.value(0));
-        Self { skipped: Some(label) }
+        Self { skipped: Some(label), ..self }
     }
 
     /// The loss and its gradient.

@@ -95,7 +95,7 @@ impl<A: Servable> LiveTable<A> {
     /// If the table is a scalar, or memory runs out.
     #[expect(clippy::disallowed_methods)]
     pub fn new(table: A) -> Result<Self> {
-        Self::new_on(&Parallel::new(), table, None)
+        Self::new_on(&Parallel::new(), table)
     }
 
     /// Serves a quantized or cast copy of a table that is at `version`, as
@@ -106,15 +106,28 @@ impl<A: Servable> LiveTable<A> {
     /// As for [`new`](Self::new).
     #[expect(clippy::disallowed_methods)]
     pub fn at_version(table: A, version: u64) -> Result<Self> {
-        Self::new_on(&Parallel::new(), table, Some(version))
+        Self::at_version_on(&Parallel::new(), table, version)
     }
 
-    /// [`new`](Self::new) or [`at_version`](Self::at_version) on a given backend.
+    /// [`new`](Self::new) on a given backend.
     ///
     /// # Errors
     ///
     /// As for [`new`](Self::new).
-    pub fn new_on(backend: &dyn Backend, table: A, version: Option<u64>) -> Result<Self> {
+    pub fn new_on(backend: &dyn Backend, table: A) -> Result<Self> {
+        Self::start(backend, table, None)
+    }
+
+    /// [`at_version`](Self::at_version) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
+    pub fn at_version_on(backend: &dyn Backend, table: A, version: u64) -> Result<Self> {
+        Self::start(backend, table, Some(version))
+    }
+
+    fn start(backend: &dyn Backend, table: A, version: Option<u64>) -> Result<Self> {
         operation("live_table", || {
             let shape = Shape::from_slice(table.open(backend)?.shape());
             let mut pages = Pages::new(table.into_stored(backend)?)?;

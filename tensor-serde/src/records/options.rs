@@ -125,13 +125,13 @@ impl LoadRecords {
     }
 
     /// As [`Load::dtype`](crate::Load::dtype), for one column.
-    pub fn dtype(mut self, name: impl Into<String>, dtype: DType) -> Self {
+    pub fn dtype_column(mut self, name: impl Into<String>, dtype: DType) -> Self {
         self.columns.entry(name.into()).or_default().dtype = Some(dtype);
         self
     }
 
     /// As [`Load::text`](crate::Load::text), for one column.
-    pub fn text(mut self, name: impl Into<String>) -> Self {
+    pub fn text_column(mut self, name: impl Into<String>) -> Self {
         self.columns.entry(name.into()).or_default().as_text = true;
         self
     }

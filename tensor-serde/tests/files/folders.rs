@@ -86,7 +86,7 @@ fn parts_of_text_have_the_types_that_all_of_them_need() {
         r#"in "0.csv", but strings [2] in "2.csv""#,
     );
     assert_eq!(
-        rows(&tables, LoadRecords::all().text("id")).unwrap(),
+        rows(&tables, LoadRecords::all().text_column("id")).unwrap(),
         "{id:1,s:}{id:x1,s:a}{id:2,s:b}"
     );
 }

@@ -119,7 +119,8 @@ fn a_row_is_dropped_from_all_columns_or_from_none() {
     );
     assert_eq!(read(skip.clone()).unwrap(), "{a:2,b:20,list:[2],s:q}{a:4,b:40,list:[],s:}");
     assert_eq!(read(skip.clone().resume(1)).unwrap(), "{a:4,b:40,list:[],s:}");
-    let mixed = skip.rows(..3).fill_column("b", 0.5).dtype("b", DType::F32).text("list");
+    let mixed =
+        skip.rows(..3).fill_column("b", 0.5).dtype_column("b", DType::F32).text_column("list");
     assert_eq!(read(mixed).unwrap(), "{a:1,b:0.5,list:[1],s:p}{a:2,b:20.0,list:[2,null],s:q}");
 }
 
@@ -164,7 +165,7 @@ fn a_request_that_makes_no_sense_is_refused_at_once() {
         (LoadRecords::new(["ids", "ids"]), ErrorKind::InvalidArgument, "twice"),
         (LoadRecords::new(["int8"]), ErrorKind::Type, "dense or ragged rows"),
         (LoadRecords::new([""; 0]), ErrorKind::InvalidArgument, "need a column"),
-        (ids().dtype("id", DType::I8), ErrorKind::Missing, "nothing is named `id`"),
+        (ids().dtype_column("id", DType::I8), ErrorKind::Missing, "nothing is named `id`"),
         (ids().worker(2, 2), ErrorKind::InvalidArgument, "no worker 2 among 2"),
         (ids().shuffle(1, 0), ErrorKind::InvalidArgument, "a window needs"),
         (ids().rows(..6), ErrorKind::OutOfRange, "rows 0..6"),

@@ -105,15 +105,15 @@ impl Selection {
         load = self
             .fills(entries)
             .fold(load.nulls(self.nulls()).rows(self.range(entries)), LoadRecords::fill);
-        load = self.text.iter().flatten().fold(load, LoadRecords::text);
+        load = self.text.iter().flatten().fold(load, LoadRecords::text_column);
         for entry in entries {
             // Among several columns, strings stay strings.
             let is_numbers = !entry.kind().is_text() || entries.len() == 1;
             load = match self.dtype {
                 _ if self.is_text(entry) && reader.format() == Format::Csv => {
-                    load.text(entry.name())
+                    load.text_column(entry.name())
                 }
-                Some(dtype) if is_numbers => load.dtype(entry.name(), dtype),
+                Some(dtype) if is_numbers => load.dtype_column(entry.name(), dtype),
                 _ => load,
             };
         }

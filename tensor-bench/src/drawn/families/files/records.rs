@@ -65,7 +65,7 @@ pub(super) fn ours(inputs: &Inputs, backend: SharedBackend) -> Result<Call> {
         log.write(&*backend, &path, settings.get("parts").ok())?;
     }
     let mut load = LoadRecords::all().fill(0);
-    load = (0..log.each()).fold(load, |load, n| load.dtype(format!("score{n}"), DType::F32));
+    load = (0..log.each()).fold(load, |load, n| load.dtype_column(format!("score{n}"), DType::F32));
     if settings.is("order", "shuffled") {
         load = load.shuffle(1, 100_000);
     }
