@@ -5,13 +5,10 @@ use tensor_core::kernel::{
     Divisor, RunWriter, element_count, ensure, join_shapes, operation, resolve_axis,
 };
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TryAsView, vectorize};
-use tensor_ragged::kernel::{Form, Splits, fill_pieces, splits_from_lengths};
+use tensor_ragged::kernel::{Form, Piece, Splits, fill_pieces, splits_from_lengths};
 use tensor_ragged::{DenseOrRagged, MaybeRagged, RaggedTensor};
 
 use crate::segments::bounds::{Segments, across_rows};
-
-/// A window of up to this many bytes is copied in one move.
-const TINY_BYTES: usize = 16;
 
 /// Windows of consecutive items, one after every `step`: `tf.signal.frame`, `torch.Tensor.unfold`.
 ///
@@ -159,19 +156,12 @@ impl<T: Element> SlidingWindows<T> {
         let (len, step) = (element_count(&shape[1..])?, self.step.saturating_mul(x.width));
         let costs =
             [8 * SCALAR_STEP, len.saturating_mul(size_of::<T>()).saturating_add(SCALAR_STEP)];
-        let values = fill_pieces(backend, splits, len, costs, &|piece, mut out| {
-            vectorize!(@256 _simd => for (segment, windows) in piece.parts() {
-                let (start, end) = (x.offset(segment), x.offset(segment + 1));
-                for first in windows.map(|window| start + window * step) {
-                    match end - first {
-                        left if left >= len => copy_window(out, &x.values[first..], len),
-                        left => {
-                            out[..left].copy_from_slice(&x.values[first..end]);
-                            out[left..len].fill(self.pad.unwrap_or_default());
-                        }
-                    }
-                    out = &mut std::mem::take(&mut out)[len..];
-                }
+        let cut = Cut { x, len, step, pad: self.pad.unwrap_or_default() };
+        let values = fill_pieces(backend, splits, len, costs, &|piece, out| {
+            vectorize!(@256 _simd => match len * size_of::<T>() {
+                ..=16 => cut.write::<16>(&piece, out),
+                17..=32 => cut.write::<32>(&piece, out),
+                _ => cut.write::<0>(&piece, out),
             });
             Ok(())
         })?;
@@ -179,13 +169,35 @@ impl<T: Element> SlidingWindows<T> {
     }
 }
 
-/// Copies the first `len` of `values` to `out`, any of whose later elements it may overwrite too.
-#[inline(always)]
-fn copy_window<T: Copy>(out: &mut [T], values: &[T], len: usize) {
-    let tiny = TINY_BYTES / size_of::<T>();
-    match (out.get_mut(..tiny), values.get(..tiny)) {
-        (Some(out), Some(values)) if len <= tiny => out.copy_from_slice(values),
-        _ => RunWriter::new::<T>(0).copy(out, values, len),
+/// Windows of `len` elements that start `step` elements apart.
+#[derive(Clone, Copy)]
+struct Cut<'a, T> {
+    x: Segments<'a, T>,
+    len: usize,
+    step: usize,
+    pad: T,
+}
+
+impl<T: Element> Cut<'_, T> {
+    /// Unless it is 0, each copy moves `BYTES`, and the next window overwrites the excess.
+    #[inline(always)]
+    fn write<const BYTES: usize>(self, piece: &Piece<'_>, mut out: &mut [T]) {
+        let (Self { x, len, step, pad }, reach) = (self, BYTES / size_of::<T>());
+        for (segment, windows) in piece.parts() {
+            let (start, end) = (x.offset(segment), x.offset(segment + 1));
+            for first in windows.map(|window| start + window * step) {
+                let (values, left) = (&x.values[first..], end - first);
+                if left < len {
+                    out[..left].copy_from_slice(&values[..left]);
+                    out[left..len].fill(pad);
+                } else if BYTES > 0 && reach <= out.len().min(values.len()) {
+                    out[..reach].copy_from_slice(&values[..reach]);
+                } else {
+                    RunWriter::new::<T>(0).copy(out, values, len);
+                }
+                out = &mut out[len..];
+            }
+        }
     }
 }
 

@@ -75,9 +75,10 @@ impl<C: RowCodec<Value: Float>> Pool<'_, C> {
                 carried: &carried,
             };
             vectorize!(@256 simd => match self.width {
-                8.. if self.width.is_multiple_of(C::FORMAT.packing()) => self.tiles::<_, 8>(simd, listed, &mut out),
-                4.. => self.tiles::<_, 4>(simd, listed, &mut out),
-                _ => self.tiles::<_, 1>(simd, listed, &mut out),
+                width if width.is_multiple_of(32) => self.tiles::<_, 32, 2, 1>(simd, listed, &mut out),
+                8.. if self.width.is_multiple_of(C::FORMAT.packing()) => self.tiles::<_, 8, 8, 4>(simd, listed, &mut out),
+                4.. => self.tiles::<_, 4, 8, 4>(simd, listed, &mut out),
+                _ => self.tiles::<_, 1, 8, 4>(simd, listed, &mut out),
             });
             for (bag, out) in sheet
                 .bags
@@ -96,8 +97,9 @@ impl<C: RowCodec<Value: Float>> Pool<'_, C> {
     }
 
     /// Each head is covered by vectors of `L` lanes, of which the last may overlap the one before.
+    /// A tile has `MANY` of them, or `FEW` if no more are left.
     #[inline(always)]
-    fn tiles<S: Simd, const L: usize>(
+    fn tiles<S: Simd, const L: usize, const MANY: usize, const FEW: usize>(
         &self,
         simd: S,
         listed: &Listed<'_, C>,
@@ -107,7 +109,7 @@ impl<C: RowCodec<Value: Float>> Pool<'_, C> {
         let (mut left, mut head, mut within) =
             (heads.len() * self.width.div_ceil(L), heads.start, 0);
         while left > 0 {
-            let count = if left > 4 { 8 } else { 4 };
+            let count = if left > FEW { MANY } else { FEW };
             // Places beyond the last vector repeat it.
             let mut places = [[0; 2]; 8];
             for place in &mut places[..count] {
@@ -118,9 +120,9 @@ impl<C: RowCodec<Value: Float>> Pool<'_, C> {
                         if within + L < self.width { (head, within + L) } else { (head + 1, 0) };
                 }
             }
-            match count {
-                8 => self.tile::<S, L, 8>(simd, listed, &places, ahead, out),
-                _ => self.tile::<S, L, 4>(simd, listed, &places, ahead, out),
+            match count == MANY {
+                true => self.tile::<S, L, MANY>(simd, listed, &places, ahead, out),
+                false => self.tile::<S, L, FEW>(simd, listed, &places, ahead, out),
             }
             ahead = 0;
         }
@@ -186,8 +188,10 @@ fn decode<C: RowCodec<Value: Float>, S: Simd, const L: usize>(
 ) -> [Wide<C>; L] {
     let (mut values, packing) = ([Wide::<C>::ADD_IDENTITY; L], C::FORMAT.packing());
     let codes = &row[column / packing..(column + L).div_ceil(packing)];
-    if const { L == 8 } {
-        values.copy_from_slice(&C::decode8(simd, row, &C::groups(codes)[0]));
+    if const { L.is_multiple_of(8) } {
+        for (values, group) in values.as_chunks_mut().0.iter_mut().zip(&C::groups(codes)[..L / 8]) {
+            *values = C::decode8(simd, row, group);
+        }
     } else {
         for (lane, value) in values.iter_mut().enumerate() {
             *value = C::decode(row, codes, column % packing + lane);

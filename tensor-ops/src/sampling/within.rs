@@ -129,16 +129,18 @@ impl SampleWithin {
             for batch in work::blocks(0..own.len(), TOGETHER) {
                 let drawn = indices.splits.span(batch.clone());
                 let places = places.take(drawn.len())?;
-                let mut out = indices.values[drawn.clone()].iter_mut().zip(&mut *places);
+                let mut out = (&mut indices.values[drawn.clone()], &mut *places);
                 for row in batch.map(|n| row_at(own.start + n)) {
                     let items = rows.row(row);
-                    let slots = out.by_ref().take(items.len().min(self.k));
+                    let own = ..items.len().min(self.k);
+                    let own = out.0.split_off_mut(own).zip(out.1.split_off_mut(own));
+                    let (indices, places) = own.expect("the batch has room for its rows");
                     choose(
                         self.streams.of_row(row),
                         items.len(),
                         &mut room,
-                        slots,
-                        |(index, place), position| {
+                        indices.iter_mut().zip(places),
+                        move |(index, place), position| {
                             (*index, *place) = (position as i64, items.start + position);
                         },
                     )?;

@@ -181,11 +181,11 @@ impl Scan {
         for column in (0..width.div_ceil(L)).map(|pass| (pass * L).min(width - L)) {
             let (mut lanes, mut at) = ([W::ADD_IDENTITY; L], start.wrapping_add(column));
             while let Some(item) = values.get(at..).and_then(<[W]>::first_chunk::<L>) {
-                let before = lanes;
+                let mut sums = *item;
                 for lane in 0..L {
-                    lanes[lane] = lanes[lane].plus(item[lane]);
+                    sums[lane] = self.step(&mut lanes[lane], sums[lane]);
                 }
-                out[at..at + L].copy_from_slice(if self.exclusive { &before } else { &lanes });
+                out[at..at + L].copy_from_slice(&sums);
                 at = at.wrapping_add(stride);
             }
             totals[column..column + L].copy_from_slice(&lanes);

@@ -16,7 +16,7 @@ proptest! {
 
     #[test]
     fn each_head_has_the_bits_of_its_own_bag(mut draw in draw()) {
-        let (heads, width) = (draw.pick(&[1, 2, 3, 10]), draw.pick(&[0, 1, 3, 5, 8, 9, 20, 40]));
+        let (heads, width) = (draw.pick(&[1, 2, 3, 10]), draw.pick(&[0, 1, 3, 5, 8, 9, 20, 32, 40, 96]));
         let lengths = Vec::from_iter((0..draw.below(5)).map(|_| draw.pick(&[0, 1, 3, 9, 30, 150])));
         let ids = with_lengths(&mut draw, &lengths, &[], |draw| draw.below(12) as i32 - 1);
         let (table, weights) = (draw.tensor(&[11, heads, width], Draw::float), draw.tensor(&[ids.as_slice().len(), heads], Draw::float));

@@ -1,7 +1,9 @@
 //! Picking rows, and positions within rows.
 
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS, SCALAR_STEP};
-use tensor_core::kernel::{Buffer, Indices, PackedIndices, ensure, join_shapes, operation};
+use tensor_core::kernel::{
+    Buffer, Indices, PackedIndices, ensure, join_shapes, operation, take_elements,
+};
 use tensor_core::{Backend, Element, Error, ErrorKind, Index, Parallel, Result, Tensor, TryAsView};
 
 use super::runs::{take_items, take_positions};
@@ -121,8 +123,12 @@ impl RaggedGather {
             check_same_rows(input.levels(), indices.levels(), axis - 1, "the index tensor")?;
             let (rows, picks) = (input.levels()[axis - 1], indices.levels()[axis - 1]);
             let packed = PackedIndices::new(backend, &indices.flat_values())?;
-            let positions = locate(backend, rows, picks, packed.indices())?;
             let levels = indices.owned_levels(axis)?;
+            if axis + 1 == input.rank() {
+                let values = take_within(backend, input.as_slice(), rows, picks, packed.indices())?;
+                return RaggedTensor::from_trusted(values, levels);
+            }
+            let positions = locate(backend, rows, picks, packed.indices())?;
             take_positions(backend, &input, axis, (&*positions).into(), levels)?.into_ragged()
         })
     }
@@ -235,17 +241,44 @@ fn locate(
             for (slot, n) in out.iter_mut().zip(part) {
                 let index = indices.get(first + n);
                 if index >= items.len() {
-                    let (index, len) = (indices.value(first + n), items.len());
-                    let message = format!(
-                        "index {index} (row {row}, position {n}) is outside the row's {len} items"
-                    );
-                    return Err(Error::new(ErrorKind::OutOfRange, message));
+                    return Err(outside_row(picks, indices, row, items.len()));
                 }
                 *slot = items.start + index;
             }
         }
         Ok(())
     })
+}
+
+/// The `values` that [`locate`] would find, without listing their positions.
+fn take_within<T: Element>(
+    backend: &dyn Backend,
+    values: &[T],
+    rows: Splits<'_>,
+    picks: Splits<'_>,
+    indices: Indices<'_>,
+) -> Result<Tensor<T>> {
+    let taken = fill_pieces(backend, picks, 1, [ROW_COST, SCALAR_STEP], &|piece, out| {
+        for (row, part, out) in piece.rows(out, 1) {
+            let (values, first) = (&values[rows.row(row)], picks.start(row));
+            if !take_elements(values, indices.range(first + part.start..first + part.end), out) {
+                return Err(outside_row(picks, indices, row, values.len()));
+            }
+        }
+        Ok(())
+    })?;
+    Tensor::from_buffer(taken, &[picks.items()])
+}
+
+/// Names the first index of `row` that is not below `len`.
+#[cold]
+fn outside_row(picks: Splits<'_>, indices: Indices<'_>, row: usize, len: usize) -> Error {
+    let own = indices.range(picks.row(row));
+    let n = (0..own.len()).take_while(|&n| own.get(n) < len).count();
+    let index = own.value(n);
+    let message =
+        format!("index {index} (row {row}, position {n}) is outside the row's {len} items");
+    Error::new(ErrorKind::OutOfRange, message)
 }
 
 impl Default for RaggedGather {
