@@ -8,10 +8,14 @@ import argparse
 import json
 import sys
 from collections import defaultdict
+from itertools import permutations
 from pathlib import Path
 
 # Unstable marker traits, which no program can name.
 UNNAMEABLE = {"Freeze", "UnsafeUnpin", "StructuralPartialEq", "TrivialClone"}
+# The roots, which re-export each other's items, and then the other released modules.
+GLOBBED = ["tensor_core", "tensor_ragged", "tensor_ops", "tensor_serde"]
+GLOBBED += ["tensor_ops::ragged", "tensor_ops::graph"]
 
 
 def variant(value):
@@ -277,6 +281,26 @@ def holds(fact: str, facts: set[str]) -> bool:
     return fact in facts or (fact.startswith("impl") and any(longer))
 
 
+def names_in(facts: dict[str, set[str]], module: str) -> dict[str, str]:
+    """What a glob import of `module` brings, and the module that each name is from."""
+    paths = (path.rpartition("::") for path in facts if facts[path])
+    own = {name: module for parent, _, name in paths if parent == module}
+    used = (fact for fact in facts.get(module, ()) if fact.startswith("use "))
+    return own | {fact.removeprefix("use "): "a lower crate" for fact in used}
+
+
+def new_clashes(facts: dict[str, set[str]], listed: dict[str, set[str]]) -> list[str]:
+    """Names that a program which globs two released modules could use, and now cannot."""
+    old, new = ({module: names_in(api, module) for module in GLOBBED} for api in (listed, facts))
+    return [
+        f"{one}::{name} makes {other}::{name} ambiguous"
+        for one, other in permutations(GLOBBED, 2)
+        for name in (new[one].keys() - old[one].keys()) & old[other].keys()
+        if "a lower crate" not in (new[one][name], old[other][name])
+        or (one, other) not in permutations(GLOBBED[:4], 2)
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds LIBRARY.json and cargo's metadata.json")
@@ -299,6 +323,8 @@ def main():
         print(*(f"  + {fact}\n" for fact in sorted(facts[path] - listed[path])), sep="", end="")
     if broken:
         sys.exit(f"{len(broken)} of the {len(listed)} released items are gone or have changed")
+    if clashes := new_clashes(facts, listed):
+        sys.exit("\n".join(sorted(clashes)))
     print(f"All {len(listed)} released items are as they were.")
 
 

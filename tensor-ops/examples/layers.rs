@@ -2,8 +2,8 @@
 
 use tensor_ops::{
     Combiner, EmbeddingBag, Parallel, RaggedTensor, Result, Tensor, TopP, argsort, divide,
-    embedding_bag_heads, gather, grouped_matmul, map, matmul, multiply, ragged, softmax, sum,
-    top_k,
+    embedding_bag_heads, gather, gather_ragged, grouped_matmul, map, matmul, multiply, ragged,
+    softmax, sum, top_k,
 };
 
 /// A graph convolution. Row `i` of `neighbours` lists the nodes that send to `i`, itself included.
@@ -13,7 +13,7 @@ fn convolution(
     neighbours: &RaggedTensor<i64>,
 ) -> Result<Tensor<f32>> {
     let scales = map(neighbours.row_lengths(), |degree| (degree as f32).sqrt().recip())?;
-    let of_edges = ragged::multiply(ragged::gather(&scales, neighbours, 0)?, scales.unsqueeze(1)?)?;
+    let of_edges = ragged::multiply(gather_ragged(&scales, neighbours, 0)?, scales.unsqueeze(1)?)?;
     EmbeddingBag::new(Combiner::Sum).weights(&of_edges).run(
         &Parallel::new(),
         matmul(x, weights)?,
@@ -32,7 +32,7 @@ fn attention(
     let (sent, received) = (sum(multiply(&nodes, source)?, 2)?, sum(multiply(&nodes, target)?, 2)?);
     let leaky_sum = |a: f32, b: f32| (a + b).max(0.2 * (a + b));
     let scores =
-        ragged::zip_map(ragged::gather(&sent, neighbours, 0)?, received.unsqueeze(1)?, leaky_sum)?;
+        ragged::zip_map(gather_ragged(&sent, neighbours, 0)?, received.unsqueeze(1)?, leaky_sum)?;
     embedding_bag_heads(&nodes, neighbours, ragged::softmax(&scores, 1)?, Combiner::Sum)
 }
 
@@ -46,7 +46,7 @@ fn experts(
     // Visit `n` is token `n / k` at one of its experts.
     let all = Tensor::arange(0, chosen.indices.len() as i64, 1)?;
     let visits = RaggedTensor::group_by_rowids(all, chosen.indices.as_slice(), up.shape()[0])?;
-    let tokens = ragged::gather(x, ragged::divide(&visits, k as i64)?, 0)?;
+    let tokens = gather_ragged(x, ragged::divide(&visits, k as i64)?, 0)?;
     let results = grouped_matmul(ragged::relu(grouped_matmul(&tokens, up)?)?, down)?;
     let places = argsort(visits.flat_values(), 0)?.reshape(chosen.indices.shape())?;
     let gates = softmax(&chosen.values, 1)?;

@@ -23,7 +23,7 @@
 //! | Turn words, codes or hashes into ids | [`Vocabulary`], [`hash_bucket`], [`hashed_cross`], [`unique`] |
 //! | Turn numbers into ids, and count ids | [`bucketize`], [`searchsorted`], [`bincount`] |
 //! | Cut and join text | [`split_strings`], [`join_strings`], [`lowercase`], [`ngrams`] and their kin |
-//! | Read by index | [`gather()`], [`gather_nd`], [`gather_elements`], [`boolean_mask`] |
+//! | Read by index | [`gather()`], [`gather_ragged`], [`gather_nd`], [`gather_elements`], [`boolean_mask`] |
 //! | Write by index | [`scatter()`], [`scatter_rows`], [`scatter_nd`], [`ScatterPlan`] |
 //! | Select or sort | [`top_k()`], [`argmax`], [`sort`], [`TopKMerge`] |
 //! | Find the nearest rows | [`search()`], [`score`], [`Filter`] |
@@ -104,6 +104,9 @@ pub use optim::{
     Adagrad, Adam, EmbeddingSteps, Loss, Optimizer, RowwiseAdagrad, Sgd, SoftmaxCrossEntropy,
     softmax_cross_entropy,
 };
+pub use ragged::gather::{gather_nd_ragged, gather_ragged, nonzero_ragged};
+#[cfg(feature = "matmul")]
+pub use ragged::matmul::matmul_ragged;
 pub use ragged::operand::RaggedOperand;
 pub use rank::{Filter, Order};
 pub use sampling::{

@@ -163,7 +163,7 @@ impl Nonzero {
 ///
 /// ```
 /// # use tensor_ops::ragged;
-/// assert_eq!(ragged::gather([10, 20, 30], ragged![[2, 0], [], [1]], 0)?, ragged![[30, 10], [], [20]]);
+/// assert_eq!(tensor_ops::gather_ragged([10, 20, 30], ragged![[2, 0], [], [1]], 0)?, ragged![[30, 10], [], [20]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -171,7 +171,7 @@ impl Nonzero {
 ///
 /// As for [`Gather::run_ragged`].
 #[expect(clippy::disallowed_methods)]
-pub fn gather<T: Element, I: Index>(
+pub fn gather_ragged<T: Element, I: Index>(
     params: impl MaybeRagged<T>,
     indices: impl MaybeRagged<I>,
     axis: isize,
@@ -183,7 +183,7 @@ pub fn gather<T: Element, I: Index>(
 ///
 /// ```
 /// # use tensor_ops::{ragged, tensor};
-/// assert_eq!(ragged::gather_nd(ragged![[1], [2, 3]], [[1, 1], [0, 0]])?, tensor![3, 1]);
+/// assert_eq!(tensor_ops::gather_nd_ragged(ragged![[1], [2, 3]], [[1, 1], [0, 0]])?, tensor![3, 1]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -191,7 +191,7 @@ pub fn gather<T: Element, I: Index>(
 ///
 /// As for [`GatherNd::run_ragged`].
 #[expect(clippy::disallowed_methods)]
-pub fn gather_nd<T: Element, I: Index>(
+pub fn gather_nd_ragged<T: Element, I: Index>(
     params: impl MaybeRagged<T>,
     indices: impl MaybeRagged<I>,
 ) -> Result<DenseOrRagged<T>> {
@@ -202,7 +202,7 @@ pub fn gather_nd<T: Element, I: Index>(
 ///
 /// ```
 /// # use tensor_ops::ragged;
-/// assert_eq!(ragged::nonzero(ragged![[0, 7], [], [3]])?, [[0, 1], [2, 0]]);
+/// assert_eq!(tensor_ops::nonzero_ragged(ragged![[0, 7], [], [3]])?, [[0, 1], [2, 0]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -210,6 +210,6 @@ pub fn gather_nd<T: Element, I: Index>(
 ///
 /// If the result cannot be allocated.
 #[expect(clippy::disallowed_methods)]
-pub fn nonzero<T: Element>(x: impl MaybeRagged<T>) -> Result<Tensor<i64>> {
+pub fn nonzero_ragged<T: Element>(x: impl MaybeRagged<T>) -> Result<Tensor<i64>> {
     Nonzero::new().run_ragged(&Parallel::new(), x)
 }

@@ -36,7 +36,7 @@ impl Matmul {
 /// ```
 /// # use tensor_ops::{RaggedTensor, ragged, tensor};
 /// let words = RaggedTensor::from_row_lengths(tensor![[1.0, 2.0], [3.0, 4.0]], [2, 0])?;
-/// assert_eq!(ragged::matmul(&words, [1.0, 10.0])?, ragged![[21.0, 43.0], []]);
+/// assert_eq!(tensor_ops::matmul_ragged(&words, [1.0, 10.0])?, ragged![[21.0, 43.0], []]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -44,6 +44,9 @@ impl Matmul {
 ///
 /// As for [`Matmul::run_ragged`].
 #[expect(clippy::disallowed_methods)]
-pub fn matmul<T: Float>(a: impl MaybeRagged<T>, b: impl TryAsView<T>) -> Result<RaggedTensor<T>> {
+pub fn matmul_ragged<T: Float>(
+    a: impl MaybeRagged<T>,
+    b: impl TryAsView<T>,
+) -> Result<RaggedTensor<T>> {
     Matmul::new().run_ragged(&Parallel::new(), a, b)
 }

@@ -4,6 +4,8 @@
 //! `run_ragged` on the type that the dense operation has, such as [`ReduceSum`](crate::ReduceSum).
 //! Work is shared by element count, so one huge row among many short ones still uses every thread.
 //!
+//! [`gather_ragged`](crate::gather_ragged) and its kin are at the crate's root.
+//!
 //! Axis 0 numbers the rows. The ragged axes follow, and then the uniform inner ones.
 //!
 //! ```
@@ -20,9 +22,9 @@ mod axis;
 mod cumsum;
 mod elementwise;
 mod functions;
-mod gather;
+pub(crate) mod gather;
 #[cfg(feature = "matmul")]
-mod matmul;
+pub(crate) mod matmul;
 pub(crate) mod operand;
 mod overlay;
 mod reduce;
@@ -35,9 +37,6 @@ pub use elementwise::{
     not_equal, subtract,
 };
 pub use functions::{relu, select, sigmoid, zip_map};
-pub use gather::{gather, gather_nd, nonzero};
-#[cfg(feature = "matmul")]
-pub use matmul::matmul;
 pub use reduce::{logsumexp, max, mean, min, prod, reduce_all, reduce_any, sum};
 pub use softmax::{l2_normalize, log_softmax, softmax};
 pub use top_k::{argmax, argmin, argsort, sort, top_k};

@@ -144,7 +144,7 @@ pub fn max_sim<Q: Float, T: Float>(
 ///
 /// let (query, documents) = ([[[1.0]]], [[[2.0]], [[7.0]], [[5.0]]]);
 /// let unseen = Filter::new().allow(&[true, false, true]);
-/// let hits = MaxSimSearch::new(1).run_filtered(&Sequential, query, documents, &unseen)?;
+/// let hits = MaxSimSearch::new(1).run_filtered(&Sequential, documents, query, &unseen)?;
 /// assert_eq!(hits.ids, ragged![[2]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
@@ -168,10 +168,10 @@ impl MaxSimSearch {
     pub fn run<T: Float>(
         &self,
         backend: &dyn Backend,
-        queries: impl MaybeRagged<f32>,
         documents: impl MaybeRagged<T>,
+        queries: impl MaybeRagged<f32>,
     ) -> Result<Hits> {
-        self.run_filtered(backend, queries, documents, &Filter::new())
+        self.run_filtered(backend, documents, queries, &Filter::new())
     }
 
     /// Searches the documents that `filter` lets through.
@@ -182,8 +182,8 @@ impl MaxSimSearch {
     pub fn run_filtered<T: Float>(
         &self,
         backend: &dyn Backend,
-        queries: impl MaybeRagged<f32>,
         documents: impl MaybeRagged<T>,
+        queries: impl MaybeRagged<f32>,
         filter: &Filter<'_>,
     ) -> Result<Hits> {
         operation("max_sim_search", || {
@@ -205,7 +205,7 @@ impl MaxSimSearch {
 ///
 /// ```
 /// # use tensor_ops::{max_sim_search, ragged};
-/// assert_eq!(max_sim_search([[[1.0]]], [[[2.0]], [[7.0]], [[5.0]]], 2)?.ids, ragged![[1, 2]]);
+/// assert_eq!(max_sim_search([[[2.0]], [[7.0]], [[5.0]]], [[[1.0]]], 2)?.ids, ragged![[1, 2]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -214,9 +214,9 @@ impl MaxSimSearch {
 /// As for [`MaxSim::run`].
 #[expect(clippy::disallowed_methods)]
 pub fn max_sim_search<T: Float>(
-    queries: impl MaybeRagged<f32>,
     documents: impl MaybeRagged<T>,
+    queries: impl MaybeRagged<f32>,
     k: usize,
 ) -> Result<Hits> {
-    MaxSimSearch::new(k).run(&Parallel::new(), queries, documents)
+    MaxSimSearch::new(k).run(&Parallel::new(), documents, queries)
 }

@@ -54,7 +54,7 @@ proptest! {
         on_every_backend(|on| {
             assert_same_bits(MaxSim::new().run(on, &queries, &documents).unwrap().as_slice(), &expected.concat());
             assert_same_bits(MaxSim::new().run_among(on, &queries, &documents, &lists).unwrap().as_slice(), &listed);
-            assert_eq!(MaxSimSearch::new(k).run_filtered(on, &queries, &documents, &filter).unwrap().ids, hits);
+            assert_eq!(MaxSimSearch::new(k).run_filtered(on, &documents, &queries, &filter).unwrap().ids, hits);
         });
         let mixed = max_sim(queries.cast::<f64>().unwrap(), documents.cast::<f16>().unwrap()).unwrap();
         assert_same_bits(mixed.cast::<f32>().unwrap().as_slice(), &expected.concat());
@@ -78,7 +78,7 @@ fn one_query_uses_threads() {
         (Tensor::<f32>::zeros([1, 16, 32]).unwrap(), Tensor::<f32>::zeros([300, 20, 32]).unwrap());
     assert_uses_threads(|on| drop(MaxSim::new().run(on, &query, &documents).unwrap()));
     assert_uses_threads(|on| {
-        assert_eq!(MaxSimSearch::new(2).run(on, &query, &documents).unwrap().ids, ragged![[0, 1]])
+        assert_eq!(MaxSimSearch::new(2).run(on, &documents, &query).unwrap().ids, ragged![[0, 1]])
     });
 }
 

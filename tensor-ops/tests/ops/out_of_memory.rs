@@ -99,7 +99,7 @@ fn operations_for_models_survive() {
         let (one, many) = ([[[1.0f32; 3]]], short.unsqueeze(1).unwrap());
         survives(|on| GroupedMatmul::new().run(on, short.unsqueeze(0)?, [[[1.0]; 3]]));
         survives(|on| MaxSim::new().run(on, &many, one));
-        survives(|on| MaxSimSearch::new(LEN).run(on, one, &many));
+        survives(|on| MaxSimSearch::new(LEN).run(on, &many, one));
     }
     let weights = relu(&long).unwrap();
     survives(|on| TopP::new(0.999).run(on, &long));

@@ -60,24 +60,24 @@ impl MaxSimSearch {
     /// # use tensor_ops::{graph::*, *};
     /// # let graph = Graph::new();
     /// let documents = graph.constant(tensor![[[2.0]], [[7.0]]]);
-    /// let hits = MaxSimSearch::new(1).node(&graph.constant(tensor![[[1.0]]]), &documents);
+    /// let hits = MaxSimSearch::new(1).node(&documents, &graph.constant(tensor![[[1.0]]]));
     /// let session = Session::new(graph, Sequential)?;
     /// assert_eq!(session.run(&hits.ids, Feed::new())?, ragged![[1]]);
     /// # Ok::<(), Error>(())
     /// ```
     pub fn node<T: Float>(
         &self,
-        queries: &Node<f32, impl TensorKind>,
         documents: &Node<T, impl TensorKind>,
+        queries: &Node<f32, impl TensorKind>,
     ) -> HitsNodes {
-        self.node_filtered(queries, documents, &FilterNodes::new())
+        self.node_filtered(documents, queries, &FilterNodes::new())
     }
 
     /// The nodes for [`run_filtered`](Self::run_filtered).
     pub fn node_filtered<T: Float, K: TensorKind, D: TensorKind>(
         &self,
-        queries: &Node<f32, K>,
         documents: &Node<T, D>,
+        queries: &Node<f32, K>,
         filter: &FilterNodes,
     ) -> HitsNodes {
         let dims = counts(queries.dims(), documents.dims())
@@ -86,7 +86,7 @@ impl MaxSimSearch {
             (self.clone(), filter.attach(queries.then("max_sim_search").input(documents)));
         HitsNodes::new(node, dims, move |call| {
             let (queries, documents) = (K::view::<f32>(call.value(0)), D::view::<T>(call.value(1)));
-            options.run_filtered(call.backend, queries, documents, &filter.filter(call))
+            options.run_filtered(call.backend, documents, queries, &filter.filter(call))
         })
     }
 }

@@ -62,12 +62,12 @@ fn nodes_for_models_equal_their_direct_forms() -> Result<()> {
     let l = g.constant(&lists);
     let (bag, heads) = (EmbeddingBag::new(Combiner::Sum), x.slice_rows(..3)?);
     check(g, bag.node_heads(&n, &l, &g.constant(&heads)), bag.run_heads(on, x, &lists, &heads));
-    check(g, Gather::along(0).node_ragged(&n, &l), ops::ragged::gather(x, &lists, 0));
-    check(g, Gather::along(0).node_ragged(&d, &l), ops::ragged::gather(deep, &lists, 0));
+    check(g, Gather::along(0).node_ragged(&n, &l), ops::gather_ragged(x, &lists, 0));
+    check(g, Gather::along(0).node_ragged(&d, &l), ops::gather_ragged(deep, &lists, 0));
     check(
         g,
         Gather::along(2).node_ragged(&r, &g.constant([1, 1])),
-        ops::ragged::gather(rows, [1, 1], 2),
+        ops::gather_ragged(rows, [1, 1], 2),
     );
     let within = Gather::along(1).batch_dims(1);
     check(
@@ -79,7 +79,7 @@ fn nodes_for_models_equal_their_direct_forms() -> Result<()> {
     {
         let weights = Tensor::from_fn([3, 3, 2], |n| n as f32)?;
         check(g, r.grouped_matmul(&weights), grouped_matmul(rows, &weights));
-        check(g, d.matmul([1.0, 2.0]), ops::ragged::matmul(deep, [1.0, 2.0]));
+        check(g, d.matmul([1.0, 2.0]), ops::matmul_ragged(deep, [1.0, 2.0]));
         check(g, r.max_sim(&r), max_sim(rows, rows));
         check(
             g,

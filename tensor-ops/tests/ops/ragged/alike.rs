@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use tensor_core::testing::{assert_same_bits, on_every_backend};
 use tensor_ops::{
     Activation, Cumsum, Gather, RaggedTensor, ReduceAll, ReduceAny, ReduceLogSumExp, Select,
-    Tensor, f16, logsumexp, ragged, relu, select, sum, tensor,
+    Tensor, f16, gather_nd_ragged, gather_ragged, logsumexp, nonzero_ragged, ragged, relu, select,
+    sum, tensor,
 };
 
 use super::{dense_rows, with_lengths};
@@ -137,28 +138,28 @@ fn a_result_goes_straight_into_the_next_call() {
 fn gathers_take_ragged_arguments() {
     let (x, on) = (ragged![[1, 2], [3, 4, 5]], &tensor_ops::Sequential);
     assert_eq!(
-        ragged::gather(&x, ragged![[1], [0, 0]], 0).unwrap(),
+        gather_ragged(&x, ragged![[1], [0, 0]], 0).unwrap(),
         ragged![[[3, 4, 5]], [[1, 2], [1, 2]]]
     );
-    assert_eq!(ragged::gather(&x, [1, 0], 1).unwrap(), ragged![[2, 1], [4, 3]]);
+    assert_eq!(gather_ragged(&x, [1, 0], 1).unwrap(), ragged![[2, 1], [4, 3]]);
     let within = Gather::along(1).batch_dims(1);
     assert_eq!(
         within.run_ragged(on, [[7, 8], [9, 6]], ragged![[1, 1], [0]]).unwrap(),
         ragged![[8, 8], [9]]
     );
-    assert_eq!(ragged::gather_nd(&x, [[1]]).unwrap(), ragged![[3, 4, 5]]);
-    assert_eq!(ragged::gather_nd(&x, [1]).unwrap(), tensor![3, 4, 5]);
+    assert_eq!(gather_nd_ragged(&x, [[1]]).unwrap(), ragged![[3, 4, 5]]);
+    assert_eq!(gather_nd_ragged(&x, [1]).unwrap(), tensor![3, 4, 5]);
     assert_eq!(
-        ragged::nonzero(ragged![[[0], [0, 1]], [], [[], [2]]]).unwrap(),
+        nonzero_ragged(ragged![[[0], [0, 1]], [], [[], [2]]]).unwrap(),
         [[0, 1, 1], [2, 1, 0]]
     );
     assert_eq!(
-        message(ragged::gather([7, 8], ragged![[0], [1, 2]], 0)),
+        message(gather_ragged([7, 8], ragged![[0], [1, 2]], 0)),
         "gather: index 2 (at [1, 1]) is outside the tensor's 2 rows"
     );
     assert_eq!(
-        message(ragged::gather_nd(&x, [[0, 2]])),
+        message(gather_nd_ragged(&x, [[0, 2]])),
         "gather_nd: index 2 (at [0, 1]) is outside axis 1, of size 2 there"
     );
-    assert!(ragged::gather(7, ragged![[0]], 0).is_err());
+    assert!(gather_ragged(7, ragged![[0]], 0).is_err());
 }

@@ -81,7 +81,7 @@ fn typed<T: Float>(inputs: &Inputs, on: SharedBackend) -> Result<Call> {
             let (queries, k) = (inputs.any("queries")?.cast::<f32>()?, inputs.count("k")?);
             // The scores are compared in the documents' type, in which a peer may compute.
             Call::new(
-                move || Ok(MaxSimSearch::new(k).run(&*on, &queries, &x)?),
+                move || Ok(MaxSimSearch::new(k).run(&*on, &x, &queries)?),
                 move |hits| {
                     Ok(vec![
                         hits.scores
