@@ -161,6 +161,7 @@ impl<T: Element> SlidingWindows<T> {
             vectorize!(@256 _simd => match len * size_of::<T>() {
                 ..=16 => cut.write::<16>(&piece, out),
                 17..=32 => cut.write::<32>(&piece, out),
+                33..=64 => cut.write::<64>(&piece, out),
                 _ => cut.write::<0>(&piece, out),
             });
             Ok(())
@@ -192,6 +193,8 @@ impl<T: Element> Cut<'_, T> {
                     out[left..len].fill(pad);
                 } else if BYTES > 0 && reach <= out.len().min(values.len()) {
                     out[..reach].copy_from_slice(&values[..reach]);
+                    // Keeps the compiler from merging this with the other arms' calls of `memcpy`.
+                    std::hint::black_box(());
                 } else {
                     RunWriter::new::<T>(0).copy(out, values, len);
                 }
