@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tensor_core::kernel::copy::cast_values;
 use tensor_core::kernel::simd::{LINE, PLACES_AHEAD, Simd, prefetch_elements, rows_ahead};
 use tensor_core::kernel::{
     Arithmetic, Buffer, Cell, INDEX_BLOCK, RowCodec, RowList, RowsMut, cast, work,
@@ -37,7 +38,7 @@ struct Listed<'s, C: RowCodec<Value: Float>> {
 }
 
 impl<C: RowCodec<Value: Float>> Pool<'_, C> {
-    pub(super) fn run(&self, backend: &dyn Backend, out: &mut [Wide<C>]) -> Result<()> {
+    pub(super) fn run(&self, backend: &dyn Backend, out: &mut [C::Value]) -> Result<()> {
         let (plan, width) = (self.plan, self.table.width());
         let traffic = self.table.traffic(plan.ids.list.len(), size_of_val(out));
         let ahead = if traffic.prefetches { rows_ahead(self.table.row_bytes()) } else { 0 };
@@ -52,48 +53,57 @@ impl<C: RowCodec<Value: Float>> Pool<'_, C> {
         work::try_for_each(backend, grid.cut(out), |(cell, out)| self.pool(cell, ahead, out))
     }
 
-    fn pool(&self, cell: &Cell, ahead: usize, mut out: RowsMut<'_, Wide<C>>) -> Result<()> {
-        let (plan, heads) =
-            (self.plan, cell.columns.start / self.width..cell.columns.end / self.width);
+    fn pool(&self, cell: &Cell, ahead: usize, mut out: RowsMut<'_, C::Value>) -> Result<()> {
+        let (plan, columns) = (self.plan, cell.columns.len());
+        let heads = cell.columns.start / self.width..cell.columns.end / self.width;
         let most_ids = (SHEET_BYTES / self.table.row_bytes())
             .clamp(LEAST_SHEET_IDS, INDEX_BLOCK - PLACES_AHEAD);
+        // Halves are added up on a stage that stays in the cache.
+        let (most_bags, staged) = match out.same_type::<Wide<C>>() {
+            Some(_) => (MOST_BAGS, 0),
+            None => (most_ids.min(MOST_BAGS), most_ids.min(MOST_BAGS) * columns),
+        };
         let (mut rows, mut sheet) =
             (RowList::new(self.table.stored_width()), Sheet::before(plan.bags, cell.rows.start));
-        let mut carried = Buffer::scratch(cell.columns.len())?;
-        while sheet.advance(plan.bags, cell.rows.end, [most_ids, MOST_BAGS]) {
+        let mut room = Buffer::scratch(columns + staged)?;
+        let (carried, stage) = room.split_at_mut(columns);
+        while sheet.advance(plan.bags, cell.rows.end, [most_ids, most_bags]) {
             plan.ids.find(self.table, sheet.positions.clone(), ahead, &mut rows)?;
-            let mut out =
-                out.range(sheet.bags.start - cell.rows.start..sheet.bags.end - cell.rows.start);
-            if sheet.resumes {
-                carried.copy_from_slice(out.row(0));
+            let (first, count) = (sheet.bags.start - cell.rows.start, sheet.bags.len());
+            let mut out = out.range(first..first + count);
+            let mut totals = out
+                .same_type()
+                .unwrap_or_else(|| RowsMut::new(&mut stage[..count * columns], count, columns));
+            let listed =
+                Listed { sheet: &sheet, rows: &rows, ahead, heads: heads.clone(), carried };
+            self.pool_sheet(&listed, &mut totals);
+            if sheet.finished < count {
+                carried.copy_from_slice(totals.row(sheet.finished));
             }
-            let listed = &Listed {
-                sheet: &sheet,
-                rows: &rows,
-                ahead,
-                heads: heads.clone(),
-                carried: &carried,
-            };
-            vectorize!(@256 simd => match self.width {
-                width if width.is_multiple_of(32) => self.tiles::<_, 32, 2, 1>(simd, listed, &mut out),
-                8.. if self.width.is_multiple_of(C::FORMAT.packing()) => self.tiles::<_, 8, 8, 4>(simd, listed, &mut out),
-                4.. => self.tiles::<_, 4, 8, 4>(simd, listed, &mut out),
-                _ => self.tiles::<_, 1, 8, 4>(simd, listed, &mut out),
-            });
-            for (bag, out) in sheet
-                .bags
-                .clone()
-                .zip(out.iter_mut())
-                .take(sheet.finished)
-                .filter(|_| plan.has_divisors())
-            {
-                heads
-                    .clone()
-                    .zip(out.chunks_exact_mut(self.width))
-                    .for_each(|(head, out)| self.divide(bag, head, out));
+            if staged > 0 {
+                for (totals, out) in stage.chunks_exact(columns).zip(out.iter_mut()) {
+                    cast_values(totals, out);
+                }
             }
         }
         Ok(())
+    }
+
+    fn pool_sheet(&self, listed: &Listed<'_, C>, out: &mut RowsMut<'_, Wide<C>>) {
+        vectorize!(@256 simd => match self.width {
+            width if width.is_multiple_of(32) => self.tiles::<_, 32, 2, 1>(simd, listed, out),
+            8.. if self.width.is_multiple_of(C::FORMAT.packing()) => self.tiles::<_, 8, 8, 4>(simd, listed, out),
+            4.. => self.tiles::<_, 4, 8, 4>(simd, listed, out),
+            _ => self.tiles::<_, 1, 8, 4>(simd, listed, out),
+        });
+        if self.plan.has_divisors() {
+            let Listed { sheet, heads, .. } = listed;
+            for (bag, out) in sheet.bags.clone().zip(out.iter_mut()).take(sheet.finished) {
+                for (head, out) in heads.clone().zip(out.chunks_exact_mut(self.width)) {
+                    self.divide(bag, head, out);
+                }
+            }
+        }
     }
 
     /// Each head is covered by vectors of `L` lanes, of which the last may overlap the one before.

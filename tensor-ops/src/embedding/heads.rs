@@ -10,7 +10,6 @@ use super::combiner::Combiner;
 use super::head_pool::Pool;
 use super::weights::Weights;
 use crate::batch::AsBatch;
-use crate::segments::fold::in_wide;
 use crate::table::AsTable;
 
 impl EmbeddingBag<'_> {
@@ -95,7 +94,7 @@ impl EmbeddingBag<'_> {
                 heads,
                 width: table.width() / heads,
             };
-            out.with_slice(backend, |out| in_wide(backend, out, &mut |out| pool.run(backend, out)))
+            out.with_slice(backend, |out| pool.run(backend, out))
         })
     }
 }
