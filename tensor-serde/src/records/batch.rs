@@ -48,7 +48,7 @@ impl Records {
 
     /// The column called `name`, without a copy. As with [`load`](crate::load), lists of equal
     /// lengths can be taken as a dense tensor, and numbers from JSON or CSV as any type that they
-    /// fit. [`LoadRecords::dtype`](crate::LoadRecords::dtype) converts those of any format.
+    /// fit. [`LoadRecords::dtype_column`](crate::LoadRecords::dtype_column) converts those of any format.
     ///
     /// # Errors
     ///
