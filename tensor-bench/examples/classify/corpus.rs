@@ -52,14 +52,11 @@ impl Dictionary {
 
     /// Each line's known words and then their pairs, and its label, or -1 for an unknown one.
     pub fn encode(&self, lines: &Lines) -> tensor_ops::Result<(RaggedTensor<i64>, Tensor<i64>)> {
-        let pair = |[a, b]: &[i64; 2]| {
-            self.words.len() as u64 + mix((a << 32 | b) as u64) % BUCKETS as u64
-        };
+        let bucket = |[a, b]: &[i64; 2]| (mix((a << 32 | b) as u64) % BUCKETS as u64) as i64;
         let bag = |ids: &[i64]| {
             let known = Vec::from_iter(ids.iter().copied().filter(|&id| id >= 0));
-            Vec::from_iter(
-                known.iter().copied().chain(known.array_windows().map(|ids| pair(ids) as i64)),
-            )
+            let pairs = known.array_windows().map(|pair| self.words.len() as i64 + bucket(pair));
+            Vec::from_iter(known.iter().copied().chain(pairs))
         };
         let bags = self.words.lookup(&lines.words)?.rows().map(bag).collect();
         Ok((bags, self.labels.lookup(&lines.labels)?))

@@ -22,14 +22,7 @@ pub fn optimizer() -> Adagrad {
     Adagrad::new(0.1)
 }
 
-/// The order of the examples in an epoch, counted from 0, for tables of `rows` rows in all.
-pub fn order(rows: usize, examples: usize, epoch: usize) -> Result<Tensor<i64>> {
-    let state =
-        |n| ((rows * WIDTH + epoch * examples + n + 1) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    argsort(Tensor::from_fn([examples], |n| mix(state(n)))?, 0)
-}
-
-/// Has `step` learn from each batch of examples, and give its loss.
+/// Has `step` learn from each batch of examples, and give its loss. The tables have `rows` rows in all.
 pub fn train(
     rows: usize,
     examples: usize,
@@ -46,8 +39,11 @@ pub fn train_epoch(
     reports: bool,
     mut step: impl FnMut(&[i64]) -> Result<f64>,
 ) -> Result<()> {
+    let drawn = rows * WIDTH + (epoch - 1) * examples;
+    let draw = |n| mix(((drawn + n + 1) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let order = argsort(Tensor::from_fn([examples], draw)?, 0)?;
     let (mut losses, batches) = (Vec::new(), examples.div_ceil(BATCH));
-    for (n, batch) in order(rows, examples, epoch - 1)?.as_slice().chunks(BATCH).enumerate() {
+    for (n, batch) in order.as_slice().chunks(BATCH).enumerate() {
         if reports && n % 1000 == 0 {
             eprintln!("training: epoch {epoch} of {EPOCHS}, batch {} of {batches}", n + 1);
         }

@@ -52,6 +52,8 @@ fn sizes_stay_within_their_ranges_and_every_operation_and_type_is_drawn() {
         ("keys", "count", 1000..=10_000_000),
         ("keys", "distinct", 100..=5_000_000),
         ("keys", "bytes", 1..=200),
+        ("training", "tables", 1..=100),
+        ("training", "width", 8..=1024),
         ("everyday", "rows", 1..=1_000_000),
         ("everyday", "width", 1..=4096),
     ];
@@ -71,7 +73,7 @@ fn sizes_stay_within_their_ranges_and_every_operation_and_type_is_drawn() {
     let operations = HashSet::<_>::from_iter(words("operation"));
     assert_eq!(operations.len(), 73);
     assert!(operations.into_iter().all(has_a_library));
-    assert_eq!(HashSet::<_>::from_iter(words("type")).len(), 7);
+    assert_eq!(HashSet::<_>::from_iter(words("type")).len(), 8);
     let singles = words("type").iter().filter(|&&name| name == "f32").count();
     assert!((0.45..0.55).contains(&(singles as f64 / words("type").len() as f64)));
 }
