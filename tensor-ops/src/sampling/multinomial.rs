@@ -33,28 +33,27 @@ const DRAW_COST: usize = 12 * SCALAR_STEP;
 /// ```
 /// use tensor_ops::{Multinomial, Sequential, ragged};
 ///
-/// let (draws, weights) = (Multinomial::new(2, 7), [[0.0, 3.0, 0.0]]);
-/// assert_eq!(draws.run(&Sequential, weights)?, [[1, 1]]);
-/// assert_eq!(draws.run_distinct(&Sequential, weights)?, ragged![[1]]);
+/// let (draws, weights) = (Multinomial::new(2), [[0.0, 3.0, 0.0]]);
+/// assert_eq!(draws.run(&Sequential, weights, 7)?, [[1, 1]]);
+/// assert_eq!(draws.run_distinct(&Sequential, weights, 7)?, ragged![[1]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Multinomial {
     count: usize,
-    streams: Streams,
+    first_row: u64,
 }
 
 impl Multinomial {
     /// `count` draws from each row.
-    pub fn new(count: usize, seed: u64) -> Self {
-        Self { count, streams: Streams { seed, first_row: 0 } }
+    pub fn new(count: usize) -> Self {
+        Self { count, first_row: 0 }
     }
 
     /// The number of the first row, for a part of a larger batch.
-    pub fn first_row(mut self, row: u64) -> Self {
-        self.streams.first_row = row;
-        self
+    pub fn first_row(self, first_row: u64) -> Self {
+        Self { first_row, ..self }
     }
 
     /// Draws with replacement. The result has `count` positions in place of each row.
@@ -66,11 +65,12 @@ impl Multinomial {
         &self,
         backend: &dyn Backend,
         weights: impl MaybeRagged<T>,
+        seed: u64,
     ) -> Result<Tensor<i64>> {
         operation("multinomial", || {
             let lines = Lines::new(backend, "weights", weights.form())?;
             let shape = join_shapes(&[&lines.lead, &[self.count]]);
-            Tensor::build(&shape, |out| self.write(backend, &lines, out))
+            Tensor::build(&shape, |out| self.write(backend, &lines, seed, out))
         })
     }
 
@@ -83,13 +83,14 @@ impl Multinomial {
         &self,
         backend: &dyn Backend,
         weights: impl MaybeRagged<T>,
+        seed: u64,
         mut out: impl AsViewMut<i64>,
     ) -> Result<()> {
         operation("multinomial", || {
             let lines = Lines::new(backend, "weights", weights.form())?;
             let shape = join_shapes(&[&lines.lead, &[self.count]]);
             let mut out = out.as_view_mut()?.into_output(&shape)?;
-            out.with_slice(backend, |out| self.write(backend, &lines, out))
+            out.with_slice(backend, |out| self.write(backend, &lines, seed, out))
         })
     }
 
@@ -103,6 +104,7 @@ impl Multinomial {
         &self,
         backend: &dyn Backend,
         weights: impl MaybeRagged<T>,
+        seed: u64,
     ) -> Result<RaggedTensor<i64>> {
         operation("multinomial", || {
             let lines = Lines::new(backend, "weights", weights.form())?;
@@ -110,7 +112,12 @@ impl Multinomial {
                 splits_of(backend, lines.count(), &|row| lines.bounds.len(row).min(self.count))?;
             let splits = Splits::trusted(levels.as_slice());
             let positions = Tensor::build(&[splits.items()], |values| {
-                self.write_distinct(backend, &lines, RaggedRowsMut { values, splits, width: 1 })
+                self.write_distinct(
+                    backend,
+                    &lines,
+                    seed,
+                    RaggedRowsMut { values, splits, width: 1 },
+                )
             })?;
             let positions = RaggedTensor::from_trusted(positions, vec![levels])?;
             if !positions.as_slice().contains(&-1) {
@@ -125,8 +132,10 @@ impl Multinomial {
         &self,
         backend: &dyn Backend,
         lines: &Lines<'_, T>,
+        seed: u64,
         out: &mut [i64],
     ) -> Result<()> {
+        let streams = Streams { seed, first_row: self.first_row };
         let (parts, crew) =
             lines.share(backend, [self.count.saturating_mul(DRAW_COST), 2 * size_of::<T>()]);
         work::try_run(
@@ -136,8 +145,7 @@ impl Multinomial {
             |rows, mut out| {
                 let mut room = Room::default();
                 for (row, out) in rows.zip(out.iter_mut()) {
-                    let (crew, weights, draws) =
-                        (crew(row), lines.row(row), self.streams.of_row(row));
+                    let (crew, weights, draws) = (crew(row), lines.row(row), streams.of_row(row));
                     draw(crew, (weights, row), draws, &mut room, out)?;
                 }
                 Ok(())
@@ -150,14 +158,16 @@ impl Multinomial {
         &self,
         backend: &dyn Backend,
         lines: &Lines<'_, T>,
+        seed: u64,
         out: RaggedRowsMut<'_, i64>,
     ) -> Result<()> {
+        let streams = Streams { seed, first_row: self.first_row };
         let usual = out.values.len() / lines.count().max(1);
         let (parts, crew) = lines.share(backend, [usual * DRAW_COST, 2 * size_of::<T>()]);
         work::try_run(backend, &parts, out, |rows, mut out| {
             let mut rooms = Default::default();
             for (n, row) in rows.enumerate() {
-                let (draws, out) = (self.streams.of_row(row), out.row(n));
+                let (draws, out) = (streams.of_row(row), out.row(n));
                 let drawn =
                     draw_distinct(crew(row), (lines.row(row), row), draws, &mut rooms, out)?;
                 out[drawn..].fill(-1);
@@ -260,7 +270,7 @@ pub fn multinomial<T: Number>(
     count: usize,
     seed: u64,
 ) -> Result<Tensor<i64>> {
-    Multinomial::new(count, seed).run(&Parallel::new(), weights)
+    Multinomial::new(count).run(&Parallel::new(), weights, seed)
 }
 
 /// Up to `count` draws from each row's weights, without replacement. See [`Multinomial`] for the rules.
@@ -281,5 +291,5 @@ pub fn multinomial_distinct<T: Number>(
     count: usize,
     seed: u64,
 ) -> Result<RaggedTensor<i64>> {
-    Multinomial::new(count, seed).run_distinct(&Parallel::new(), weights)
+    Multinomial::new(count).run_distinct(&Parallel::new(), weights, seed)
 }

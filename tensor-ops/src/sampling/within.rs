@@ -36,10 +36,10 @@ const SHORT_ROW: [u8; 128] = {
 /// use tensor_ops::{SampleWithin, Sequential, ragged};
 ///
 /// let neighbours = ragged![[1, 2, 3], [0], [0, 3], [0, 2]];
-/// let all = SampleWithin::new(2, 7).run(&Sequential, &neighbours)?.values;
+/// let all = SampleWithin::new(2).run(&Sequential, &neighbours, 7)?.values;
 /// assert_eq!(all.row_lengths(), [2, 1, 2, 2]);
 ///
-/// let some = SampleWithin::new(2, 7).run_rows(&Sequential, &neighbours, [3, 0])?.values;
+/// let some = SampleWithin::new(2).run_rows(&Sequential, &neighbours, [3, 0], 7)?.values;
 /// assert_eq!(some, all.gather_rows([3, 0])?);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
@@ -48,19 +48,18 @@ const SHORT_ROW: [u8; 128] = {
 #[must_use]
 pub struct SampleWithin {
     k: usize,
-    streams: Streams,
+    first_row: u64,
 }
 
 impl SampleWithin {
     /// Up to `k` items of each row.
-    pub fn new(k: usize, seed: u64) -> Self {
-        Self { k, streams: Streams { seed, first_row: 0 } }
+    pub fn new(k: usize) -> Self {
+        Self { k, first_row: 0 }
     }
 
     /// The number of the first row, for a part of a larger tensor.
-    pub fn first_row(mut self, row: u64) -> Self {
-        self.streams.first_row = row;
-        self
+    pub fn first_row(self, first_row: u64) -> Self {
+        Self { first_row, ..self }
     }
 
     /// The items that were drawn, and where in their rows they were.
@@ -72,11 +71,12 @@ impl SampleWithin {
         &self,
         backend: &dyn Backend,
         x: impl MaybeRagged<T>,
+        seed: u64,
     ) -> Result<RaggedSelection<T>> {
         operation("sample_within", || {
             let x = x.open_rows(backend)?;
             let (x, last) = (&x.view(), x.view().ragged_rank() - 1);
-            self.draw(backend, x, x.levels()[last].nrows(), &|row| row, x.owned_levels(last)?)
+            self.draw(backend, x, seed, x.levels()[last].nrows(), &|row| row, x.owned_levels(last)?)
         })
     }
 
@@ -90,6 +90,7 @@ impl SampleWithin {
         backend: &dyn Backend,
         x: impl MaybeRagged<T>,
         rows: impl TryAsView<I>,
+        seed: u64,
     ) -> Result<RaggedSelection<T>> {
         operation("sample_within", || {
             let (x, rows) = (x.open_rows(backend)?, rows.try_as_view()?);
@@ -101,7 +102,7 @@ impl SampleWithin {
             let packed = PackedIndices::new(backend, &rows)?;
             let rows = packed.indices();
             rows.check(backend, shape, x.nrows(), || format!("the tensor's {} rows", x.nrows()))?;
-            self.draw(backend, x, rows.len(), &|n| rows.get(n), Vec::new())
+            self.draw(backend, x, seed, rows.len(), &|n| rows.get(n), Vec::new())
         })
     }
 
@@ -109,10 +110,12 @@ impl SampleWithin {
         &self,
         backend: &dyn Backend,
         x: &RaggedView<'_, T>,
+        seed: u64,
         count: usize,
         row_at: &(dyn Fn(usize) -> usize + Sync),
         mut levels: Vec<Tensor<i64>>,
     ) -> Result<RaggedSelection<T>> {
+        let streams = Streams { seed, first_row: self.first_row };
         let (rows, items) = (x.levels()[x.ragged_rank() - 1], x.flat_rows());
         let level = splits_of(backend, count, &|n| rows.row(row_at(n)).len().min(self.k))?;
         let (splits, width) = (Splits::trusted(level.as_slice()), items.width());
@@ -136,7 +139,7 @@ impl SampleWithin {
                     let own = out.0.split_off_mut(own).zip(out.1.split_off_mut(own));
                     let (indices, places) = own.expect("the batch has room for its rows");
                     choose(
-                        self.streams.of_row(row),
+                        streams.of_row(row),
                         items.len(),
                         &mut room,
                         indices.iter_mut().zip(places),
@@ -226,5 +229,5 @@ pub fn sample_within<T: Element>(
     k: usize,
     seed: u64,
 ) -> Result<RaggedSelection<T>> {
-    SampleWithin::new(k, seed).run(&Parallel::new(), x)
+    SampleWithin::new(k).run(&Parallel::new(), x, seed)
 }

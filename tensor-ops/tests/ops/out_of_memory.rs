@@ -104,10 +104,10 @@ fn operations_for_models_survive() {
     let weights = relu(&long).unwrap();
     survives(|on| TopP::new(0.999).run(on, &long));
     survives(|on| TopP::new(0.5).sample(on, &long, 1));
-    survives(|on| Multinomial::new(LEN, 1).run(on, &weights));
-    survives(|on| Multinomial::new(2 * LEN, 1).run_distinct(on, &weights));
+    survives(|on| Multinomial::new(LEN).run(on, &weights, 1));
+    survives(|on| Multinomial::new(2 * LEN).run_distinct(on, &weights, 1));
     survives(|on| NegativeSampler::new(on, weights.as_slice())?.run(on, [2, LEN], 1));
-    survives(|on| SampleWithin::new(LEN, 1).run(on, &rows));
+    survives(|on| SampleWithin::new(LEN).run(on, &rows, 1));
     for packing in [Packing::Split, Packing::BestFit] {
         survives(|on| PackSequences::new(LEN).packing(packing).run(on, &rows));
     }

@@ -98,21 +98,21 @@ proptest! {
         let rows = (0..5).map(|_| Vec::from_iter((0..=draw.below(longest)).map(|_| draw.float().exp())));
         let weights = RaggedTensor::from_iter(rows);
         let (tail, on) = (weights.slice_rows(2..).unwrap(), &Sequential);
-        let (options, within) = (Multinomial::new(count, 9), SampleWithin::new(count, 9));
-        let (with, without) = (options.run(on, &weights).unwrap(), options.run_distinct(on, &weights).unwrap());
-        let (items, sampler) = (within.run(on, &weights).unwrap(), NegativeSampler::new(on, weights.as_slice()).unwrap());
+        let (options, within) = (Multinomial::new(count), SampleWithin::new(count));
+        let (with, without) = (options.run(on, &weights, 9).unwrap(), options.run_distinct(on, &weights, 9).unwrap());
+        let (items, sampler) = (within.run(on, &weights, 9).unwrap(), NegativeSampler::new(on, weights.as_slice()).unwrap());
         let positives = ragged![[0], [], [1, 0], [2], [0]];
         let (negatives, others) = (sampler.run(on, [5, count], 9).unwrap(), sampler.run_excluding(on, &positives, count, 9).unwrap());
         on_every_backend(|on| {
-            assert_eq!(options.run(on, &weights).unwrap(), with);
-            assert_eq!(options.run_distinct(on, &weights).unwrap(), without);
-            assert_eq!(within.run(on, &weights).unwrap(), items);
+            assert_eq!(options.run(on, &weights, 9).unwrap(), with);
+            assert_eq!(options.run_distinct(on, &weights, 9).unwrap(), without);
+            assert_eq!(within.run(on, &weights, 9).unwrap(), items);
             assert_eq!(sampler.run(on, [5, count], 9).unwrap(), negatives);
             assert_eq!(sampler.run_excluding(on, &positives, count, 9).unwrap(), others);
         });
-        prop_assert_eq!(options.clone().first_row(2).run(on, &tail).unwrap(), with.slice_rows(2..).unwrap());
-        prop_assert_eq!(options.first_row(2).run_distinct(on, &tail).unwrap(), without.slice_rows(2..).unwrap());
-        prop_assert_eq!(within.first_row(2).run(on, &tail).unwrap().values, items.values.slice_rows(2..).unwrap());
+        prop_assert_eq!(options.clone().first_row(2).run(on, &tail, 9).unwrap(), with.slice_rows(2..).unwrap());
+        prop_assert_eq!(options.first_row(2).run_distinct(on, &tail, 9).unwrap(), without.slice_rows(2..).unwrap());
+        prop_assert_eq!(within.first_row(2).run(on, &tail, 9).unwrap().values, items.values.slice_rows(2..).unwrap());
         prop_assert_eq!(sampler.first_row(2).run(on, [3, count], 9).unwrap(), negatives.slice_rows(2..).unwrap());
         let tokens = TopP::new(0.8).sample(on, &weights, 9).unwrap();
         prop_assert_eq!(TopP::new(0.8).first_row(2).sample(on, &tail, 9).unwrap(), tokens.slice_rows(2..).unwrap());
@@ -248,7 +248,7 @@ fn extreme_temperatures_and_halves_work() {
 fn one_long_row_uses_threads() {
     let row = Draw::new(1).tensor(&[400_000], |draw| draw.float().exp());
     assert_uses_threads(|on| drop(TopP::new(0.1).run(on, &row).unwrap()));
-    assert_uses_threads(|on| drop(Multinomial::new(1, 1).run(on, &row).unwrap()));
+    assert_uses_threads(|on| drop(Multinomial::new(1).run(on, &row, 1).unwrap()));
 }
 
 #[test]
@@ -297,7 +297,7 @@ fn errors_name_the_value_and_its_place() {
             "sample_negatives: row 1 excludes every id whose weight is above 0",
         ),
         (
-            message(SampleWithin::new(1, 1).run_rows(on, [[1]], [3])),
+            message(SampleWithin::new(1).run_rows(on, [[1]], [3], 1)),
             "sample_within: index 3 (at [0]) is outside the tensor's 1 rows",
         ),
     ];

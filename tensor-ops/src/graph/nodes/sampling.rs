@@ -104,7 +104,7 @@ impl<T: Number, K: TensorKind> Node<T, K> {
     pub fn multinomial(&self, count: usize, seed: impl Input<u64>) -> Node<i64> {
         let dims = in_place_of_rows(self.dims(), "the weights", &[Some(count)]);
         seeded(self, "multinomial", seed, dims).kernel(move |call| {
-            Multinomial::new(count, seed_of(call)?).run(call.backend, K::view::<T>(call.value(0)))
+            Multinomial::new(count).run(call.backend, K::view::<T>(call.value(0)), seed_of(call)?)
         })
     }
 
@@ -121,8 +121,11 @@ impl<T: Number, K: TensorKind> Node<T, K> {
     pub fn multinomial_distinct(&self, count: usize, seed: impl Input<u64>) -> RaggedNode<i64> {
         seeded(self, "multinomial", seed, list_for_each_row(self.dims(), "the weights")).kernel(
             move |call| {
-                Multinomial::new(count, seed_of(call)?)
-                    .run_distinct(call.backend, K::view::<T>(call.value(0)))
+                Multinomial::new(count).run_distinct(
+                    call.backend,
+                    K::view::<T>(call.value(0)),
+                    seed_of(call)?,
+                )
             },
         )
     }
@@ -147,7 +150,7 @@ impl<T: Element, K: TensorKind> Node<T, K> {
             "",
             "pair",
             move |call| {
-                SampleWithin::new(k, seed_of(call)?).run(call.backend, K::view::<T>(call.value(0)))
+                SampleWithin::new(k).run(call.backend, K::view::<T>(call.value(0)), seed_of(call)?)
             },
         );
         SelectionNodes {

@@ -93,8 +93,11 @@ fn ours(inputs: &Inputs, on: SharedBackend) -> Result<Call> {
     let shape = [inputs.count("rows")?, inputs.count("k").unwrap_or(0)];
     match inputs.settings.word("operation")? {
         "sample_within" => {
-            let (x, options) = (inputs.ragged::<i64>("x")?, SampleWithin::new(shape[1], SEED));
-            Ok(Call::new(move || Ok(options.run(&*on, &x)?), |drawn| Ok(components(&drawn.values))))
+            let (x, options) = (inputs.ragged::<i64>("x")?, SampleWithin::new(shape[1]));
+            Ok(Call::new(
+                move || Ok(options.run(&*on, &x, SEED)?),
+                |drawn| Ok(components(&drawn.values)),
+            ))
         }
         "negatives" => {
             let sampler = NegativeSampler::new(&Sequential, inputs.tensor::<f32>("weights")?)?;
@@ -104,10 +107,10 @@ fn ours(inputs: &Inputs, on: SharedBackend) -> Result<Call> {
             with_type!(inputs.any("logits")?.dtype(), T: floats => decode::<T>(inputs, on))
         }
         _ => with_type!(inputs.any("weights")?.dtype(), T: floats => {
-            let (weights, options) = (inputs.tensor::<T>("weights")?, Multinomial::new(shape[1], SEED));
+            let (weights, options) = (inputs.tensor::<T>("weights")?, Multinomial::new(shape[1]));
             Ok(match inputs.settings.is("operation", "multinomial") {
-                true => Call::fresh(move || Ok(options.run(&*on, &weights)?)),
-                false => Call::fresh(move || Ok(options.run_distinct(&*on, &weights)?.into_flat_values().reshape(shape)?)),
+                true => Call::fresh(move || Ok(options.run(&*on, &weights, SEED)?)),
+                false => Call::fresh(move || Ok(options.run_distinct(&*on, &weights, SEED)?.into_flat_values().reshape(shape)?)),
             })
         }),
     }
