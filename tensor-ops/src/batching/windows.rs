@@ -5,8 +5,8 @@ use tensor_core::kernel::{
     Divisor, RunWriter, element_count, ensure, join_shapes, operation, resolve_axis,
 };
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TryAsView, vectorize};
-use tensor_ragged::kernel::{Form, Piece, Splits, fill_pieces, splits_from_lengths};
-use tensor_ragged::{DenseOrRagged, MaybeRagged, RaggedTensor};
+use tensor_ragged::kernel::{Piece, Splits, fill_pieces, splits_from_lengths};
+use tensor_ragged::{MaybeRagged, RaggedTensor};
 
 use crate::segments::bounds::{Segments, across_rows};
 
@@ -204,13 +204,11 @@ impl<T: Element> Cut<'_, T> {
     }
 }
 
-/// Windows of `size` along the last axis, one after every `step`. The result is ragged if `x` is.
-/// [`SlidingWindows`] has the options and the rules.
+/// Windows of `size` along the last axis, one after every `step`. [`SlidingWindows`] has the options and
+/// the rules, and [`ragged::sliding_windows`](crate::ragged::sliding_windows) takes ragged rows.
 ///
 /// ```
-/// # use tensor_ops::{ragged, sliding_windows};
-/// assert_eq!(sliding_windows([1, 2, 3], 2, 1)?.into_dense()?, [[1, 2], [2, 3]]);
-/// assert_eq!(sliding_windows(ragged![[1, 2, 3], [4]], 2, 1)?.into_ragged()?.row_lengths(), [2, 0]);
+/// assert_eq!(tensor_ops::sliding_windows([1, 2, 3], 2, 1)?, [[1, 2], [2, 3]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -220,13 +218,9 @@ impl<T: Element> Cut<'_, T> {
 #[doc(alias("unfold", "frame", "sliding_window_view"))]
 #[expect(clippy::disallowed_methods)]
 pub fn sliding_windows<T: Element>(
-    x: impl MaybeRagged<T>,
+    x: impl TryAsView<T>,
     size: usize,
     step: usize,
-) -> Result<DenseOrRagged<T>> {
-    let windows = SlidingWindows::new(size).step(step);
-    match x.form() {
-        Form::Dense(x) => windows.run(&Parallel::new(), x).map(Into::into),
-        Form::Ragged(x) => windows.run_ragged(&Parallel::new(), x).map(Into::into),
-    }
+) -> Result<Tensor<T>> {
+    SlidingWindows::new(size).step(step).run(&Parallel::new(), x)
 }

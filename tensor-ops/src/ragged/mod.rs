@@ -30,6 +30,7 @@ mod overlay;
 mod reduce;
 mod softmax;
 mod top_k;
+mod windows;
 
 pub use cumsum::cumsum;
 pub use elementwise::{
@@ -40,3 +41,4 @@ pub use functions::{relu, select, sigmoid, zip_map};
 pub use reduce::{logsumexp, max, mean, min, prod, reduce_all, reduce_any, sum};
 pub use softmax::{l2_normalize, log_softmax, softmax};
 pub use top_k::{argmax, argmin, argsort, sort, top_k};
+pub use windows::sliding_windows;

@@ -105,8 +105,8 @@ fn sampling_and_batching_nodes_equal_their_direct_forms() -> Result<()> {
     let sampler = NegativeSampler::new(on, [1, 2, 3])?;
     check(g, sampler.node_excluding(&r, 4, 3), sampler.run_excluding(on, rows, 4, 3));
     check(g, BatchByLength::new(2).node(&r.row_lengths()), batch_by_length(rows.row_lengths(), 2));
-    check(g, SlidingWindows::new(2).node(&n), sliding_windows(x, 2, 1)?.into_dense());
-    check(g, SlidingWindows::new(2).node(&r), sliding_windows(rows, 2, 1)?.into_ragged());
+    check(g, SlidingWindows::new(2).node(&n), sliding_windows(x, 2, 1));
+    check(g, SlidingWindows::new(2).node(&r), ragged::sliding_windows(rows, 2, 1));
     let packed = PackSequences::new(3).node(&r);
     check(g, packed.values.clone(), Ok(pack_sequences(rows, 3)?.values));
     assert_eq!(session(g.clone()).run(&packed, Feed::new())?, pack_sequences(rows, 3)?);
