@@ -27,11 +27,11 @@ use crate::memory::{copy, lists};
 /// use tensor_core::{GrowingTable, Initializer, SparseRows, tensor};
 ///
 /// let mut table = GrowingTable::<f32>::new([2], Initializer::normal(0.0, 0.1))?;
-/// table.grow(1000)?;
+/// table.grow_to(1000)?;
 /// table.clear_changes()?; // as after saving all of it
 ///
 /// table.set_rows(&SparseRows::new(tensor![7], tensor![[1.0, 2.0]])?)?;
-/// table.grow(1002)?;
+/// table.grow_to(1002)?;
 /// assert_eq!(table.changes()?.rows().ids(), &[7, 1000, 1001]);
 /// # Ok::<(), tensor_core::Error>(())
 /// ```
@@ -102,18 +102,18 @@ impl<T: Element> GrowingTable<T> {
     ///
     /// If the rows cannot be allocated. Then it keeps its size.
     #[expect(clippy::disallowed_methods)]
-    pub fn grow(&mut self, rows: usize) -> Result<()> {
-        self.grow_on(&Parallel::new(), rows)
+    pub fn grow_to(&mut self, rows: usize) -> Result<()> {
+        self.grow_to_on(&Parallel::new(), rows)
     }
 
-    /// [`grow`](Self::grow) on a given backend.
+    /// [`grow_to`](Self::grow_to) on a given backend.
     ///
     /// # Errors
     ///
-    /// As for [`grow`](Self::grow).
-    pub fn grow_on(&mut self, backend: &dyn Backend, rows: usize) -> Result<()> {
+    /// As for [`grow_to`](Self::grow_to).
+    pub fn grow_to_on(&mut self, backend: &dyn Backend, rows: usize) -> Result<()> {
         let (new, width) = (self.shape()[0]..rows, self.pages.width());
-        operation("grow", || self.pages.grow(rows))?;
+        operation("grow_to", || self.pages.grow(rows))?;
         if new.is_empty() || self.initializer.gives_zeros() {
             return Ok(());
         }

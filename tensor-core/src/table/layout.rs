@@ -7,6 +7,7 @@ use crate::dense::argument::AsView;
 use crate::dense::tensor::Tensor;
 use crate::element::Index;
 use crate::exec::backend::Backend;
+use crate::exec::parallel::Parallel;
 use crate::index::buckets::Buckets;
 use crate::view::PackedIndices;
 
@@ -124,9 +125,9 @@ impl ShardLayout {
     /// Sorts `ids`, of any shape, by shard: what to ask of each, and where its answers belong.
     ///
     /// ```
-    /// use tensor_core::{Partition, Sequential, ShardLayout};
+    /// use tensor_core::{Partition, ShardLayout};
     ///
-    /// let routes = ShardLayout::new(7, 2, Partition::Mod)?.route(&Sequential, [5, 6, 1])?;
+    /// let routes = ShardLayout::new(7, 2, Partition::Mod)?.route([5, 6, 1])?;
     /// assert_eq!(routes.splits, [0, 1, 3]);
     /// assert_eq!(routes.rows, [3, 2, 0]);
     /// assert_eq!(routes.positions, [1, 0, 2]);
@@ -136,7 +137,17 @@ impl ShardLayout {
     /// # Errors
     ///
     /// If an id is outside the table, or the result cannot be allocated.
-    pub fn route<I: Index>(
+    #[expect(clippy::disallowed_methods)]
+    pub fn route<I: Index>(&self, ids: impl AsView<I>) -> Result<ShardRoutes> {
+        self.route_on(&Parallel::new(), ids)
+    }
+
+    /// [`route`](Self::route) on a given backend.
+    ///
+    /// # Errors
+    ///
+    /// As for [`route`](Self::route).
+    pub fn route_on<I: Index>(
         &self,
         backend: &dyn Backend,
         ids: impl AsView<I>,

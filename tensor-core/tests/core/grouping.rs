@@ -66,7 +66,8 @@ fn routes_send_each_id_where_it_lives_in_input_order() {
         }));
         expected.sort();
         on_every_backend(|backend| {
-            let ShardRoutes { splits, rows, positions, .. } = layout.route(backend, &ids).unwrap();
+            let ShardRoutes { splits, rows, positions, .. } =
+                layout.route_on(backend, &ids).unwrap();
             let entries = |shard| {
                 (splits[[shard]] as usize..splits[[shard + 1]] as usize).map(move |n| (shard, n))
             };
@@ -89,7 +90,7 @@ fn a_layout_checks_what_it_is_given() {
         layout.locate(5).unwrap_err(),
         layout.id(1, 2).unwrap_err(),
         layout.shard_rows(2).unwrap_err(),
-        layout.route(&Sequential, [[0, -1]]).unwrap_err(),
+        layout.route_on(&Sequential, [[0, -1]]).unwrap_err(),
     ];
     let expected = [
         "locate: id 5 is outside the table's 5 rows",

@@ -193,7 +193,7 @@ fn reshard<T: Element>(
     for (part, rows) in own {
         let ids = lists::collect(rows.clone().map(|row| saved.id(part, row)))?;
         let chunk = read(part, rows)?;
-        let (routes, values) = (new.route(backend, &ids)?, &byte_rows(chunk.as_rows()));
+        let (routes, values) = (new.route_on(backend, &ids)?, &byte_rows(chunk.as_rows()));
         let own = deliver(all, backend, &[Updates { layout: new, routes, values }])?.remove(0);
         let values = own.values.into_tensor::<u8>(&[width])?;
         ScatterRows::new().run(backend, &mut shard, &own.rows, &values)?;

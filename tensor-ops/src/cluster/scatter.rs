@@ -52,7 +52,7 @@ impl ScatterRows {
             let src = src.broadcast_to(join_shapes(&[index.shape(), &shape[1..]]))?;
             let src = src.contiguous(backend)?;
             let values = &byte_rows(Rows::new(&src, index.len(), shape[1..].iter().product()));
-            let updates = Updates { layout, routes: layout.route(backend, &index)?, values };
+            let updates = Updates { layout, routes: layout.route_on(backend, &index)?, values };
             let own = deliver(all, backend, &[updates])?.remove(0);
             let values = own.values.into_tensor::<T>(&shape[1..])?;
             all.vote()?;

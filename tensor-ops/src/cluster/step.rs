@@ -195,7 +195,11 @@ fn take_steps<W: Real>(
         // The owners would find this fault too, but not whose it is.
         sums.check_finite(backend, [0, 1]).map_err(|error| blame(n, error))?;
         let layout = part.spread().layout;
-        updates.push(Updates { layout, routes: layout.route(backend, sums.ids())?, values: sums });
+        updates.push(Updates {
+            layout,
+            routes: layout.route_on(backend, sums.ids())?,
+            values: sums,
+        });
     }
     for (part, own) in parts.iter().zip(deliver(all, backend, &updates)?) {
         let values = own.values.into_tensor(&part.spread().shape[1..])?;

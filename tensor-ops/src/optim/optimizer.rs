@@ -174,7 +174,8 @@ impl<W: Real> Optimizer<W> {
     }
 
     /// A row of state for each row of the table. Save it with the table and [`steps`](Self::steps), and
-    /// load it as a [`Tensor`] for the optimizer's `resume`.
+    /// load it as a [`Tensor`] for the optimizer's `resume`. It keeps no record of what changed, so its
+    /// [`changes`](GrowingTable::changes) are all its rows.
     pub fn state(&self) -> &GrowingTable<W> {
         &self.state
     }
@@ -236,7 +237,7 @@ impl<W: Real> Optimizer<W> {
         }
         let rules = (self.settings.rule(number), Rounding::new(self.settings.seed, number));
         let step = Step::new(backend, sums, rules, self.numbering, self.state.shape()[1])?;
-        self.state.grow_on(backend, shape[0]).map(|()| step)
+        self.state.grow_to_on(backend, shape[0]).map(|()| step)
     }
 
     /// Takes a step that was prepared for this table.

@@ -59,7 +59,7 @@ servable! {
 /// let mut trained = GrowingTable::from_rows(tensor![[1.0f32], [2.0]], Initializer::zeros())?;
 /// let served = LiveTable::new(trained.to_tensor()?)?;
 ///
-/// trained.grow(3)?;
+/// trained.grow_to(3)?;
 /// trained.set_rows(&SparseRows::new(tensor![2], tensor![[9.0]])?)?;
 /// let delta = trained.changes()?;
 ///

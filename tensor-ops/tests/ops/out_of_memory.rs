@@ -187,7 +187,7 @@ fn tables_survive_wide_rows_and_many_shards() {
         (Sharded::split(&tall, LEN, Partition::Div).unwrap(), vec![0.5f64; LEN]);
     survives(|on| Sharded::split_on(on, &tall, LEN, Partition::Mod));
     survives(|on| sharded.join_on(on));
-    survives(|on| sharded.layout().route(on, &ids));
+    survives(|on| sharded.layout().route_on(on, &ids));
     survives(|on| Int8Table::quantize_on(on, &tall)?.dequantize_on(on));
     survives(|on| EmbeddingLookup::new().max_norm(1.0).run(on, &sharded, &ids));
     survives(|on| EmbeddingBag::new(Combiner::Mean).weights(&weights).run(on, &sharded, &ids));

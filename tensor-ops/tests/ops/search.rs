@@ -139,7 +139,7 @@ proptest! {
         let (table, queries) = (draw.tensor(&[40, 2 * half], Draw::float), draw.tensor(&[count, 2 * half], Draw::float));
         let (int4, metric) = (Int4Table::quantize(&table).unwrap().reshard(3, Partition::Mod).unwrap(), draw.pick(&METRICS));
         let mut growing = GrowingTable::from_rows(table, Initializer::uniform(0.0, 4.0)).unwrap();
-        growing.grow(43).unwrap();
+        growing.grow_to(43).unwrap();
         let expected = [int4.dequantize(), growing.to_tensor()].map(|table| naive_search((&table.unwrap(), &queries), (metric, 9), |_, _| true));
         let search = Search::new(9).metric(metric);
         on_every_backend(|backend| {

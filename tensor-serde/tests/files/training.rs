@@ -23,7 +23,7 @@ fn base() -> GrowingTable {
 fn changed() -> GrowingTable {
     let mut table = base();
     table.set_rows(&SparseRows::new(tensor![1], tensor![[7.0, 8.0, 9.0]]).unwrap()).unwrap();
-    table.grow(3).unwrap();
+    table.grow_to(3).unwrap();
     table
 }
 
@@ -71,7 +71,7 @@ fn what_is_not_a_delta_is_refused() {
 fn a_table_of_several_pages_is_saved_as_the_tensor_that_it_is() {
     let (folder, width) = (Scratch::new(), 1 << 20);
     let mut table = GrowingTable::<f32>::new([width], Initializer::zeros()).unwrap();
-    table.grow(3).unwrap();
+    table.grow_to(3).unwrap();
     table
         .set_rows(&SparseRows::new(tensor![2], Tensor::full([1, width], 1.0).unwrap()).unwrap())
         .unwrap();

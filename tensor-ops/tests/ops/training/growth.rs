@@ -72,7 +72,7 @@ fn a_table_grows_with_a_vocabulary_and_trains_as_a_whole_one_does() {
     for words in [["a", "b"], ["c", "a"], ["d", "d"]] {
         let (ids, upstream) =
             (vocabulary.insert(words).unwrap(), [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);
-        growing.grow(vocabulary.id_count()).unwrap();
+        growing.grow_to(vocabulary.id_count()).unwrap();
         assert_fails(
             embedding_lookup(&growing, [vocabulary.id_count()]),
             ErrorKind::OutOfRange,
@@ -87,10 +87,10 @@ fn a_table_grows_with_a_vocabulary_and_trains_as_a_whole_one_does() {
 #[test]
 fn no_row_moves_when_a_table_grows() {
     let mut table = GrowingTable::<f32>::new([WIDE], Initializer::zeros()).unwrap();
-    table.grow(3).unwrap();
+    table.grow_to(3).unwrap();
     set(&mut table, &[2], 7.0);
     let address = table.row(2).unwrap().as_ptr();
-    table.grow(10).unwrap();
+    table.grow_to(10).unwrap();
     set(&mut table, &[9], 8.0);
     assert_eq!(table.row(2).unwrap().as_ptr(), address);
     let rows = embedding_lookup(&table, [9, 4, 2]).unwrap();
@@ -105,7 +105,7 @@ fn deltas_hold_what_changed_and_apply_only_to_their_base() {
     let mut sgd = Sgd::new(1.0).state_for(&table).unwrap();
     sgd.step_lookup(&Sequential, &mut table, &EmbeddingLookup::new(), [150, 3, 150], [[1.0; 3]; 3])
         .unwrap();
-    table.grow(202).unwrap();
+    table.grow_to(202).unwrap();
     let one = ship(&mut table);
     set(&mut table, &[201, 3], 5.0);
     let two = ship(&mut table);
