@@ -1,7 +1,7 @@
 //! The dense rearrangements, for strings. [`MoveStrings`] runs them with options, or on a backend.
 #![expect(clippy::disallowed_methods, reason = "these are the plain forms")]
 
-use tensor_core::kernel::{PackedIndices, operation, resolve_axis};
+use tensor_core::kernel::{PackedIndices, lists, operation, resolve_axis};
 use tensor_core::{Index, Parallel, Result, Tensor, TryAsView};
 use tensor_ragged::{AsStrings, MoveStrings, StringTensor};
 
@@ -11,10 +11,7 @@ use crate::gather::{boolean_mask, gather};
 /// [`gather`] for strings. [`MoveStrings`] has the options.
 ///
 /// ```
-/// use tensor_ops::{StringTensor, gather_strings};
-///
-/// let names = StringTensor::new(["cat", "dog"])?;
-/// assert_eq!(gather_strings(&names, [[1], [0]], 0)?, [["dog"], ["cat"]]);
+/// assert_eq!(tensor_ops::gather_strings(["cat", "dog"], [[1], [0]], 0)?, [["dog"], ["cat"]]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -22,12 +19,13 @@ use crate::gather::{boolean_mask, gather};
 ///
 /// As for [`gather`].
 pub fn gather_strings<I: Index>(
-    strings: &StringTensor,
+    strings: impl AsStrings<LikeStrings = StringTensor>,
     indices: impl TryAsView<I>,
     axis: isize,
 ) -> Result<StringTensor> {
     let (backend, moves, indices) = (Parallel::new(), MoveStrings::new(), indices.try_as_view()?);
     operation("gather", || {
+        let strings = StringTensor::new(strings)?;
         if strings.rank() != 1 {
             return moves.run(&backend, strings, |at| gather(at, indices, axis));
         }
@@ -43,27 +41,27 @@ pub fn gather_strings<I: Index>(
 /// [`boolean_mask`] for strings. [`MoveStrings`] has the options.
 ///
 /// ```
-/// use tensor_ops::{StringTensor, mask_strings};
-///
-/// assert_eq!(mask_strings(&StringTensor::new(["cat", "dog"])?, [false, true])?, ["dog"]);
+/// assert_eq!(tensor_ops::mask_strings(["cat", "dog"], [false, true])?, ["dog"]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
 /// # Errors
 ///
 /// As for [`boolean_mask`].
-pub fn mask_strings(strings: &StringTensor, mask: impl TryAsView<bool>) -> Result<StringTensor> {
+pub fn mask_strings(
+    strings: impl AsStrings<LikeStrings = StringTensor>,
+    mask: impl TryAsView<bool>,
+) -> Result<StringTensor> {
     operation("boolean_mask", || {
-        MoveStrings::new().run(&Parallel::new(), strings, |at| boolean_mask(at, mask))
+        MoveStrings::new()
+            .run(&Parallel::new(), StringTensor::new(strings)?, |at| boolean_mask(at, mask))
     })
 }
 
 /// [`tile`] for strings. [`MoveStrings`] has the options.
 ///
 /// ```
-/// use tensor_ops::{StringTensor, tile_strings};
-///
-/// assert_eq!(tile_strings(&StringTensor::new(["a", "b"])?, [2])?, ["a", "b", "a", "b"]);
+/// assert_eq!(tensor_ops::tile_strings(["a", "b"], [2])?, ["a", "b", "a", "b"]);
 /// # Ok::<(), tensor_ops::Error>(())
 /// ```
 ///
@@ -71,11 +69,12 @@ pub fn mask_strings(strings: &StringTensor, mask: impl TryAsView<bool>) -> Resul
 ///
 /// As for [`tile`].
 pub fn tile_strings(
-    strings: &StringTensor,
+    strings: impl AsStrings<LikeStrings = StringTensor>,
     multiples: impl AsRef<[usize]>,
 ) -> Result<StringTensor> {
     operation("tile", || {
-        MoveStrings::new().run(&Parallel::new(), strings, |at| tile(at, multiples))
+        MoveStrings::new()
+            .run(&Parallel::new(), StringTensor::new(strings)?, |at| tile(at, multiples))
     })
 }
 
@@ -90,11 +89,12 @@ pub fn tile_strings(
 ///
 /// As for [`concat()`].
 pub fn concat_strings(
-    parts: &[impl AsStrings<Like<i64> = Tensor<i64>>],
+    parts: &[impl AsStrings<LikeStrings = StringTensor>],
     axis: isize,
 ) -> Result<StringTensor> {
     operation("concat", || {
-        MoveStrings::new().run_parts(&Parallel::new(), parts, |at| concat(at, axis))
+        let parts = lists::try_collect(parts.iter().map(StringTensor::new))?;
+        MoveStrings::new().run_parts(&Parallel::new(), &parts, |at| concat(at, axis))
     })
 }
 
@@ -109,10 +109,11 @@ pub fn concat_strings(
 ///
 /// As for [`stack`].
 pub fn stack_strings(
-    parts: &[impl AsStrings<Like<i64> = Tensor<i64>>],
+    parts: &[impl AsStrings<LikeStrings = StringTensor>],
     axis: isize,
 ) -> Result<StringTensor> {
     operation("stack", || {
-        MoveStrings::new().run_parts(&Parallel::new(), parts, |at| stack(at, axis))
+        let parts = lists::try_collect(parts.iter().map(StringTensor::new))?;
+        MoveStrings::new().run_parts(&Parallel::new(), &parts, |at| stack(at, axis))
     })
 }

@@ -10,20 +10,22 @@ use super::either::DenseOrRaggedStrings;
 use super::ragged::RaggedStrings;
 use crate::splits::valid::Splits;
 use crate::tensor::dense_or_ragged::DenseOrRagged;
+use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::RaggedTensor;
 
 /// Strings that may be dense or ragged: a [`StringTensor`], [`RaggedStrings`] or
 /// [`DenseOrRaggedStrings`], one `str` or `String`, a slice, `Vec` or array (nested ones too) of
 /// those two, or a reference to any of them. Sealed.
 ///
-/// Tensors are borrowed. The others are first copied to one buffer.
+/// Tensors are borrowed. The others are first copied to one buffer. An argument that must be dense is
+/// an `AsStrings<LikeStrings = StringTensor>`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tensor of strings",
     note = "for rows in `Vec`s, call `RaggedStrings::from_rows`"
 )]
 pub trait AsStrings: Sealed {
     /// Numbers of the same structure: a [`Tensor`], a [`RaggedTensor`] or a [`DenseOrRagged`].
-    type Like<U: Element>: 'static;
+    type Like<U: Element>: MaybeRagged<U> + 'static;
     /// Strings of the same structure: a [`StringTensor`], [`RaggedStrings`] or
     /// [`DenseOrRaggedStrings`].
     type LikeStrings: 'static;

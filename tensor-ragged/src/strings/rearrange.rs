@@ -145,10 +145,7 @@ impl RaggedStrings {
     /// # Errors
     ///
     /// As for [`RaggedTensor::concat`].
-    pub fn concat(
-        parts: &[impl AsStrings<Like<i64>: MaybeRagged<i64>>],
-        axis: isize,
-    ) -> Result<Self> {
+    pub fn concat(parts: &[impl AsStrings], axis: isize) -> Result<Self> {
         let concat = |at: &[_]| RaggedTensor::concat(at, axis);
         operation("concat", || MoveStrings::new().run_parts(&Parallel::new(), parts, concat))
     }
@@ -158,10 +155,7 @@ impl RaggedStrings {
     /// # Errors
     ///
     /// As for [`RaggedTensor::stack`].
-    pub fn stack(
-        parts: &[impl AsStrings<Like<i64>: MaybeRagged<i64>>],
-        axis: isize,
-    ) -> Result<Self> {
+    pub fn stack(parts: &[impl AsStrings], axis: isize) -> Result<Self> {
         let stack = |at: &[_]| RaggedTensor::stack(at, axis);
         operation("stack", || MoveStrings::new().run_parts(&Parallel::new(), parts, stack))
     }
@@ -182,10 +176,12 @@ impl RaggedStrings {
     ///
     /// As for [`RaggedTensor::from_padded`].
     pub fn from_padded<I: Index>(
-        padded: impl AsStrings<Like<i64> = Tensor<i64>>,
+        padded: impl AsStrings<LikeStrings = StringTensor>,
         lengths: impl TryAsView<I>,
     ) -> Result<Self> {
-        moved("from_padded", padded, |at| RaggedTensor::from_padded(at, lengths))
+        moved("from_padded", StringTensor::new(padded)?, |at| {
+            RaggedTensor::from_padded(at, lengths)
+        })
     }
 
     /// Each row without its trailing items that are all `pad`.

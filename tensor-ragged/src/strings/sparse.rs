@@ -57,10 +57,12 @@ impl RaggedStrings {
     /// As for [`RaggedTensor::from_sparse`].
     pub fn from_sparse<I: Index>(
         indices: impl TryAsView<I>,
-        values: impl AsStrings<Like<i64> = Tensor<i64>>,
+        values: impl AsStrings<LikeStrings = StringTensor>,
         nrows: usize,
     ) -> Result<Self> {
         let rows = |at: &Tensor<i64>| RaggedTensor::from_sparse(indices, at.clone(), nrows);
-        operation("from_sparse", || MoveStrings::new().run(&Parallel::new(), values, rows))
+        operation("from_sparse", || {
+            MoveStrings::new().run(&Parallel::new(), StringTensor::new(values)?, rows)
+        })
     }
 }
