@@ -55,7 +55,9 @@ class Library:
             if use and use["is_glob"]:
                 yield from self.exported(target, prefix)
             elif target and "module" in target["inner"]:
-                yield from self.exported(target, f"{prefix}::{name}")
+                # The export of a function also names a crate-private module of the same name.
+                if target["visibility"] == "public":
+                    yield from self.exported(target, f"{prefix}::{name}")
             else:
                 kind = self.crate["paths"].get(str(number), {}).get("kind")
                 yield f"{prefix}::{name}{'!' if kind == 'macro' else ''}", number
