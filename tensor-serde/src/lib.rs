@@ -54,7 +54,7 @@ pub use delta::{load_delta, save_delta};
 pub use formats::write_json_lines;
 pub use formats::{Column, Format, Unreadable};
 pub use read::{Batches, Fill, Load, Nulls, Open, Reader, from_bytes, load, map};
-pub use records::{Dataset, LoadRecords, RecordBatches, Records};
+pub use records::{LoadRecords, RecordBatches, Records};
 pub use tensor_core::{
     AnySharded, AnyTensor, AsView, AsViewMut, Backend, DType, Delta, Element, Error, ErrorKind,
     Float, GrowingTable, Index, Initializer, Int4Table, Int8Table, Location, MAX_RANK, Number,
@@ -66,10 +66,12 @@ pub use tensor_ragged::{
     AnyRagged, AsRagged, AsStrings, DenseOrRagged, DenseOrRaggedStrings, GroupByRowids, MapValues,
     MaybeRagged, MoveStrings, NestedList, Pad, RaggedBuilder, RaggedConcat, RaggedGather,
     RaggedMask, RaggedRange, RaggedReverse, RaggedSlice, RaggedStack, RaggedStrings, RaggedTensor,
-    RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, StringPositions,
-    StringTensor, Unpad, ragged,
+    RaggedTile, RaggedView, RowIter, RowIterMut, Side, SparseCoordinates, SparseStrings,
+    StringPositions, StringTensor, Unpad, ragged,
 };
-pub use write::{FolderWriter, Save, Writer, save, save_folder, to_bytes};
+#[doc(hidden)]
+pub use write::FolderWriter;
+pub use write::{Save, Writer, save, save_folder, to_bytes};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -102,7 +102,7 @@ fn records_fail_or_succeed(folder: &Path) {
     )
     .unwrap();
     let load = LoadRecords::all().fill(-1).shuffle(1, 1 << 20);
-    let read = |path: &Path| starve(|| load.read(&Sequential, &Dataset::open(path)?));
+    let read = |path: &Path| starve(|| load.read(&Sequential, &Reader::open(path)?));
     let (failures, records) = read(&table);
     assert!(failures > 0 && records.nrows() == 40_001);
     for extension in ["tsr", "arrow", "parquet", "jsonl"] {

@@ -69,7 +69,9 @@ impl World {
     }
 
     /// Sends at most so many `bytes` in one message, and longer data in pieces. All ranks must set the
-    /// same. The default, and the most, is 1 GiB.
+    /// same. The default, and the most, is 1 GiB. It lets the tests send pieces, and is not part of
+    /// the API.
+    #[doc(hidden)]
     #[must_use]
     pub fn longest_message(mut self, bytes: usize) -> Self {
         self.longest_message = bytes.clamp(1, LONGEST_MESSAGE);

@@ -166,14 +166,8 @@ impl Entry {
 
     /// Why the type of a CSV column is no more than a guess, if it is. Reading it is then an error with
     /// this message, until an option or the type that is loaded settles it.
-    ///
-    /// ```
-    /// # #[cfg(feature = "csv")] {
-    /// let reader = tensor_serde::Reader::from_vec("item;price\ntea;2,5".into())?;
-    /// assert!(reader.entry("price")?.doubt().is_some_and(|why| why.contains("`2,5`")));
-    /// # }
-    /// # Ok::<(), tensor_serde::Error>(())
-    /// ```
+    /// Shared with `tensorfile`, and not part of the API.
+    #[doc(hidden)]
     pub fn doubt(&self) -> Option<&str> {
         self.doubt.as_deref()
     }

@@ -27,18 +27,8 @@ impl Kind {
 
 impl Stored {
     /// A quantized table as the dense `f32` values that it stands for, and anything else as it is.
-    ///
-    /// ```
-    /// use tensor_serde::{Int8Table, Sequential, Stored, tensor};
-    ///
-    /// let table = Stored::from(Int8Table::quantize([[0.0, 255.0]])?);
-    /// assert_eq!(table.decode(&Sequential)?, tensor![[0.0f32, 255.0]].into());
-    /// # Ok::<(), tensor_serde::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// If the values cannot be allocated.
+    /// Shared with `tensorfile`, and not part of the API.
+    #[doc(hidden)]
     pub fn decode(self, backend: &dyn Backend) -> Result<Self> {
         match self {
             Self::Int8(table) => table.dequantize_on(backend).map(Self::from),

@@ -6,6 +6,7 @@ use tensor_core::kernel::operation;
 use tensor_core::{Backend, Parallel, Result};
 
 use super::column::Wanted;
+use super::open::Open;
 use super::options::Load;
 use super::plan::Plan;
 use super::reader::Reader;
@@ -108,6 +109,6 @@ impl Load {
     /// As for [`load`], and if the name, shard or rows do not exist, or a value does not fit the
     /// [`dtype`](Self::dtype).
     pub fn run<L: Loadable>(&self, backend: &dyn Backend, path: impl AsRef<Path>) -> Result<L> {
-        operation("load", || self.read(backend, &Reader::open_on(backend, path)?))
+        operation("load", || self.read(backend, &Open::new().run(backend, path)?))
     }
 }

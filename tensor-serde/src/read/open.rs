@@ -89,23 +89,8 @@ impl Open {
     }
 
     /// [`run`](Self::run), which tells `progress` after each part of a folder how many are open, and
-    /// how many there are.
-    ///
-    /// ```
-    /// use tensor_serde::{Open, Sequential, save};
-    ///
-    /// # let folder = tempfile::tempdir().unwrap();
-    /// save(folder.path().join("part-0.tsr"), [1, 2])?;
-    /// save(folder.path().join("part-1.tsr"), [3])?;
-    /// let report = |done, all| eprintln!("{done} of {all}");
-    /// let reader = Open::new().run_with_progress(&Sequential, folder.path(), report)?;
-    /// assert_eq!(reader.only_entry()?.nrows(), 3);
-    /// # Ok::<(), tensor_serde::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As for [`run`](Self::run).
+    /// how many there are. Shared with `tensorfile`, and not part of the API.
+    #[doc(hidden)]
     pub fn run_with_progress(
         &self,
         backend: &dyn Backend,

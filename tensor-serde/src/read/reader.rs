@@ -50,7 +50,8 @@ pub struct Reader {
 
 impl Reader {
     /// Opens a file, which it knows by its content, and reads what is needed to list it. For text
-    /// that is a pass over the file, on the caller's thread. [`Open`] has the options.
+    /// that is a pass over the file, on the caller's thread. [`Open`] has the options, and takes a
+    /// backend.
     ///
     /// A folder is opened as one file that has the rows of all its parts, in the order of their
     /// names. So are Spark's output, a data set that Hugging Face saved, and a sharded model. A
@@ -61,16 +62,7 @@ impl Reader {
     /// If the file cannot be read, is in no known format, needs a later release or a feature that is
     /// off, or its header or footer is damaged.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_on(&Sequential, path)
-    }
-
-    /// [`open`](Self::open), with the pass over text on a given backend.
-    ///
-    /// # Errors
-    ///
-    /// As for [`open`](Self::open).
-    pub fn open_on(backend: &dyn Backend, path: impl AsRef<Path>) -> Result<Self> {
-        Open::new().run(backend, path)
+        Open::new().run(&Sequential, path)
     }
 
     /// Opens the [table folder](crate::save_folder) at `path`, unless no save to it has completed.

@@ -9,11 +9,11 @@ use std::thread::{self, JoinHandle};
 use tensor_core::kernel::ensure;
 use tensor_core::{Backend, ErrorKind, Result};
 
-use super::Dataset;
 use super::batch::Records;
 use super::options::LoadRecords;
 use super::stream::Stream;
 use crate::io::IoResult;
+use crate::read::Reader;
 
 /// A channel allocates its slots at once, and more than this many hide no more waiting.
 const MOST_AHEAD: usize = 1 << 16;
@@ -25,9 +25,9 @@ impl LoadRecords {
     /// whatever the data set's size. After an error the iterator ends.
     ///
     /// ```
-    /// use tensor_serde::{Dataset, LoadRecords, Sequential, Tensor, to_bytes};
+    /// use tensor_serde::{LoadRecords, Reader, Sequential, Tensor, to_bytes};
     ///
-    /// let data = Dataset::from_vec(to_bytes([1, 2, 3, 4, 5])?)?;
+    /// let data = Reader::from_vec(to_bytes([1, 2, 3, 4, 5])?)?;
     /// let load = LoadRecords::new(["values"]).shuffle(7, 100);
     /// let mut batches = load.batches(Sequential, &data, 2)?;
     /// batches.next().transpose()?;
@@ -44,7 +44,7 @@ impl LoadRecords {
     pub fn batches(
         &self,
         backend: impl Backend + 'static,
-        data: &Dataset,
+        data: &Reader,
         rows: usize,
     ) -> Result<RecordBatches> {
         ensure(rows > 0, ErrorKind::InvalidArgument, || "a batch needs at least 1 row".into())
@@ -56,9 +56,9 @@ impl LoadRecords {
     /// know how long the rows are. There is at least one, so that no rows still show their types.
     ///
     /// ```
-    /// use tensor_serde::{Dataset, LoadRecords, Sequential, to_bytes};
+    /// use tensor_serde::{LoadRecords, Reader, Sequential, to_bytes};
     ///
-    /// let data = Dataset::from_vec(to_bytes([1, 2, 3])?)?;
+    /// let data = Reader::from_vec(to_bytes([1, 2, 3])?)?;
     /// let chunks = LoadRecords::all().chunks(Sequential, &data)?;
     /// assert_eq!(chunks.map(|chunk| Ok(chunk?.nrows())).sum::<tensor_serde::Result<usize>>()?, 3);
     /// # Ok::<(), tensor_serde::Error>(())
@@ -67,7 +67,7 @@ impl LoadRecords {
     /// # Errors
     ///
     /// As for [`batches`](Self::batches).
-    pub fn chunks(&self, backend: impl Backend + 'static, data: &Dataset) -> Result<RecordBatches> {
+    pub fn chunks(&self, backend: impl Backend + 'static, data: &Reader) -> Result<RecordBatches> {
         self.start(Box::new(backend), data, None).map_err(|error| data.blame("read", error))
     }
 
@@ -76,7 +76,7 @@ impl LoadRecords {
     /// # Errors
     ///
     /// As for [`batches`](Self::batches) and their iterator.
-    pub fn read(&self, backend: &dyn Backend, data: &Dataset) -> Result<Records> {
+    pub fn read(&self, backend: &dyn Backend, data: &Reader) -> Result<Records> {
         let records = Stream::new(self, data).and_then(|stream| stream.all(backend));
         records.map_err(|error| data.blame("read", error))
     }
@@ -84,7 +84,7 @@ impl LoadRecords {
     fn start(
         &self,
         backend: Box<dyn Backend>,
-        data: &Dataset,
+        data: &Reader,
         rows: Option<usize>,
     ) -> Result<RecordBatches> {
         let (mut stream, mut is_first) = (Stream::new(self, data)?, true);

@@ -17,6 +17,3 @@ mod stream;
 pub use batch::Records;
 pub use batches::RecordBatches;
 pub use options::LoadRecords;
-
-/// A file or a folder whose columns are read as [records](LoadRecords).
-pub type Dataset = crate::Reader;

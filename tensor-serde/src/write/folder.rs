@@ -22,7 +22,7 @@ use crate::read::Reader;
 ///
 /// [`Reader`], [`load`](crate::load) and [`map`](crate::map) read the folder as they do one file, and
 /// [`Load::read_resharded`](crate::Load::read_resharded) on any number of shards.
-/// [`Save::run_folder`] takes options, and [`FolderWriter`] serves processes that each have a shard.
+/// [`Save::run_folder`] takes options, and `tensor_ops::cluster` saves from a process for each shard.
 ///
 /// ```
 /// use tensor_serde::{Partition, Reader, Sharded, save_folder, tensor};
@@ -50,6 +50,8 @@ pub fn save_folder(path: impl AsRef<Path>, tensors: &[(&str, &dyn Saveable)]) ->
 /// [written its shard](Save::run_shard), it [`finish`](Self::finish)es. Dropped before that, it
 /// removes what they wrote. `tensor_ops::cluster` does all this in one call.
 ///
+/// Shared with the sibling crates, and not part of the API.
+///
 /// ```
 /// use tensor_serde::{Partition, Save, Sequential, Sharded, load};
 ///
@@ -64,6 +66,7 @@ pub fn save_folder(path: impl AsRef<Path>, tensors: &[(&str, &dyn Saveable)]) ->
 /// # Ok::<(), tensor_serde::Error>(())
 /// ```
 #[derive(Debug)]
+#[doc(hidden)]
 #[must_use = "nothing is saved until `finish` is called"]
 pub struct FolderWriter {
     options: Save,
@@ -77,7 +80,8 @@ impl Save {
     ///
     /// # Errors
     ///
-    /// As for [`save_folder`] and [`create_folder`](Self::create_folder).
+    /// As for [`save_folder`], and if the folder holds a checkpoint that may not be
+    /// [replaced](Self::overwrite), or a key of the metadata starts with `tables.`.
     pub fn run_folder(
         &self,
         backend: &dyn Backend,
@@ -101,12 +105,13 @@ impl Save {
         })
     }
 
-    /// Starts a save to the table folder at `path`, with this metadata.
+    /// Starts a save to the table folder at `path`, with this metadata. Not part of the API.
     ///
     /// # Errors
     ///
     /// If the folder cannot be created, another save to it is under way, it holds a checkpoint that may
     /// not be [replaced](Self::overwrite), or a key of the metadata starts with `tables.`.
+    #[doc(hidden)]
     pub fn create_folder(&self, path: impl AsRef<Path>) -> Result<FolderWriter> {
         let path = path.as_ref();
         let started = FolderWriter::start(self.clone().format(Format::Tsr), path);
@@ -114,11 +119,13 @@ impl Save {
     }
 
     /// Writes one shard's file for the [`FolderWriter`] of this `number`. For each table it takes the
-    /// name, the partition, and the shard's rows: a dense tensor, or a table of one shard.
+    /// name, the partition, and the shard's rows: a dense tensor, or a table of one shard. Not part of
+    /// the API.
     ///
     /// # Errors
     ///
     /// If a name is there twice, the rows are of another kind, or the file exists or cannot be written.
+    #[doc(hidden)]
     pub fn run_shard(
         &self,
         backend: &dyn Backend,

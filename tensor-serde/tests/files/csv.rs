@@ -268,10 +268,10 @@ fn threads_change_no_row_and_no_message() {
         let text =
             "n,s\r\n".to_owned() + &String::from_iter((0..ROWS).map(|n| format!("{n},{cell}\r\n")));
         let path = scratch.write("a.csv", &text);
-        assert_uses_threads(|backend| drop(Reader::open_on(backend, &path)));
+        assert_uses_threads(|backend| drop(Open::new().run(backend, &path)));
         let part = LoadRecords::all()
             .rows(9000..)
-            .read(&pool, &Reader::open_on(&pool, &path).unwrap())
+            .read(&pool, &Open::new().run(&pool, &path).unwrap())
             .unwrap();
         assert!(part.get::<Tensor<i64>>("n").unwrap().iter().copied().eq(9000..ROWS as i64));
         assert!(part.get::<StringTensor>("s").unwrap().iter().all(|own| own == string));
@@ -285,7 +285,7 @@ fn threads_change_no_row_and_no_message() {
     }
     let path = scratch.write("c.csv", CLEAN.replace("\"[4, 1]\"", "[4 1]"));
     on_every_backend(|backend| {
-        assert_eq!(rows(Reader::open_on(backend, &path)).unwrap(), self::ROWS)
+        assert_eq!(rows(Open::new().run(backend, &path)).unwrap(), self::ROWS)
     });
 }
 

@@ -15,7 +15,7 @@ fn folder(files: &[(&str, &str)]) -> Scratch {
 
 /// The records, whole and in batches, which must agree.
 fn rows(folder: &Scratch, load: LoadRecords) -> Result<String> {
-    let (data, mut whole, mut batched) = (Dataset::open(folder.0.path())?, Vec::new(), Vec::new());
+    let (data, mut whole, mut batched) = (Reader::open(folder.0.path())?, Vec::new(), Vec::new());
     load.read(&Sequential, &data)?.write_json_lines(&mut whole)?;
     load.batches(Sequential, &data, 2)?
         .try_for_each(|batch| batch?.write_json_lines(&mut batched))?;
@@ -162,7 +162,7 @@ fn a_folder_that_would_lose_or_gain_rows_is_refused() {
 fn more_parts_than_stay_open_are_read_unless_they_change() {
     let scratch = Scratch::new();
     (0..130).for_each(|n| drop(scratch.save(&format!("{n}.tsr"), &[n])));
-    let data = Dataset::open(scratch.0.path()).unwrap();
+    let data = Reader::open(scratch.0.path()).unwrap();
     let mut shuffled = LoadRecords::all()
         .shuffle(1, 8)
         .read(&Sequential, &data)

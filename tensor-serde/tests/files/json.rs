@@ -210,7 +210,7 @@ fn threads_change_no_row_and_no_message() {
     let document = format!("[{}]", plain.trim_end().replace('\n', ","));
     for text in [&plain, &spanning, &document] {
         let path = scratch.write("a", text);
-        assert_uses_threads(|backend| drop(Reader::open_on(backend, scratch.write("b", &plain))));
+        assert_uses_threads(|backend| drop(Open::new().run(backend, scratch.write("b", &plain))));
         assert!(Load::new().run::<RaggedTensor<i64>>(&pool, &path).unwrap() == expected);
         let part: RaggedTensor<i64> = Load::new().rows(5000..9000).run(&pool, &path).unwrap();
         assert!(part == rows_of(&expected, 5000..9000));

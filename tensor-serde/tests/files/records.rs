@@ -10,7 +10,7 @@ use crate::samples::*;
 const ROWS: usize = 3000;
 
 /// A folder of three parts, in which each column tells the row's number.
-fn numbered(extension: &str) -> (Scratch, Dataset) {
+fn numbered(extension: &str) -> (Scratch, Reader) {
     let scratch = Scratch::new();
     for (part, rows) in [0..1000, 1000..1001, 1001..ROWS as i64].into_iter().enumerate() {
         let lists = Vec::from_iter(rows.clone().map(|row| vec![row; row as usize % 4]));
@@ -23,7 +23,7 @@ fn numbered(extension: &str) -> (Scratch, Dataset) {
             .unwrap();
         writer.finish().unwrap();
     }
-    let data = Dataset::open(scratch.0.path()).unwrap();
+    let data = Reader::open(scratch.0.path()).unwrap();
     (scratch, data)
 }
 
@@ -93,7 +93,7 @@ fn every_row_comes_once_in_order_or_shuffled_to_one_worker_or_several() {
 
 #[test]
 fn a_seed_gives_the_same_order_in_every_release() {
-    let data = Dataset::from_vec(to_bytes(Vec::from_iter(0..12)).unwrap()).unwrap();
+    let data = Reader::from_vec(to_bytes(Vec::from_iter(0..12)).unwrap()).unwrap();
     let records = LoadRecords::all().shuffle(7, 4).read(&Sequential, &data).unwrap();
     assert_eq!(
         records.get::<Tensor<i32>>("values").unwrap(),
@@ -105,7 +105,7 @@ fn a_seed_gives_the_same_order_in_every_release() {
 fn a_row_is_dropped_from_all_columns_or_from_none() {
     let text = "a,b,list,s\n1,,[1],p\n2,20,\"[2,null]\",q\n,30,[3],r\n4,40,,\n";
     let (data, skip) =
-        (Dataset::from_vec(text.into()).unwrap(), LoadRecords::all().nulls(Nulls::Skip));
+        (Reader::from_vec(text.into()).unwrap(), LoadRecords::all().nulls(Nulls::Skip));
     let read = |load: LoadRecords| {
         let mut text = Vec::new();
         load.batches(Sequential, &data, 1)?
@@ -139,7 +139,7 @@ fn records_go_to_another_thread_and_to_a_writer() {
             .and_then(|()| writer.finish())
     };
     std::thread::spawn(copy).join().unwrap().unwrap();
-    assert!(LoadRecords::all().read(&Sequential, &Dataset::open(path).unwrap()).unwrap() == whole);
+    assert!(LoadRecords::all().read(&Sequential, &Reader::open(path).unwrap()).unwrap() == whole);
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn no_rows_still_show_their_types() {
 
 #[test]
 fn a_request_that_makes_no_sense_is_refused_at_once() {
-    let data = Dataset::from_vec(every_kind_file()).unwrap();
+    let data = Reader::from_vec(every_kind_file()).unwrap();
     let ids = || LoadRecords::new(["ids"]);
     for (load, kind, message) in [
         (
@@ -197,11 +197,10 @@ fn a_failure_while_reading_ahead_is_not_taken_for_the_end() {
     }
 
     let (mut file, load) = (to_bytes(large()).unwrap(), LoadRecords::all().read_ahead(3));
-    let mut batches =
-        load.batches(Panicking, &Dataset::from_vec(file.clone()).unwrap(), 9).unwrap();
+    let mut batches = load.batches(Panicking, &Reader::from_vec(file.clone()).unwrap(), 9).unwrap();
     assert!(catch_unwind(AssertUnwindSafe(|| batches.next())).is_err());
     file[64] ^= 1;
-    let mut batches = load.batches(Sequential, &Dataset::from_vec(file).unwrap(), 9).unwrap();
+    let mut batches = load.batches(Sequential, &Reader::from_vec(file).unwrap(), 9).unwrap();
     assert_fails(batches.next().unwrap(), ErrorKind::Corrupt, "checksum");
     assert!(batches.next().is_none());
 }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use tensor_core::{Backend, DType, Tensor};
 use tensor_ragged::StringTensor;
-use tensor_serde::{Dataset, Format, LoadRecords, Records, Save, Saveable};
+use tensor_serde::{Format, LoadRecords, Open, Records, Save, Saveable};
 
 use crate::contender::{Answer, Call, SharedBackend, same_bits};
 use crate::drawn::{cost::Cost, data::Data, dice::Dice};
@@ -72,7 +72,7 @@ pub(super) fn ours(inputs: &Inputs, backend: SharedBackend) -> Result<Call> {
     let batch: Option<usize> =
         settings.get("batch").ok().filter(|_| !settings.is("order", "whole"));
     let read = Rc::new(move |take: &mut dyn FnMut(Records)| -> Result<()> {
-        let data = Dataset::open_on(&*backend, &path)?;
+        let data = Open::new().run(&*backend, &path)?;
         let Some(rows) = batch else { return Ok(load.read(&*backend, &data).map(take)?) };
         Ok(load
             .batches(backend.clone(), &data, rows)?
