@@ -8,6 +8,7 @@ mod cluster;
 mod dense;
 mod embedding;
 mod gather;
+mod golden;
 #[cfg(feature = "graph")]
 mod graph;
 mod heads;

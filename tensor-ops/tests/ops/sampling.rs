@@ -218,6 +218,24 @@ fn a_seed_gives_the_same_draws_in_every_release() {
             .sample(&Sequential, repeated(&weights, 4), 7)
             .unwrap()
             .into_vec(),
+        TopP::new(1.0)
+            .temperature(30.0)
+            .sample(&Sequential, repeated(&weights, 4), 7)
+            .unwrap()
+            .into_vec(),
+        TopP::new(0.9)
+            .temperature(30.0)
+            .top_k(20)
+            .sample(&Sequential, repeated(&weights, 4), 7)
+            .unwrap()
+            .into_vec(),
+        multinomial_distinct(weights.repeat(9), 4, 7).unwrap()[0].to_vec(),
+        sample_within(repeated(&weights.repeat(10), 1), 500, 7).unwrap().indices[0][496..].to_vec(),
+        sampler.run_excluding(&Sequential, [[76, 99], [25, 0]], 2, 7).unwrap().into_vec(),
+        sampler
+            .run_excluding(&Sequential, RaggedTensor::from_iter([Vec::from_iter(5..100)]), 4, 7)
+            .unwrap()
+            .into_vec(),
     ];
     let pinned = [
         [77, 63, 99, 31],
@@ -229,6 +247,12 @@ fn a_seed_gives_the_same_draws_in_every_release() {
         [60, 40, 97, 9],
         [76, 99, 25, 89],
         [84, 65, 59, 98],
+        [84, 65, 59, 98],
+        [90, 97, 93, 94],
+        [796, 267, 887, 768],
+        [411, 950, 940, 554],
+        [60, 59, 83, 89],
+        [3, 1, 3, 2],
     ];
     assert_eq!(drawn, pinned);
 }

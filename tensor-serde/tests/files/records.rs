@@ -99,6 +99,8 @@ fn a_seed_gives_the_same_order_in_every_release() {
         records.get::<Tensor<i32>>("values").unwrap(),
         [8, 10, 7, 11, 1, 2, 6, 3, 0, 5, 4, 9]
     );
+    let share = LoadRecords::all().shuffle(7, 4).worker(1, 2).read(&Sequential, &data).unwrap();
+    assert_eq!(share.get::<Tensor<i32>>("values").unwrap(), [9, 5, 1, 3, 0, 4]);
 }
 
 #[test]

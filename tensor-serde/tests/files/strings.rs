@@ -111,6 +111,7 @@ fn the_golden_file_of_strings_is_read_and_has_the_bytes_that_are_written() {
     writer.add("ids", ids()).and_then(|()| writer.finish()).unwrap();
     assert!(std::fs::read(scratch.path("a.tsr")).unwrap() == golden);
     let reader = Reader::from_vec(golden.into()).unwrap();
+    assert_eq!(reader.get::<RaggedTensor<i32>>("ids").unwrap(), ids());
     all()
         .iter()
         .for_each(|(name, strings)| assert_eq!(&reader.get::<Stored>(name).unwrap(), strings));

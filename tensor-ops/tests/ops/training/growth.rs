@@ -28,6 +28,9 @@ fn seeded_values_never_change() {
     assert_eq!(first(Initializer::uniform(0.0, 16_777_216.0)), [0xe220a8 as f32, 0x6e789e as f32]);
     assert_eq!(first(Initializer::uniform(0.0, 16_777_216.0).skip(1))[[0]], 0x6e789e as f32);
     assert_eq!(first(Initializer::normal(0.0, 1.0).seed(7)), [-0.28833488, -0.43849814]);
+    let many = Initializer::normal(0.0, 1.0).seed(7).run::<f32>(&Sequential, [1001]).unwrap();
+    let sum = many.iter().fold(0u32, |all, x| all.wrapping_mul(31).wrapping_add(x.to_bits()));
+    assert_eq!(sum, 1_854_278_264);
 }
 
 #[test]
