@@ -34,7 +34,7 @@
 //! | Compute on dense tensors | [`add`], [`sum`], [`softmax`], [`matmul`], [`concat()`] and their kin |
 //! | Compute on ragged tensors | [`mod@ragged`] |
 //! | Define a computation once and feed it often | [`graph`] |
-//! | Spread a table over several machines | [`cluster`] |
+//! | Spread a table over several machines | [`cluster`], with the feature of that name |
 //!
 //! Arguments are borrowed, and may be tensors, views, slices, arrays or scalars: see [`AsView`].
 //! [`TensorView::from_slice`] gives your own slice a shape, and `run_into` writes to your own memory.
