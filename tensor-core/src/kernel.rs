@@ -38,7 +38,7 @@ pub use crate::exec::work;
 pub use crate::index::buckets::Buckets;
 pub use crate::index::group::Groups;
 pub use crate::index::indices::{INDEX_BLOCK, IndexBlock, IndexWords, Indices};
-pub use crate::index::marks::{WORD, compress, for_each_mark, marks};
+pub use crate::index::marks::{WORD, compress, for_each_mark, list_marks, marks};
 pub use crate::memory::buffer::Buffer;
 pub use crate::memory::cache_sizes::{CacheSizes, cache_sizes};
 pub use crate::memory::row_list::{RowList, Traffic, Vectors};

@@ -26,6 +26,8 @@ pub const SCALAR_STEP: usize = 16;
 const LEAST_TASKS_PER_THREAD: usize = 8;
 /// Threads idle for half a task at the end, so large work is cut finer, up to this.
 const MOST_TASKS_PER_THREAD: usize = 32;
+/// Long ranges start at a multiple of this, so that their part of an output starts on a cache line.
+const ALIGNED: usize = 64;
 
 /// How many threads work of this total cost can keep busy. For small work it is 1, and the backend
 /// is not asked for its threads.
@@ -64,7 +66,18 @@ impl Parts {
     /// For items that each cost the same.
     #[inline]
     pub fn even(backend: &dyn Backend, items: usize, cost_each: usize) -> Self {
-        Self::equal(items, task_count(backend, items.saturating_mul(cost_each)))
+        match task_count(backend, items.saturating_mul(cost_each)) {
+            1 => Self { ends: SmallVec::from_buf([items]) },
+            count => Self::aligned(items, count),
+        }
+    }
+
+    fn aligned(items: usize, count: usize) -> Self {
+        let mut parts = Self::equal(items, count);
+        if items / count >= 16 * ALIGNED {
+            parts.ends[..count - 1].iter_mut().for_each(|end| *end -= *end % ALIGNED);
+        }
+        parts
     }
 
     /// At most `count` ranges of nearly equal length.

@@ -4,7 +4,7 @@ use fearless_simd::{prelude::*, u8x64};
 
 use crate::element::Element;
 use crate::element::bits::as_words;
-use crate::memory::simd::compress8;
+use crate::memory::simd::{SET_BITS, compress8};
 use crate::memory::spool::spool;
 use crate::vectorize;
 
@@ -49,6 +49,30 @@ pub fn compress<T: Element>(words: &[u64], values: &[T], out: &mut [T], streams:
                     }
                 }
                 _ => for_each_mark(word, &mut out[..count], |slot, bit| *slot = values[bit]),
+            }
+        }
+    }));
+}
+
+/// Writes the positions that `words` mark, counted from `first`, to `out`, which holds just those.
+pub fn list_marks(words: &[u64], first: usize, out: &mut [u64], streams: bool) {
+    let is_dense = out.len() * SPARSE >= words.len() * WORD;
+    vectorize!(@256 _simd => spool(out, streams, #[inline(always)] |spool| {
+        for (&word, first) in words.iter().zip((first as u64..).step_by(WORD)) {
+            let count = word.count_ones() as usize;
+            let out = spool.next_and_more(count);
+            match out.first_chunk_mut::<{ WORD + 8 }>() {
+                Some(out) if is_dense => {
+                    let (mut kept, mut first) = (0, first);
+                    for mask in word.to_le_bytes() {
+                        let bits = SET_BITS[usize::from(mask)];
+                        for (slot, bit) in out[kept % WORD..][..8].iter_mut().zip(bits) {
+                            *slot = first + u64::from(bit);
+                        }
+                        (kept, first) = (kept + mask.count_ones() as usize, first + 8);
+                    }
+                }
+                _ => for_each_mark(word, &mut out[..count], |slot, bit| *slot = first + bit as u64),
             }
         }
     }));

@@ -2,7 +2,7 @@
 
 use super::row_list::Traffic;
 use super::rows::RowsMut;
-use super::simd::{PLACES_AHEAD, cast8, prefetch_row, truncate, truncates_quickly};
+use super::simd::{LINE, PLACES_AHEAD, cast8, prefetch_row, truncate, truncates_quickly};
 use super::spool::spool_items;
 use crate::element::convert::cast;
 use crate::element::same_type::same_type;
@@ -12,6 +12,18 @@ use crate::exec::work::{self, Parts};
 
 /// From this many bytes on, a call to `memcpy` beats an inlined loop.
 const MEMCPY_FROM: usize = 1024;
+
+/// Copies a line's worth, the lower half first. Compilers would start with the upper one, which
+/// takes up to a third longer where `out` is not aligned, and would make a `memcpy` of a loop of these.
+#[inline(always)]
+pub(super) fn copy_line<T: Copy>(out: &mut [T], values: &[T]) {
+    let half = LINE / 2 / size_of::<T>();
+    let (out, values) = (&mut out[..2 * half], &values[..2 * half]);
+    for at in [0, half] {
+        out[at..at + half].copy_from_slice(&values[at..at + half]);
+        std::hint::black_box(());
+    }
+}
 
 /// `out.copy_from_slice(row)` without the call, which costs more than copying a short row.
 #[inline(always)]
@@ -33,10 +45,15 @@ pub fn copy_row<T: Copy>(out: &mut [T], row: &[T]) {
         8..16 => ends(out, row, 8),
         16..32 => ends(out, row, 16),
         32..64 => ends(out, row, 32),
-        64..128 => ends(out, row, 64),
-        128..=256 => ends(out, row, 128),
-        257..=512 => ends(out, row, 256),
-        513..MEMCPY_FROM => ends(out, row, 512),
+        64..=128 => ends(out, row, 64),
+        129..MEMCPY_FROM => {
+            let (step, len) = (LINE / size_of::<T>(), row.len());
+            let lines = out[..len - 1].chunks_exact_mut(step).zip(row.chunks_exact(step));
+            for (out, line) in lines {
+                copy_line(out, line);
+            }
+            copy_line(&mut out[len - step..], &row[len - step..]);
+        }
         _ => out.copy_from_slice(row),
     }
 }
@@ -68,7 +85,9 @@ pub fn gather_rows<'a, T: Copy + 'a>(mut out: RowsMut<'_, T>, source: impl Fn(us
 /// Sets every element of `out` to `value`.
 pub fn fill<T: Element>(backend: &dyn Backend, out: &mut [T], value: T) {
     let parts = Parts::even(backend, out.len(), size_of::<T>());
-    work::run(backend, &parts, out, |_, out| out.fill(value));
+    work::run(backend, &parts, out, |_, out| {
+        crate::vectorize!(@256 _simd => out.fill(value));
+    });
 }
 
 /// Casts `values` into `out`, which is as long.

@@ -1,6 +1,7 @@
 //! Copying rows of bytes from a list of addresses, with a loop for each class of width.
 #![allow(unsafe_code)]
 
+use super::copy::copy_line;
 use super::simd::{LINE, prefetch_far, streaming};
 use super::spool::spool_items;
 use crate::vectorize;
@@ -117,19 +118,26 @@ unsafe fn store_lines(starts: &[*const u8], ahead: usize, target: Target) {
                     if ahead > 0 {
                         prefetch_far(later.wrapping_add(at));
                     }
-                    to.add(at).copy_from_nonoverlapping(from.add(at), LINE);
+                    line(to.add(at), from.add(at));
                     at += LINE;
-                    // Keeps the compiler from calling `memcpy`, which costs more than a short row does.
-                    std::hint::black_box(());
                 }
                 if ahead > 0 {
                     prefetch_far(later.wrapping_add(at));
                     prefetch_far(later.wrapping_add(target.bytes - 1));
                 }
-                to.add(last).copy_from_nonoverlapping(from.add(last), LINE);
+                line(to.add(last), from.add(last));
             },
         );
     }
+}
+
+/// # Safety
+///
+/// Both hold a line, and only this call reaches that of `to`.
+#[inline(always)]
+unsafe fn line(to: *mut u8, from: *const u8) {
+    // SAFETY: the caller's promises are the ones needed here.
+    unsafe { copy_line(&mut *to.cast::<[u8; LINE]>(), &*from.cast::<[u8; LINE]>()) }
 }
 
 /// Calls `copy_row` with the target, the source and the later source of each row that exists.

@@ -23,7 +23,8 @@ const SLOTS: usize = INDEX_BLOCK + PLACES_AHEAD;
 pub struct Traffic {
     /// Whether rows are worth prefetching. Those of a table that fits a core's own cache are not.
     pub prefetches: bool,
-    /// Whether the output is better written past the cache, which it would not stay in.
+    /// Whether the output is better written past the cache. That is slower than the cache is, so it
+    /// pays only if most of the output would not stay there.
     pub streams: bool,
 }
 
@@ -35,7 +36,7 @@ impl Traffic {
         let touched = written.saturating_add(read.min(table));
         Self {
             prefetches: table > sizes.own,
-            streams: written >= sizes.shared / 2 && touched >= sizes.shared,
+            streams: written >= sizes.shared && touched >= sizes.shared / 2 * 5,
         }
     }
 

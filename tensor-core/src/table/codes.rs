@@ -15,9 +15,9 @@ pub struct Int8Codec;
 impl Int8Codec {
     #[inline(always)]
     fn scale_and_bias(row: &[u8]) -> [f32; 2] {
-        let trailer: [u8; 8] = *row.last_chunk().expect("a row ends in a scale and a bias");
-        let [scale, bias] = bytemuck::cast(trailer);
-        [f32::from_le_bytes(scale), f32::from_le_bytes(bias)]
+        let trailer: &[u8; 8] = row.last_chunk().expect("a row ends in a scale and a bias");
+        let halves = trailer.as_chunks().0;
+        [f32::from_le_bytes(halves[0]), f32::from_le_bytes(halves[1])]
     }
 }
 

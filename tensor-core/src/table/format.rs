@@ -105,7 +105,9 @@ pub trait RowCodec: Send + Sync + 'static {
         // In a copy, the compiler knows that writing to `out` does not change the scale and bias.
         let mut trailer = [Self::Stored::default(); 8];
         let trailer = &mut trailer[..Self::FORMAT.trailer()];
-        trailer.copy_from_slice(&row[row.len() - trailer.len()..]);
+        let (half, stored) = (trailer.len() / 2, &row[row.len() - trailer.len()..]);
+        trailer[..half].copy_from_slice(&stored[..half]);
+        trailer[half..].copy_from_slice(&stored[half..]);
         let (Some(last_codes), Some(last)) = (Self::last_group(codes), out.last_chunk_mut()) else {
             return (0..out.len()).for_each(|n| out[n] = Self::decode(trailer, codes, n));
         };

@@ -11,6 +11,8 @@ use crate::memory::rows::Rows;
 
 /// Ids are located this many at a time.
 const BLOCK: usize = 128;
+/// Up to this many shards have their addresses listed first, which halves the work for each id.
+const LISTED: usize = 64;
 
 /// Shared with the sibling crates, and not part of the API.
 #[doc(hidden)]
@@ -49,16 +51,30 @@ impl<T: Element> Sharded<T> {
         let (shards, locator, rows) = (self.shards(), self.locator(), rows.min(self.shape()[0]));
         let (width, all_exist) = (shards[0].as_rows().width(), !ids.any_outside(rows));
         assert_eq!(width, list.width(), "rows must have one width");
-        let mut places = [0; BLOCK];
+        let (mut places, mut origins) = ([0; BLOCK], [std::ptr::null::<T>(); LISTED]);
+        let origin = |shard: usize| shards[shard].to_find(scattered).as_ptr();
+        let is_listed = shards.len() <= LISTED.min(ids.len());
+        if is_listed {
+            (0..shards.len()).for_each(|shard| origins[shard] = origin(shard));
+        }
         for first in (0..ids.len()).step_by(BLOCK) {
             let ids = ids.range(first..ids.len().min(first + BLOCK));
             if all_exist && locator.locate_all(ids, &mut places).is_some() {
-                let start = |&place: &u64| {
-                    let shard = shards[(place >> 32) as usize].to_find(scattered).as_ptr();
-                    shard.wrapping_add(place as u32 as usize * width)
-                };
+                let places = places[..ids.len()].iter();
+                let places = places.map(|&at| ((at >> 32) as usize, at as u32 as usize * width));
                 // SAFETY: the ids are inside the table, whose shards are as the locator deals them.
-                unsafe { list.set_starts(first, places[..ids.len()].iter().map(start)) };
+                unsafe {
+                    if is_listed {
+                        let start =
+                            |(shard, at): (usize, _)| origins[shard % LISTED].wrapping_add(at);
+                        list.set_starts(first, places.map(start));
+                    } else {
+                        list.set_starts(
+                            first,
+                            places.map(|(shard, at)| origin(shard).wrapping_add(at)),
+                        );
+                    }
+                }
                 continue;
             }
             for (slot, id) in (0..ids.len()).map(|n| (first + n, ids.get(n))) {

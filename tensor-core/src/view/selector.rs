@@ -115,14 +115,25 @@ impl Steps {
     #[inline]
     pub fn new(start: Option<isize>, stop: Option<isize>, step: isize, len: usize) -> Result<Self> {
         ensure(step != 0, ErrorKind::InvalidArgument, || "a range's step cannot be 0".into())?;
+        Ok(Self::with_valid_step(start, stop, step, len))
+    }
+
+    /// [`new`](Self::new) for a step that is not 0.
+    #[inline(always)]
+    pub fn with_valid_step(
+        start: Option<isize>,
+        stop: Option<isize>,
+        step: isize,
+        len: usize,
+    ) -> Self {
         let len = len as isize;
         let (low, high) = if step > 0 { (0, len) } else { (-1, len - 1) };
-        let clamp = |end: isize| if end < 0 { end + len } else { end }.clamp(low, high);
+        let clamp = |end: isize| if end < 0 { end + len } else { end }.max(low).min(high);
         let (from, to) = if step > 0 { (low, high) } else { (high, low) };
         let (start, stop) = (start.map_or(from, clamp), stop.map_or(to, clamp));
         let distance = ((stop - start) * step.signum()).max(0) as usize;
         let count = if step == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) };
-        Ok(Self { first: if count == 0 { 0 } else { start as usize }, count, step })
+        Self { first: if count == 0 { 0 } else { start as usize }, count, step }
     }
 
     /// Position `n`, for `n` below `count`.

@@ -6,12 +6,15 @@ use tensor_core::*;
 fn check<T: Element>() {
     let source = Vec::from_iter((0..40_000).map(|n| cast::<_, T>(n % 251)));
     let lengths = [0, 1, 7, 3, 64, 0, 65, 130, 700, 2, 2500, 9, 20_000, 5, 31];
-    for (streams, usual, offset) in [(false, 0, 0), (false, 20, 1), (true, 0, 3), (true, 20, 0)] {
+    for (streams, usual, offset) in [false, true]
+        .into_iter()
+        .flat_map(|streams| [(streams, 0, 3), (streams, 2, 0), (streams, 20, 1), (streams, 900, 5)])
+    {
         let (mut expected, blank) = (Vec::new(), cast::<_, T>(255));
         let total = 3 * lengths.iter().sum::<usize>();
         let mut cells = vec![blank; offset + total + 80];
         spool(&mut cells[offset..][..total], streams, |spool| {
-            let writer = RunWriter::new::<T>(usual);
+            let writer = RunWriter::new(usual);
             for len in lengths {
                 let last = &source[source.len() - len..];
                 writer.copy(spool.next_and_more(len), &source[len..], len);

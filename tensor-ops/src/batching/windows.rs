@@ -196,7 +196,7 @@ impl<T: Element> Cut<'_, T> {
                     // Keeps the compiler from merging this with the other arms' calls of `memcpy`.
                     std::hint::black_box(());
                 } else {
-                    RunWriter::new::<T>(0).copy(out, values, len);
+                    RunWriter::new(0).copy(out, values, len);
                 }
                 out = &mut out[len..];
             }

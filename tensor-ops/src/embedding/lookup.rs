@@ -254,13 +254,17 @@ fn write_rows<C: RowCodec, U: Element>(
     } else {
         let (ahead, width) = (rows.ahead(traffic), rows.width());
         let decode = |slots: Range<usize>, mut out: RowsMut<'_, U>| {
-            vectorize!(@256 simd => for ((row, later), out) in rows.iter(slots.clone(), ahead).zip(out.iter_mut()) {
-                if ahead > 0 {
-                    prefetch_elements(later, width);
-                }
-                match row {
-                    Some(row) => C::decode_row(simd, row, out),
-                    None => out.fill(U::default()),
+            vectorize!(@256 simd => {
+                let (ahead, width, mut outs) = (ahead, width, out.iter_mut());
+                for (row, later) in rows.iter(slots.clone(), ahead) {
+                    let Some(out) = outs.next() else { break };
+                    if ahead > 0 {
+                        prefetch_elements(later, width);
+                    }
+                    match row {
+                        Some(row) => C::decode_row(simd, row, out),
+                        None => out.fill(U::default()),
+                    }
                 }
             });
         };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tensor_core::kernel::{
-    Buffer, Contiguous, RowsMut, Shape, Spool, Traffic, WORD, copy, operation, spool,
+    Buffer, Contiguous, RowsMut, Shape, Spool, Traffic, WORD, copy, list_marks, operation, spool,
 };
 use tensor_core::{Backend, Element, Parallel, Result, Tensor, TryAsView, vectorize};
 
@@ -108,9 +108,12 @@ fn write_coordinates(
     kept.share(backend, RowsMut::new(out, kept.total, rank), &|numbers, mut out| {
         let positions = numbers.start * WORD..(numbers.end * WORD).min(len);
         let out = out.as_mut_slice().expect("the rows are adjacent");
+        if rank == 1 {
+            let (words, first) = (&kept.words[numbers], positions.start);
+            return list_marks(words, first, bytemuck::cast_slice_mut(out), streams);
+        }
         // The usual ranks get loops of their own, which are unrolled.
         vectorize!(@256 _simd => spool(out, streams, #[inline(always)] |spool| match rank {
-            1 => marked.write(positions, &mut [0; 1], spool),
             2 => marked.write(positions, &mut [0; 2], spool),
             3 => marked.write(positions, &mut [0; 3], spool),
             4 => marked.write(positions, &mut [0; 4], spool),

@@ -164,8 +164,8 @@ fn join<T: Element>(
     };
     let rows = first.levels()[above].nrows();
     let splits = lists::collect(parts.iter().map(|part| part.levels()[above]))?;
-    let by_count = Divisor::new(count, rows.saturating_mul(count));
-    let runs = Runs::of_ranges(backend, rows.saturating_mul(count), |run| {
+    let (splits, by_count) = (&*splits, Divisor::new(count, rows.saturating_mul(count)));
+    let runs = Runs::of_ranges(backend, rows.saturating_mul(count), move |run| {
         let row = by_count.divide(run);
         splits[run - row * count].row(row)
     })?;

@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
-use tensor_core::kernel::{
-    Buffer, Traffic, WORD, compress, ensure, for_each_mark, marks, operation,
-};
+use tensor_core::kernel::{Buffer, Traffic, WORD, compress, ensure, list_marks, marks, operation};
 use tensor_core::{Backend, Element, ErrorKind, Parallel, Result, Tensor, TryAsView, vectorize};
 
 use super::runs::take_positions;
@@ -205,11 +203,8 @@ impl Marks {
             })?;
             return RaggedTensor::from_trusted(values, levels);
         }
-        let positions = self.collect(backend, &|own, mut out| {
-            vectorize!(@256 _simd => for (number, &word) in own.clone().zip(&self.words[own]) {
-                let out = out.split_off_mut(..word.count_ones() as usize).expect("they were counted");
-                for_each_mark(word, out, |slot, bit| *slot = number * WORD + bit);
-            });
+        let positions = self.collect(backend, &|own, out| {
+            list_marks(&self.words[own.clone()], own.start * WORD, out, false);
         })?;
         take_positions(backend, input, axis, positions.as_slice().into(), levels)?.into_ragged()
     }

@@ -19,8 +19,8 @@ use crate::tensor::operand::MaybeRagged;
 use crate::tensor::owned::on_tensor_and_view;
 use crate::tensor::view::RaggedView;
 
-/// Up to this many bytes, finding a line's parts takes about as long as writing them.
-const SHORT_LINE: usize = 2048;
+/// Lines of up to this many bytes are written whole. A spool cannot hold a longer one.
+const SHORT_LINE: usize = 16 << 10;
 
 /// What is written where the input has an element.
 #[derive(Clone, Copy)]
@@ -250,7 +250,7 @@ impl<T: Element> Pad<T> {
     ) {
         vectorize!(@256 _simd => {
             let (line, filling, value, mut out) = (dim * width, filling, value, &mut *out);
-            let (writer, pads_left, cuts_left) = (RunWriter::new::<U>(line), self.side == Side::Left, self.truncate == Side::Left);
+            let (writer, pads_left, cuts_left) = (RunWriter::new(line), self.side == Side::Left, self.truncate == Side::Left);
             let (first, bounds) = (splits.as_slice()[0], &splits.as_slice()[rows.start..=rows.end]);
             for bounds in bounds.windows(2) {
                 let (start, end) = ((bounds[0] - first) as usize * width, (bounds[1] - first) as usize * width);

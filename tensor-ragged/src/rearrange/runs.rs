@@ -9,7 +9,8 @@ use tensor_core::kernel::copy::copy_row;
 use tensor_core::kernel::simd::{LINE, PLACES_AHEAD, prefetch_far, rows_ahead};
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS};
 use tensor_core::kernel::{
-    Buffer, Indices, Rows, RowsMut, RunWriter, Traffic, join_shapes, lists, spool, take_rows,
+    Buffer, IndexWords, Indices, Rows, RowsMut, RunWriter, Traffic, join_shapes, lists, spool,
+    take_rows,
 };
 use tensor_core::{Backend, Element, Result, Tensor, vectorize};
 
@@ -35,10 +36,12 @@ impl Runs {
         backend: &dyn Backend,
         count: usize,
         step: isize,
-        run: impl Fn(usize) -> (usize, usize) + Sync,
+        run: impl Fn(usize) -> (usize, usize) + Copy + Sync,
     ) -> Result<Self> {
         let mut starts = Buffer::scratch(count)?;
         let measure = |runs: Range<usize>, lengths: &mut [i64], starts: &mut [usize]| {
+            // A copy keeps what it holds in registers.
+            let run = run;
             for ((number, len), start) in runs.zip(lengths).zip(starts) {
                 let own = run(number);
                 (*start, *len) = (own.0, own.1 as i64);
@@ -52,11 +55,11 @@ impl Runs {
     pub(super) fn of_ranges(
         backend: &dyn Backend,
         count: usize,
-        run: impl Fn(usize) -> Range<usize> + Sync,
+        run: impl Fn(usize) -> Range<usize> + Copy + Sync,
     ) -> Result<Self> {
-        Self::new(backend, count, 1, |number| {
+        Self::new(backend, count, 1, move |number| {
             let range = run(number);
-            (range.start, range.len())
+            (range.start, range.end - range.start)
         })
     }
 
@@ -149,7 +152,8 @@ impl Runs {
         let traffic = Traffic::new(all, bytes, bytes);
         // Most runs lie within twice the mean. Going by each one's own length would mispredict.
         let usual = (items.saturating_mul(2) / runs).saturating_mul(width);
-        let lines = (usual.saturating_mul(size_of::<T>()) / LINE + 2).min(MOST_LINES);
+        let reach = usual.saturating_mul(size_of::<T>()).min(MOST_LINES * LINE);
+        let lines = (reach + LINE * 3 / 4).div_ceil(LINE).min(MOST_LINES);
         // Several sources are each read from start to end, which the hardware foresees.
         let upcoming = match traffic.prefetches && sources.len() == 1 {
             true => self.starts.get(rows_ahead(lines * LINE / 2)..).unwrap_or_default(),
@@ -157,7 +161,7 @@ impl Runs {
         };
         let costs = [ROW_COST, item_bytes.saturating_mul(2)];
         let source =
-            Source { all: &sources, width, upcoming, lines, writer: RunWriter::new::<T>(usual) };
+            Source { all: &sources, width, upcoming, lines, writer: RunWriter::new(usual) };
         let values = fill_pieces(backend, self.ends(), width, costs, &|piece, out| {
             match self.step {
                 1 => self.copy_adjacent(source, &piece, traffic.streams, out),
@@ -179,10 +183,13 @@ impl Runs {
         let mut unwritten = out.len();
         vectorize!(@256 _simd => spool(out, streams, #[inline(always)] |spool| {
             let Source { all, width, upcoming, lines, writer } = source;
-            let (starts, splits) = (&*self.starts, self.splits.as_slice());
-            let (mut run, mut turn) = (first, first % all.len());
+            let (starts, splits) = (&self.starts[first..], &self.splits.as_slice()[first + 1..]);
+            let (mut turn, mut end) = (first % all.len(), splits[0]);
+            let mut rest = starts[1..].iter().zip(&splits[1..]);
+            let mut upcoming = upcoming.get(first + 1..).unwrap_or_default().iter();
             // What is left of the current run, which may go on in the next block or piece.
-            let mut values = &all[turn][(starts[run] + part.start) * width..];
+            let mut source = all[turn];
+            let mut values = &source[(starts[0] + part.start) * width..];
             let mut len = part.len() * width;
             while unwritten > 0 {
                 let mut left = spool.block().min(unwritten);
@@ -190,13 +197,17 @@ impl Runs {
                 unwritten -= left;
                 while len < left {
                     writer.copy(out, values, len);
-                    (out, left, run) = (&mut out[len..], left - len, run + 1);
-                    turn = if turn + 1 == all.len() { 0 } else { turn + 1 };
-                    values = &all[turn][starts[run] * width..];
-                    len = (splits[run + 1] - splits[run]) as usize * width;
-                    if let Some(upcoming) = upcoming.get(run) {
-                        let start = all[turn].as_ptr().wrapping_add(upcoming.wrapping_mul(width));
-                        for line in 0..lines {
+                    (out, left) = (&mut out[len..], left - len);
+                    if all.len() > 1 {
+                        turn = if turn + 1 == all.len() { 0 } else { turn + 1 };
+                        source = all[turn];
+                    }
+                    let (&start, &next_end) = rest.next().expect("the runs fill the output");
+                    (values, len) = (&source[start * width..], (next_end - end) as usize * width);
+                    end = next_end;
+                    if let Some(upcoming) = upcoming.next() {
+                        let start = source.as_ptr().wrapping_add(upcoming.wrapping_mul(width));
+                        for line in 0..lines.min(MOST_LINES) {
                             prefetch_far(start.wrapping_byte_add(line * LINE));
                         }
                     }
@@ -253,12 +264,27 @@ pub(super) fn take_positions<T: Element>(
         let values = take_items(backend, source.flat_rows(), source.inner_shape(), positions)?;
         return DenseOrRagged::from_trusted(values, levels);
     };
-    let runs = Runs::of_ranges(backend, positions.len(), |n| {
-        level.prefetch(positions.get((n + PLACES_AHEAD).min(positions.len() - 1)));
-        level.row(positions.get(n))
-    })?;
+    let runs = match positions.words() {
+        IndexWords::Narrow(rows) => rows_at(backend, *level, rows),
+        IndexWords::Wide(rows) => rows_at(backend, *level, rows),
+    }?;
     levels.push(runs.splits.clone());
     runs.take(backend, std::slice::from_ref(source), axis + 1, levels)
+}
+
+/// The items of some `rows` of `level`.
+#[inline]
+fn rows_at<I: Copy + Into<u64> + Sync>(
+    backend: &dyn Backend,
+    level: Splits<'_>,
+    rows: &[I],
+) -> Result<Runs> {
+    Runs::of_ranges(backend, rows.len(), move |n| {
+        if let Some(&later) = rows.get(n + PLACES_AHEAD) {
+            level.prefetch(later.into() as usize);
+        }
+        level.row(rows[n].into() as usize)
+    })
 }
 
 /// The rows of `items` at `positions`, which must exist.

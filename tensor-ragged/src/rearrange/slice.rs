@@ -165,7 +165,7 @@ impl Stride {
     /// The first position that it picks from `row`, and how many it picks.
     #[inline(always)]
     fn of(self, row: Range<usize>) -> (usize, usize) {
-        let steps = Steps::new(self.0, self.1, self.2, row.len()).expect("the step is not 0");
+        let steps = Steps::with_valid_step(self.0, self.1, self.2, row.end - row.start);
         (row.start + steps.first, steps.count)
     }
 }
@@ -228,11 +228,17 @@ fn take_strides<T: Element>(
         // The first rows follow from their stride, and need no list.
         let listed = (!levels.is_empty()).then(|| runs.positions(backend)).transpose()?;
         let (listed, len) = (listed.as_deref(), runs.ends().items());
-        let row = |n: usize| {
-            listed
-                .map_or(first.wrapping_add_signed((n as isize).wrapping_mul(step)), |rows| rows[n])
-        };
-        runs = Runs::new(backend, len, stride.2, |n| stride.of(level.row(row(n))))?;
+        let (stride, level) = (*stride, *level);
+        runs = match (listed, stride.2) {
+            // With its step known, the usual slice compiles to a few instructions a row.
+            (None, 1) if step == 1 => Runs::new(backend, len, 1, move |n| {
+                Stride(stride.0, stride.1, 1).of(level.row(first + n))
+            }),
+            _ => Runs::new(backend, len, stride.2, move |n| {
+                let stepped = first.wrapping_add_signed((n as isize).wrapping_mul(step));
+                stride.of(level.row(listed.map_or(stepped, |rows| rows[n])))
+            }),
+        }?;
         levels.push(runs.splits.clone());
     }
     runs.take(backend, std::slice::from_ref(input), axis + deeper.len(), levels)

@@ -151,9 +151,10 @@ impl Unpad {
         length: &(dyn Fn(usize) -> usize + Sync),
     ) -> Result<RaggedTensor<T>> {
         let (rows, dim, flat_shape) = rows_of_dense(padded.shape())?;
-        let runs = Runs::new(backend, rows, 1, |row| {
+        let side = self.side;
+        let runs = Runs::new(backend, rows, 1, move |row| {
             let len = length(row);
-            (row * dim + if self.side == Side::Left { dim - len } else { 0 }, len)
+            (row * dim + if side == Side::Left { dim - len } else { 0 }, len)
         })?;
         let items = Rows::new(values, flat_shape[0], flat_shape[1..].iter().product());
         let values = runs.copy(backend, &[items], &flat_shape[1..])?;

@@ -25,10 +25,13 @@ pub fn splits_from_lengths<O: Split>(
         let (parts, ends) = (Parts::even(backend, rows, row_cost), &mut splits[1..]);
         let totals = work::map(backend, parts.cut((&mut *ends, extra)), |(rows, (ends, extra))| {
             measure(rows, ends, extra)?;
-            Result::<i64>::Ok(ends.iter_mut().fold(0, |total, end| {
-                *end = end.saturating_add(total);
-                *end
-            }))
+            // No length is negative, so the first total that overflows is.
+            let (mut total, mut signs) = (0i64, 0);
+            for end in ends {
+                total = total.wrapping_add(*end);
+                (*end, signs) = (total, signs | total);
+            }
+            Result::<i64>::Ok(if signs < 0 { i64::MAX } else { total })
         });
         let (mut total, mut shifts) = (0i64, Vec::new());
         for ((_, ends), part_total) in parts.cut(ends).zip(totals) {
