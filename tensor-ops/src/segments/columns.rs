@@ -1,7 +1,7 @@
 //! Folding segments of vectors, each column by itself.
 //!
-//! Up to `LANES` items are their own lanes, and are folded straight from the input, eight at a
-//! time. More are first chained into lanes in memory.
+//! Up to `LANES` items are their own lanes, and are folded straight from the input, `LEAVES` at
+//! a time. More are first chained into lanes in memory.
 
 use tensor_core::kernel::work;
 use tensor_core::{Number, Result};
@@ -119,8 +119,8 @@ fn chain_all<T: Number>(loops: &Loops<T>, items: Items<'_, T>, totals: &mut [T::
     }
 }
 
-/// Folding in halves ends with the even lanes' total and the odd ones', and so on further down. So
-/// many lanes are folded as a few interleaved groups, and then the groups' totals are.
+/// Folding in halves ends with the even lanes' total and the odd ones'. So many lanes are folded as
+/// those two groups, and then the groups' totals are.
 #[inline]
 fn fold_lanes<T: Number>(
     Padded { loops, blank }: Padded<'_, T>,
@@ -133,7 +133,7 @@ fn fold_lanes<T: Number>(
     if lanes.count <= if out.len() <= NARROW { loops.most_in_one_pass } else { LEAVES } {
         return (loops.halve)(lanes, blank, divisor, out);
     }
-    let (count, stride) = (if lanes.count <= 2 * LEAVES { 2 } else { 4 }, out.len());
+    let (count, stride) = (LANES / LEAVES, out.len());
     for group in 0..count {
         (loops.halve)(
             lanes.stepped(group, count),

@@ -11,7 +11,7 @@ use super::bounds::{Bounds, Segments, Share};
 use super::columns::{STRIP, Strips};
 use super::lanes::{BLOCK, LANES};
 use super::monoid::{Max, Min, Monoid, Prod, Sum};
-use super::rows::fold_rows;
+use super::rows::{LONGEST_ROW, fold_rows};
 use super::vectors::{Items, NARROW, chain, fold_short, halve, most_in_one_pass};
 use crate::crew::Crew;
 
@@ -195,16 +195,16 @@ impl<T: Number> Fold<T> {
     }
 
     fn run(&self, mut piece: Piece<'_, T>) -> Result<()> {
-        let skipped = match piece.segments.width {
-            1 => self.run_on_scalars(&mut piece),
-            _ => self.run_on_vectors(&mut piece)?,
+        let (skipped, longest) = match piece.segments.width {
+            1 => (self.run_on_scalars(&mut piece), LONGEST_ROW),
+            _ => (self.run_on_vectors(&mut piece)?, BLOCK),
         };
         if !skipped {
             return Ok(());
         }
         let Piece { segments, columns, divides, mut out } = piece;
         let width = columns.len();
-        for segment in (0..segments.count()).filter(|&n| segments.bounds.len(n) > BLOCK) {
+        for segment in (0..segments.count()).filter(|&n| segments.bounds.len(n) > longest) {
             // With the values that follow, the last block needs no padding.
             let onward = &segments.values[segments.offset(segment)..];
             let blocks = segments.blocks(segment, BLOCK).with_values(onward);
@@ -228,7 +228,7 @@ impl<T: Number> Fold<T> {
         Ok(())
     }
 
-    /// Returns whether it left segments that are longer than a block.
+    /// Returns whether it left segments that are longer than [`LONGEST_ROW`].
     fn run_on_scalars(&self, Piece { segments, divides, out, .. }: &mut Piece<'_, T>) -> bool {
         let out = out.as_mut_slice().expect("a single column has no gaps");
         let skipped = (self.own.fold_rows)(*segments, out);

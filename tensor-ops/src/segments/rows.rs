@@ -8,7 +8,7 @@ use super::lanes::{BLOCK, LANES, VECTOR, Vector, each, terms};
 use super::monoid::{Monoid, any_order};
 
 /// How many rows have their last vector folded together, which takes fewer shuffles than singly.
-const BATCH: usize = 32;
+const BATCH: usize = LANES;
 
 /// From `LANES - n` on, `n` negative numbers and then zeros.
 static KEEP: [i32; 2 * LANES] = {
@@ -20,8 +20,11 @@ static KEEP: [i32; 2 * LANES] = {
     keep
 };
 
-/// Folds each row into an element of `out`. Rows longer than a block may be left to the caller, and
-/// the result says whether any were.
+/// The longest row whose blocks' totals are their own lanes.
+pub(super) const LONGEST_ROW: usize = LANES * BLOCK;
+
+/// Folds each row into an element of `out`. Rows longer than [`LONGEST_ROW`] may be left to the
+/// caller, and the result says whether any were.
 pub(super) fn fold_rows<M: Monoid, T: Number>(rows: Segments<'_, T>, out: &mut [T::Wide]) -> bool {
     if const { size_of::<T::Wide>() < size_of::<f32>() } {
         // Integers combine in any order, and those of one or two bytes fill a vector only like this.
@@ -37,14 +40,45 @@ pub(super) fn fold_rows<M: Monoid, T: Number>(rows: Segments<'_, T>, out: &mut [
     let mut vectors = [[M::identity(); VECTOR]; BATCH];
     let mut skipped = false;
     for (batch, out) in out.chunks_mut(BATCH).enumerate() {
-        skipped |= fold_to_vectors::<M, T>(rows, batch * BATCH, &mut vectors[..out.len()]);
+        let has_long = fold_to_vectors::<M, T>(rows, batch * BATCH, &mut vectors[..out.len()]);
         fold_vectors::<M::Totals, _>(&vectors, out);
+        for (slot, row) in out.iter_mut().zip(batch * BATCH..).take_while(|_| has_long) {
+            match rows.bounds.len(row) {
+                ..=BLOCK => {}
+                ..=LONGEST_ROW => *slot = fold_blocks::<M, T>(rows, row, &mut vectors),
+                _ => skipped = true,
+            }
+        }
     }
     skipped
 }
 
-/// Folds each row from `first` on down to one vector.
-#[inline]
+/// The total of a `row` of several blocks.
+#[inline(never)]
+fn fold_blocks<M: Monoid, T: Number>(
+    rows: Segments<'_, T>,
+    row: usize,
+    vectors: &mut [Vector<T::Wide>; BATCH],
+) -> T::Wide {
+    fn halve<M: Monoid, W: Number>([a, b, c, d, e, f, g, h]: Vector<W>) -> W {
+        let both = M::combine;
+        both(both(both(a, e), both(c, g)), both(both(b, f), both(d, h)))
+    }
+
+    // With the values that follow, the last block needs no padding.
+    let blocks = rows.blocks(row, BLOCK).with_values(&rows.values[rows.offset(row)..]);
+    let (vectors, mut lanes) = (&mut vectors[..blocks.count()], [[M::identity(); VECTOR]; 4]);
+    fold_to_vectors::<M, T>(blocks, 0, vectors);
+    for (lane, &vector) in lanes.as_flattened_mut().iter_mut().zip(&*vectors) {
+        *lane = M::Totals::combine(*lane, halve::<M::Totals, _>(vector));
+    }
+    let each = each::<M::Totals, _>;
+    halve::<M::Totals, _>(each(each(lanes[0], lanes[2]), each(lanes[1], lanes[3])))
+}
+
+/// Folds each row from `first` on down to one vector, and says whether it left any that are longer
+/// than a block.
+#[inline(never)]
 fn fold_to_vectors<M: Monoid, T: Number>(
     Segments { values, bounds, .. }: Segments<'_, T>,
     first: usize,
@@ -78,10 +112,11 @@ fn fold_to_vectors<M: Monoid, T: Number>(
 fn fold_vectors<M: Monoid, W: Number>(vectors: &[Vector<W>; BATCH], out: &mut [W]) {
     vectorize!(@256 _simd => {
         let mut halves = [[M::identity(); VECTOR / 2]; BATCH];
-        for (half, vector) in halves[..out.len()].iter_mut().zip(vectors) {
-            for lane in 0..VECTOR / 2 {
-                half[lane] = M::combine(vector[lane], vector[lane + VECTOR / 2]);
-            }
+        let (pairs, joined) = (vectors.as_chunks::<2>().0, halves.as_chunks_mut::<2>().0);
+        for (joined, [a, b]) in joined[..out.len().div_ceil(2)].iter_mut().zip(pairs) {
+            let low = [a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]];
+            let high = [a[4], a[5], a[6], a[7], b[4], b[5], b[6], b[7]];
+            joined.as_flattened_mut().copy_from_slice(&each::<M, W>(low, high));
             // Each step is one vector instruction as it is. Vectorising across rows as well would
             // transpose them, which takes twice as long as all the rest.
             std::hint::black_box(());

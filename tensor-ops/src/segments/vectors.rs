@@ -1,15 +1,19 @@
 //! The loops that fold items which are vectors.
 
+use std::hint::select_unpredictable;
+
 use tensor_core::kernel::simd::{STREAM_AHEAD, Simd, prefetch_after};
 use tensor_core::kernel::{Arithmetic, cast, copy::copy_row};
 use tensor_core::{Number, vectorize};
 
 use super::bounds::Segments;
-use super::lanes::{LANES, VECTOR, each, terms};
+use super::lanes::{LANES, VECTOR, Vector, each, terms};
 use super::monoid::{Monoid, any_order};
 
 /// Items that one pass folds in halves.
-pub(super) const LEAVES: usize = 8;
+pub(super) const LEAVES: usize = 2 * FEW;
+/// Up to this many take a loop of their own.
+const FEW: usize = 8;
 /// Up to this width a pass is over so soon that calls and mispredicted branches count.
 pub(super) const NARROW: usize = 128;
 
@@ -96,34 +100,69 @@ fn one_pass<M: Monoid, T: Number>(
         }
         return;
     }
-    let mut leaves = [blank; LEAVES];
-    for (n, leaf) in leaves.iter_mut().enumerate() {
-        let (from, start) =
-            std::hint::select_unpredictable(n < count, (values, n * stride), (blank, 0));
-        *leaf = &from[start..][..width];
-    }
-    let read = if width > NARROW { count } else { count.next_multiple_of(LEAVES / 2) };
-    for at in (0..width.div_ceil(VECTOR)).map(|step| last.min(step * VECTOR)) {
-        let mut half = [[M::identity(); VECTOR]; LEAVES / 2];
-        for n in 0..LEAVES / 2 {
-            half[n] = terms_from::<M, T>(simd, leaves[n], at);
+    let items = Items { values, stride, count };
+    let (low, steps) = (leaves(items, 0, blank, width), 0..width.div_ceil(VECTOR));
+    let steps = steps.map(|step| last.min(step * VECTOR));
+    let mut half = [[M::identity(); VECTOR]; FEW / 2];
+    if count > FEW {
+        let high = leaves(items, FEW, blank, width);
+        for at in steps {
+            for n in 0..FEW / 2 {
+                let [a, b, c, d] = [low[n], high[n], low[n + FEW / 2], high[n + FEW / 2]];
+                half[n] = each(
+                    each(terms_from::<M, T>(simd, a, at), terms_from::<M, T>(simd, b, at)),
+                    each(terms_from::<M, T>(simd, c, at), terms_from::<M, T>(simd, d, at)),
+                );
+            }
+            out[at..at + VECTOR].copy_from_slice(&total::<M, _>(half, divisor));
         }
-        for n in 0..LEAVES / 2 {
-            if n + LEAVES / 2 >= read {
+        return;
+    }
+    let read = if width > NARROW { count } else { count.next_multiple_of(FEW / 2) };
+    for at in steps {
+        for n in 0..FEW / 2 {
+            half[n] = terms_from::<M, T>(simd, low[n], at);
+        }
+        for n in 0..FEW / 2 {
+            if n + FEW / 2 >= read {
                 break;
             }
-            half[n] = each(half[n], terms_from::<M, T>(simd, leaves[n + LEAVES / 2], at));
+            half[n] = each(half[n], terms_from::<M, T>(simd, low[n + FEW / 2], at));
         }
-        // Lanes start from the identity, which shows only in that no sum is -0.0.
-        let total = each(each(half[0], half[2]), each(half[1], half[3]));
-        let mut total = each(total, [M::identity(); VECTOR]);
-        if let Some(divisor) = divisor {
-            for total in &mut total {
-                *total = total.over(divisor);
-            }
-        }
-        out[at..at + VECTOR].copy_from_slice(&total);
+        out[at..at + VECTOR].copy_from_slice(&total::<M, _>(half, divisor));
     }
+}
+
+/// The items from `first` on, with `blank` for those that there are not.
+#[inline(always)]
+fn leaves<'a, T>(
+    items: Items<'a, T>,
+    first: usize,
+    blank: &'a [T],
+    width: usize,
+) -> [&'a [T]; FEW] {
+    let mut leaves = [blank; FEW];
+    for (leaf, n) in leaves.iter_mut().zip(first..) {
+        let (from, start) =
+            select_unpredictable(n < items.count, (items.values, n * items.stride), (blank, 0));
+        *leaf = &from[start..][..width];
+    }
+    leaves
+}
+
+/// The last two halvings, and the division.
+#[inline(always)]
+fn total<M: Monoid, W: Number>(half: [Vector<W>; FEW / 2], divisor: Option<W>) -> Vector<W> {
+    let each = each::<M::Totals, W>;
+    // Lanes start from the identity, which shows only in that no sum is -0.0.
+    let mut total =
+        each(each(each(half[0], half[2]), each(half[1], half[3])), [M::identity(); VECTOR]);
+    if let Some(divisor) = divisor {
+        for total in &mut total {
+            *total = total.over(divisor);
+        }
+    }
+    total
 }
 
 #[inline(always)]
@@ -143,8 +182,9 @@ fn halve_last<M: Monoid, T: Number>(
             true => M::term(items.values[n * items.stride + column].to_wide()),
             false => M::identity(),
         };
+        let pair = |n| M::combine(leaf(n), leaf(n + FEW));
         let half =
-            |n| M::combine(M::combine(leaf(n), leaf(n + 4)), M::combine(leaf(n + 2), leaf(n + 6)));
+            |n| M::combine(M::combine(pair(n), pair(n + 4)), M::combine(pair(n + 2), pair(n + 6)));
         let first = M::combine(M::combine(half(0), half(1)), M::identity());
         let total = (LEAVES..items.count).map(leaf).fold(first, M::combine);
         *out = divisor.map_or(total, |divisor| total.over(divisor));
