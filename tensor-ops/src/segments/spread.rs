@@ -5,7 +5,7 @@ use tensor_core::{Element, vectorize};
 
 use super::bounds::Bounds;
 use crate::crew::Crew;
-use crate::stream::{BLOCK, LONG_RUN, Source, fill_from};
+use crate::stream::{BLOCK, LONG_RUN, Period, Source, fill_from};
 
 /// Item `i` of `values`, repeated for each item of segment `i`.
 #[derive(Clone, Copy)]
@@ -158,7 +158,7 @@ impl<T: Element> Source<T> for Spread<'_, T> {
         })
     }
 
-    fn period(&self) -> Option<usize> {
-        (self.bounds.count() == 1).then_some(self.width)
+    fn period(&self) -> Option<Period> {
+        (self.bounds.count() == 1).then(|| Period::throughout(self.width))
     }
 }

@@ -7,7 +7,7 @@ use tensor_core::kernel::copy::copy_row;
 use tensor_core::kernel::{Packed, Rows, Shape};
 use tensor_core::{Backend, Element, Result, TensorView, vectorize};
 
-use super::{LONG_RUN, Source, fill_from};
+use super::{BLOCK, LONG_RUN, Period, Source, fill_from};
 
 /// An axis of the result: one of the operand's own, or one along which it is repeated.
 #[derive(Clone, Copy)]
@@ -82,16 +82,17 @@ impl<'a, T: Element> Broadcast<'a, T> {
         Ok(Self { operand, line, outer })
     }
 
-    /// The operand's row for line `line` of the result, and that line's position on each outer
-    /// axis.
-    fn locate(&self, mut line: usize) -> (usize, Shape) {
-        let (mut row, mut position) = (0, Shape::new());
+    /// The operand's row for line `line` of the result. `note` gets that line's position on each
+    /// outer axis.
+    #[inline(always)]
+    fn locate(&self, mut line: usize, mut note: impl FnMut(usize)) -> usize {
+        let mut row = 0;
         for &Outer { len, step } in &self.outer {
             row += line % len * step;
-            position.push(line % len);
+            note(line % len);
             line /= len;
         }
-        (row, position)
+        row
     }
 
     /// Calls `put` with the operand's row, the part of it to skip, and where it goes, for each line
@@ -99,7 +100,8 @@ impl<'a, T: Element> Broadcast<'a, T> {
     #[inline(always)]
     fn for_lines(&self, start: usize, len: usize, mut put: impl FnMut(&[T], usize, Range<usize>)) {
         let (rows, outer) = (self.operand.rows(), &*self.outer);
-        let (mut row, mut position) = self.locate(start / self.line);
+        let mut position = Shape::new();
+        let mut row = self.locate(start / self.line, |at| position.push(at));
         let position = &mut *position;
         let (mut at, mut skip) = (0, start % self.line);
         while at < len {
@@ -149,16 +151,22 @@ impl<T: Element> Source<T> for Broadcast<'_, T> {
         if rows.width() == self.line && self.outer.is_empty() {
             return Some(&rows.row(0)[start..]);
         }
-        (rows.width() >= LONG_RUN)
-            .then(|| &rows.row(self.locate(start / self.line).0)[start % self.line..])
+        (rows.width() >= LONG_RUN).then(|| {
+            let row = if rows.count() == 1 { 0 } else { self.locate(start / self.line, |_| ()) };
+            &rows.row(row)[start % self.line..]
+        })
     }
 
-    fn period(&self) -> Option<usize> {
+    fn period(&self) -> Option<Period> {
+        let width = self.operand.rows().width();
+        let span = |axes: &[Outer]| axes.iter().fold(self.line, |len, axis| len * axis.len);
         match &*self.outer {
-            [] => Some(self.operand.rows().width()),
-            [inner @ .., Outer { step: 0, .. }] => {
-                Some(inner.iter().fold(self.line, |period, axis| period * axis.len))
+            [] => Some(Period::throughout(width)),
+            [inner @ .., Outer { step: 0, .. }] if span(inner) <= BLOCK => {
+                Some(Period::throughout(span(inner)))
             }
+            _ if width == 1 => Some(Period { len: 1, stretch: self.line }),
+            [Outer { step: 0, len }, ..] => Some(Period { len: width, stretch: width * len }),
             _ => None,
         }
     }

@@ -31,27 +31,41 @@ pub(crate) trait Source<T>: Sync {
         None
     }
 
-    /// The number of positions after which the elements repeat, if they do.
-    fn period(&self) -> Option<usize> {
+    /// How the elements repeat, if they do.
+    fn period(&self) -> Option<Period> {
         None
+    }
+}
+
+/// Within each `stretch` of positions, elements repeat after `len` of them.
+#[derive(Clone, Copy)]
+pub(crate) struct Period {
+    pub(crate) len: usize,
+    pub(crate) stretch: usize,
+}
+
+impl Period {
+    pub(crate) fn throughout(len: usize) -> Self {
+        Self { len, stretch: usize::MAX }
     }
 }
 
 /// One task's access to a [`Source`].
 pub(crate) struct Reader<'a, T> {
     source: &'a dyn Source<T>,
-    /// Set if it is short enough to lay the elements out once, for all blocks.
-    period: Option<usize>,
+    /// Set if it is short enough to lay the elements out once, for all blocks of a stretch.
+    period: Option<Period>,
     staged: Room<T>,
-    /// How many of the elements from position 0 on are staged, if they have a period.
+    /// The stretch whose first elements are staged, if they have a period, and how many.
+    stretch: Range<usize>,
     laid_out: usize,
 }
 
 impl<'a, T: Element> Reader<'a, T> {
     #[inline]
     pub(crate) fn new(source: &'a dyn Source<T>) -> Self {
-        let period = source.period().filter(|&period| period <= BLOCK);
-        Self { source, period, staged: Room::default(), laid_out: 0 }
+        let period = source.period().filter(|period| period.len <= BLOCK && period.stretch > BLOCK);
+        Self { source, period, staged: Room::default(), stretch: 0..0, laid_out: 0 }
     }
 
     /// Up to `most` elements from position `start`, and at least one.
@@ -60,15 +74,20 @@ impl<'a, T: Element> Reader<'a, T> {
             return Ok(&elements[..most.min(elements.len())]);
         }
         let len = most.min(BLOCK);
-        let Some(period) = self.period else {
+        let Some(Period { len: period, stretch }) = self.period else {
             let staged = self.staged.take(len)?;
             self.source.copy_to(start, staged);
             return Ok(staged);
         };
+        if !self.stretch.contains(&start) {
+            let first = start - start % stretch;
+            (self.stretch, self.laid_out) = (first..first + stretch, 0);
+        }
+        let len = len.min(self.stretch.end - start);
         let (phase, wanted) = (start % period, period - 1 + len);
         let staged = self.staged.take(wanted.max(self.laid_out))?;
         if self.laid_out < wanted {
-            self.source.copy_to(0, &mut staged[..period]);
+            self.source.copy_to(self.stretch.start, &mut staged[..period]);
             for filled in (0..).map(|doublings| period << doublings).take_while(|&n| n < wanted) {
                 staged.copy_within(..filled.min(wanted - filled), filled);
             }
