@@ -60,14 +60,11 @@ impl Query {
 
     #[inline(always)]
     pub(super) fn score<C: RowCodec, S: Simd>(&self, simd: S, item: &[C::Stored]) -> f32 {
-        if self.metric == Metric::SquaredL2 {
-            return self.sum::<C, S, SquaredDifference>(simd, item) as f32;
-        }
-        let product = self.sum::<C, S, Product>(simd, item);
-        if self.metric == Metric::InnerProduct {
-            return product as f32;
-        }
-        let squares = self.sum::<C, S, ItemSquare>(simd, item);
+        let [product, squares] = match self.metric {
+            Metric::SquaredL2 => return self.sums::<C, S, SquaredDifference>(simd, item)[0] as f32,
+            Metric::InnerProduct => return self.sums::<C, S, Product<false>>(simd, item)[0] as f32,
+            Metric::Cosine => self.sums::<C, S, Product<true>>(simd, item),
+        };
         if const { matches!(C::Value::DTYPE, DType::F64) } && !norm::is_sound(squares) {
             return self.rescaled_cosine::<C>(item);
         }
@@ -83,31 +80,44 @@ impl Query {
         if greatest == 0.0 { 0.0 } else { cosine(product, self.norm * rest) }
     }
 
+    /// The sum of the terms and, if `T` asks for it, that of the item's squares.
     #[inline(always)]
-    fn sum<C: RowCodec, S: Simd, T: Term>(&self, simd: S, item: &[C::Stored]) -> f64 {
+    fn sums<C: RowCodec, S: Simd, T: Term>(&self, simd: S, item: &[C::Stored]) -> [f64; 2] {
         let ((groups, rest), codes) = (self.values.as_chunks::<8>(), C::groups(C::codes(item)));
         let ((steps, last_groups), (code_steps, code_groups)) =
             (groups.as_chunks::<SETS>(), codes.as_chunks::<SETS>());
-        let mut sets = [f64x8::splat(simd, 0.0); SETS];
+        // Two sums of all sets would not fit the registers, so then the last two get a second pass.
+        let [mut a, mut b, mut c, mut d] = [[f64x8::splat(simd, 0.0); 2]; SETS];
         for (query, codes) in steps.iter().zip(code_steps) {
-            for set in 0..SETS {
-                sets[set] =
-                    add::<C, S, T>(sets[set], &query[set], C::decode8(simd, item, &codes[set]));
+            add::<C, S, T>(&mut a, &query[0], C::decode8(simd, item, &codes[0]));
+            add::<C, S, T>(&mut b, &query[1], C::decode8(simd, item, &codes[1]));
+            if !T::SQUARES {
+                add::<C, S, T>(&mut c, &query[2], C::decode8(simd, item, &codes[2]));
+                add::<C, S, T>(&mut d, &query[3], C::decode8(simd, item, &codes[3]));
             }
         }
-        let mut lanes = (sets[0] + sets[2]) + (sets[1] + sets[3]);
-        for (query, codes) in last_groups.iter().zip(code_groups) {
-            lanes = add::<C, S, T>(lanes, query, C::decode8(simd, item, codes));
+        for (query, codes) in steps.iter().zip(code_steps).take_while(|_| T::SQUARES) {
+            add::<C, S, T>(&mut c, &query[2], C::decode8(simd, item, &codes[2]));
+            add::<C, S, T>(&mut d, &query[3], C::decode8(simd, item, &codes[3]));
         }
-        let (low, high) = lanes.split();
-        let quad = (low + high).to_array();
-        let mut total = (quad[0] + quad[2]) + (quad[1] + quad[3]);
+        let mut lanes = [(a[0] + c[0]) + (b[0] + d[0]), (a[1] + c[1]) + (b[1] + d[1])];
+        for (query, codes) in last_groups.iter().zip(code_groups) {
+            add::<C, S, T>(&mut lanes, query, C::decode8(simd, item, codes));
+        }
+        let [mut total, mut squares] = [halve(lanes[0]), halve(lanes[1])];
         for (&query, value) in rest.iter().zip(C::values(item, 8 * groups.len())) {
             let (a, b) = T::factors(query, value);
-            total += a * b;
+            (total, squares) = (total + a * b, squares + value * value);
         }
-        total
+        [total, squares]
     }
+}
+
+#[inline(always)]
+fn halve<S: Simd>(lanes: f64x8<S>) -> f64 {
+    let (low, high) = lanes.split();
+    let quad = (low + high).to_array();
+    (quad[0] + quad[2]) + (quad[1] + quad[3])
 }
 
 #[inline(always)]
@@ -117,16 +127,17 @@ fn cosine(product: f64, norms: f64) -> f32 {
 
 #[inline(always)]
 fn add<C: RowCodec, S: Simd, T: Term>(
-    sums: f64x8<S>,
+    [total, squares]: &mut [f64x8<S>; 2],
     query: &[f64; 8],
     item: [f64; 8],
-) -> f64x8<S> {
-    let (a, b) =
-        T::factors(f64x8::load_array_ref(sums.simd, query), f64x8::load_array(sums.simd, item));
+) {
+    let item = f64x8::load_array(total.simd, item);
+    let (a, b) = T::factors(f64x8::load_array_ref(total.simd, query), item);
     // The product of two `f32` values is exact in `f64`, so fusing it changes no bit.
-    match const { T::KEEPS_VALUES && !matches!(C::Value::DTYPE, DType::F64) } {
-        true => a.mul_add(b, sums),
-        false => sums + a * b,
+    let fuses = const { T::KEEPS_VALUES && !matches!(C::Value::DTYPE, DType::F64) };
+    *total = if fuses { a.mul_add(b, *total) } else { *total + a * b };
+    if T::SQUARES {
+        *squares = if fuses { item.mul_add(item, *squares) } else { *squares + item * item };
     }
 }
 
@@ -134,15 +145,18 @@ fn add<C: RowCodec, S: Simd, T: Term>(
 trait Term {
     /// Whether the factors are the given values themselves.
     const KEEPS_VALUES: bool = true;
+    /// Whether the item's squares are summed too.
+    const SQUARES: bool = false;
 
     fn factors<V: Copy + Sub<Output = V>>(query: V, item: V) -> (V, V);
 }
 
-struct Product;
+struct Product<const SQUARES: bool>;
 struct SquaredDifference;
-struct ItemSquare;
 
-impl Term for Product {
+impl<const SQUARES: bool> Term for Product<SQUARES> {
+    const SQUARES: bool = SQUARES;
+
     #[inline(always)]
     fn factors<V: Copy + Sub<Output = V>>(query: V, item: V) -> (V, V) {
         (query, item)
@@ -155,12 +169,5 @@ impl Term for SquaredDifference {
     #[inline(always)]
     fn factors<V: Copy + Sub<Output = V>>(query: V, item: V) -> (V, V) {
         (query - item, query - item)
-    }
-}
-
-impl Term for ItemSquare {
-    #[inline(always)]
-    fn factors<V: Copy + Sub<Output = V>>(_: V, item: V) -> (V, V) {
-        (item, item)
     }
 }
