@@ -5,8 +5,8 @@ use std::num::NonZero;
 use std::ops::Range;
 
 use fearless_simd::{prelude::*, u8x64};
-use tensor_core::kernel::WORD;
 use tensor_core::kernel::simd::{STREAM_AHEAD, prefetch_after};
+use tensor_core::kernel::{WORD, for_each_mark, marks};
 use tensor_core::vectorize;
 
 use super::list::StringList;
@@ -21,14 +21,23 @@ pub(super) struct Shortlist {
 }
 
 impl Shortlist {
-    /// The positions whose flag is set.
+    /// The positions whose flag is set. Finding a flag may wait for memory, so all are found before
+    /// any decides where a position goes.
     #[inline(always)]
     pub(super) fn of(flags: impl Iterator<Item = bool>) -> Self {
+        let mut all = [false; BLOCK];
+        all.iter_mut().zip(flags).for_each(|(slot, flag)| *slot = flag);
+        Self::of_flags(&all)
+    }
+
+    fn of_flags(flags: &[bool; BLOCK]) -> Self {
         let (mut positions, mut len) = ([0; BLOCK], 0);
-        for (position, flag) in flags.enumerate() {
-            positions[len % BLOCK] = position as u8;
-            len += usize::from(flag);
-        }
+        vectorize!(@256 simd => for (number, flags) in flags.chunks(WORD).enumerate() {
+            let word = marks(simd, flags);
+            let own = &mut positions[len..][..word.count_ones() as usize];
+            len += own.len();
+            for_each_mark(word, own, |slot, bit| *slot = (number * WORD + bit) as u8);
+        });
         Self { positions, len }
     }
 

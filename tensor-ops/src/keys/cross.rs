@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use tensor_core::kernel::work::{self, SCALAR_STEP};
+use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{ensure, lists, operation};
 use tensor_core::{Backend, ErrorKind, Parallel, Result, Sequential, Tensor, vectorize};
 use tensor_ragged::RaggedTensor;
@@ -213,7 +213,13 @@ fn count_ways(
     rows: usize,
 ) -> Result<Tensor<i64>> {
     match features.iter().all(CrossFeature::is_one_a_row) {
-        true => Tensor::from_fn([rows + 1], |row| row as i64),
+        true => Tensor::build(&[rows + 1], |splits| {
+            let parts = Parts::even(backend, splits.len(), size_of::<i64>());
+            work::run(backend, &parts, splits, |rows, splits| {
+                splits.iter_mut().zip(rows).for_each(|(split, row)| *split = row as i64);
+            });
+            Ok(())
+        }),
         false => splits_from_lengths(backend, rows, 4 * SCALAR_STEP, (), |own, ways, ()| {
             ways.fill(1);
             for feature in features {

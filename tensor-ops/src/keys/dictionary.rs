@@ -1,7 +1,7 @@
 //! A growing set of keys, each with the id that its place in the set gives it.
 
-use tensor_core::kernel::lists;
-use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
+use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS, SCALAR_STEP};
+use tensor_core::kernel::{cache_sizes, lists};
 use tensor_core::{Backend, Result};
 
 use super::blocks::BLOCK;
@@ -58,7 +58,9 @@ impl Dictionary {
         ids: &mut [i64],
         finish: &(dyn Fn(KeyList<'_>, &mut [i64]) + Sync),
     ) {
-        work::run(backend, &Parts::even(backend, ids.len(), lookup_cost(keys)), ids, |own, ids| {
+        let is_far = size_of_val(self.table.words()) > cache_sizes().own;
+        let cost = lookup_cost(keys) + if is_far { RANDOM_ACCESS } else { 0 };
+        work::run(backend, &Parts::even(backend, ids.len(), cost), ids, |own, ids| {
             let mut room = [0; BLOCK];
             for (keys, ids) in keys.range(own).blocks().zip(ids.chunks_mut(BLOCK)) {
                 let words = self.table.seed.words(keys, &mut room);

@@ -28,7 +28,8 @@ pub(super) fn number(
     keys: KeyList<'_>,
     ids: &mut [i64],
 ) -> Result<Counted> {
-    let threads = work::useful_threads(backend, keys.len().saturating_mul(lookup_cost(keys)));
+    // A second table and a merge take longer than a short list does.
+    let threads = work::useful_threads(backend, keys.len().saturating_mul(lookup_cost(keys) / 8));
     let stretches = Parts::equal(keys.len(), threads);
     // The merge is serial, so the more threads there are, the sooner buckets are quicker.
     let most = match threads {

@@ -1,6 +1,7 @@
 //! `parse_numbers` and `format_numbers`: from text to numbers, and back.
 
 use std::fmt::Write;
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 use std::str::FromStr;
 
@@ -10,7 +11,7 @@ use tensor_core::{AsViewMut, Backend, Number, Parallel, Result, Tensor, TensorVi
 use tensor_ragged::kernel::Strings;
 use tensor_ragged::{AsStrings, StringTensor};
 
-use super::compose::{Pen, compose};
+use super::compose::{OVERCOPY, Pen, compose};
 use super::fault::fault;
 use crate::batch::AsBatch;
 
@@ -178,18 +179,36 @@ impl FormatNumbers {
             let len = |n| Pen::measure(|pen| write(n, pen));
             return compose(backend, numbers.shape(), FLOAT_COST, len, write);
         }
-        let sign_and_size = |n: usize| match list[n] < T::default() {
-            true => ("-", list[n].cast::<i64>().unsigned_abs()),
-            false => ("", list[n].cast::<u64>()),
+        // Signs and lengths vary at random, so neither takes a branch.
+        let list = &*list;
+        let sign_and_size = move |n: usize| {
+            let (is_negative, bits) = (list[n] < T::default(), list[n].cast::<u64>());
+            (usize::from(is_negative), select_unpredictable(is_negative, bits.wrapping_neg(), bits))
         };
-        let len = |n| {
+        let len = move |n| {
             let (sign, size) = sign_and_size(n);
-            sign.len() + size.max(1).ilog10() as usize + 1
+            sign + digits(size)
         };
-        compose(backend, numbers.shape(), INTEGER_COST, len, |n, pen| {
+        compose(backend, numbers.shape(), INTEGER_COST, len, move |n, pen| {
             let (sign, size) = sign_and_size(n);
-            pen.put(sign.as_bytes());
+            pen.put_from(&[b'-'; OVERCOPY], 0..sign);
             pen.put(itoa::Buffer::new().format(size).as_bytes());
         })
     }
+}
+
+/// `ilog10` plus one, without its branches.
+#[inline(always)]
+fn digits(size: u64) -> usize {
+    static POWERS: [u64; 20] = {
+        let (mut powers, mut n) = ([1; 20], 1);
+        while n < powers.len() {
+            powers[n] = 10 * powers[n - 1];
+            n += 1;
+        }
+        powers
+    };
+    // A bit is about 1233 / 4096 of a digit.
+    let least = ((size | 1).ilog2() as usize + 1) * 1233 / 4096;
+    least + usize::from(size | 1 >= POWERS[least])
 }
