@@ -1,7 +1,9 @@
 //! A stable partition of keys, in which no task reads all of them and no two write one place.
 #![doc(hidden)]
 
-use super::indices::Indices;
+use std::ops::Range;
+
+use super::indices::{IndexWords, Indices};
 use crate::base::error::Result;
 use crate::exec::backend::Backend;
 use crate::exec::work::{self, Parts, SCALAR_STEP};
@@ -25,7 +27,7 @@ impl Buckets {
         count: usize,
         bucket_of: impl Fn(usize) -> usize + Sync,
     ) -> Result<Self> {
-        Self::deal(backend, keys, count, bucket_of, |key, position| [key, position])
+        Self::deal(backend, keys, count, &bucket_of, |key, position| [key, position])
     }
 
     /// [`new`](Self::new) with the `entry` of each key and position in their place.
@@ -33,14 +35,13 @@ impl Buckets {
         backend: &dyn Backend,
         keys: Indices<'_>,
         count: usize,
-        bucket_of: impl Fn(usize) -> usize + Sync,
-        entry: impl Fn(usize, usize) -> [usize; N] + Sync,
+        bucket_of: impl Fn(usize) -> usize + Sync + Copy,
+        entry: impl Fn(usize, usize) -> [usize; N] + Sync + Copy,
     ) -> Result<Self> {
         if count == 1 {
             let mut entries = Buffer::scratch(keys.len().saturating_mul(N))?;
-            for (position, slot) in entries.as_chunks_mut().0.iter_mut().enumerate() {
-                *slot = entry(keys.get(position), position);
-            }
+            let slots = entries.as_chunks_mut().0;
+            for_each_key(keys, 0..keys.len(), move |at, key| slots[at] = entry(key, at));
             return Ok(Self { entries, splits: Buffer::copy_of(&[0, keys.len()])? });
         }
         let threads = work::useful_threads(backend, keys.len().saturating_mul(KEY_COST));
@@ -49,7 +50,7 @@ impl Buckets {
         let tallies = work::map(backend, stretches.ranges(), |positions| {
             let mut tally = Buffer::<usize>::zeroed(count)?;
             let counts = &mut *tally;
-            positions.for_each(|position| counts[bucket_of(keys.get(position))] += 1);
+            for_each_key(keys, positions, move |_, key| counts[bucket_of(key)] += 1);
             Ok(tally)
         });
         let tallies = lists::try_collect(tallies)?;
@@ -65,13 +66,14 @@ impl Buckets {
             splits[bucket + 1] = keys.len() - rest.len();
         }
         work::for_each(backend, stretches.ranges().zip(places), |(positions, mut places)| {
-            for (position, key) in positions.map(|position| (position, keys.get(position))) {
+            let places = &mut *places;
+            for_each_key(keys, positions, move |position, key| {
                 let place = places[bucket_of(key)].split_off_first_mut();
                 let place = place.expect("each key was counted");
                 // The hardware does not follow so many streams.
                 prefetch(std::ptr::from_ref(place).wrapping_byte_add(LINE));
                 *place = entry(key, position);
-            }
+            });
         });
         Ok(Self { entries, splits })
     }
@@ -92,5 +94,18 @@ impl Buckets {
     /// Where each bucket starts in [`entries`](Self::entries), and where the last one ends.
     pub fn splits(&self) -> &[usize] {
         &self.splits
+    }
+}
+
+/// Calls `visit(position, key)` for each of `positions`. No key is negative.
+#[inline(always)]
+fn for_each_key(keys: Indices<'_>, positions: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+    match keys.range(positions.clone()).words() {
+        IndexWords::Narrow(keys) => {
+            positions.zip(keys).for_each(|(position, &key)| visit(position, key as usize));
+        }
+        IndexWords::Wide(keys) => {
+            positions.zip(keys).for_each(|(position, &key)| visit(position, key as usize));
+        }
     }
 }

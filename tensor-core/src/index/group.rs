@@ -4,10 +4,12 @@
 //! the buckets. What is sorted is a word for each key: its bits below its bucket's, above its position.
 #![doc(hidden)]
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::buckets::Buckets;
-use super::indices::Indices;
+use super::indices::{IndexWords, Indices};
 use crate::base::error::Result;
 use crate::exec::backend::Backend;
 use crate::exec::work::{self, Parts, SCALAR_STEP};
@@ -50,6 +52,12 @@ impl Groups {
         bound: usize,
         labels: Option<&[usize]>,
     ) -> Result<Self> {
+        if ids.ascends(backend) {
+            return match ids.words() {
+                IndexWords::Narrow(ids) => Self::of_runs(backend, ids, labels),
+                IndexWords::Wide(ids) => Self::of_runs(backend, ids, labels),
+            };
+        }
         let bits_of = |number: usize| usize::BITS - number.leading_zeros();
         let low = bits_of(labels.and_then(<[_]>::last).copied().unwrap_or(ids.len())).max(1);
         let wanted = if ids.len() < DEALT_FROM {
@@ -60,20 +68,11 @@ impl Groups {
         let shift =
             bits_of(bound.saturating_sub(1)).saturating_sub(wanted.ilog2()).min(usize::BITS - low);
         let count = bound.div_ceil(1 << shift).max(1);
-        let word = |id: usize, position: usize| {
+        let word = move |id: usize, position: usize| {
             [(id & ((1 << shift) - 1)) << low | labels.map_or(position, |labels| labels[position])]
         };
-        let ascends = ids.ascends(backend);
-        let Buckets { entries: mut words, splits: mut starts } =
-            Buckets::deal(backend, ids, if ascends { 1 } else { count }, |id| id >> shift, word)?;
-        if ascends && count > 1 {
-            starts = Buffer::scratch(count + 1)?;
-            for (bucket, start) in starts.iter_mut().enumerate() {
-                *start = work::first_where(0..ids.len(), |position| {
-                    ids.get(position) >> shift >= bucket
-                });
-            }
-        }
+        let Buckets { entries: mut words, splits: starts } =
+            Buckets::deal(backend, ids, count, move |id| id >> shift, word)?;
         let parts = Parts::by_cost(backend, count, |bucket| starts[bucket] * KEY_COST);
         let len = |bucket: usize| starts[bucket + 1] - starts[bucket];
 
@@ -81,14 +80,12 @@ impl Groups {
         let pieces =
             parts.ranges().map(|own| (take(&mut rest, starts[own.end] - starts[own.start]), own));
         let distinct = work::map(backend, pieces, |(mut rest, buckets)| {
-            let longest = buckets.clone().map(len).max().filter(|&len| len > FEW_KEYS && !ascends);
+            let longest = buckets.clone().map(len).max().filter(|&len| len > FEW_KEYS);
             let mut spare = Buffer::scratch(longest.map_or(0, |len| len + (1 << digit_bits(len))))?;
             Ok(buckets.fold(0, |distinct, bucket| {
                 let words = take(&mut rest, len(bucket));
-                if !ascends {
-                    sort(words, &mut spare, low, shift);
-                }
-                let steps = words.array_windows().filter(|[a, b]| (a ^ b) >> low != 0).count();
+                sort(words, &mut spare, low, shift);
+                let steps = count_steps(words, move |word| word >> low);
                 distinct + steps + usize::from(!words.is_empty())
             }))
         });
@@ -103,18 +100,50 @@ impl Groups {
             (own, words, take(&mut rest.1, distinct), take(&mut rest.2, distinct))
         });
         work::for_each(backend, pieces, |(buckets, mut rest, keys, ends)| {
-            // Whether a key is new cannot be predicted, so nothing branches on it.
-            let (mut found, mut last) = (0, usize::MAX);
+            let (low, mut found) = (low, 0);
             for bucket in buckets {
-                for (end, word) in (starts[bucket] + 1..).zip(take(&mut rest, len(bucket))) {
-                    let key = bucket << shift | *word >> low;
-                    found += usize::from(key != last);
-                    (keys[found - 1], ends[found - 1], last) = (key, end, key);
-                    *word &= (1 << low) - 1;
+                let (words, high) = (take(&mut rest, len(bucket)), bucket << shift);
+                let key = move |word| high | word >> low;
+                found +=
+                    list_runs(words, starts[bucket], key, &mut keys[found..], &mut ends[found..]);
+                if let Some(&last) = words.last() {
+                    (keys[found], ends[found]) = (key(last), starts[bucket + 1]);
+                    found += 1;
                 }
+                words.iter_mut().for_each(|word| *word &= (1 << low) - 1);
             }
         });
         Ok(Self { keys, splits, positions: words })
+    }
+
+    /// For `ids` that ascend, whose groups are their runs.
+    fn of_runs<I: Copy + Into<u64> + Sync>(
+        backend: &dyn Backend,
+        ids: &[I],
+        labels: Option<&[usize]>,
+    ) -> Result<Self> {
+        let key = |id: I| id.into() as usize;
+        let parts = Parts::even(backend, ids.len(), SCALAR_STEP);
+        let with_next = |own: Range<usize>| &ids[own.start..ids.len().min(own.end + 1)];
+        let steps = work::map(backend, parts.ranges(), |own| count_steps(with_next(own), key));
+        let total = steps.iter().sum::<usize>() + usize::from(!ids.is_empty());
+        let (mut keys, mut splits) = (Buffer::scratch(total)?, Buffer::scratch(total + 1)?);
+        let mut positions = Buffer::scratch(ids.len())?;
+        (splits[0], splits[total]) = (0, ids.len());
+        keys.last_mut().into_iter().zip(ids.last()).for_each(|(slot, &id)| *slot = key(id));
+        let mut rest = (&mut *keys, &mut splits[1..]);
+        let pieces = parts
+            .cut(&mut *positions)
+            .zip(steps)
+            .map(|(own, steps)| (own, take(&mut rest.0, steps), take(&mut rest.1, steps)));
+        work::for_each(backend, pieces, |((own, positions), keys, ends)| {
+            list_runs(with_next(own.clone()), own.start, key, keys, ends);
+            match labels {
+                Some(labels) => positions.copy_from_slice(&labels[own]),
+                None => positions.iter_mut().zip(own).for_each(|(slot, at)| *slot = at),
+            }
+        });
+        Ok(Self { keys, splits, positions })
     }
 
     /// For each position, the number of its key among [`keys`](Self::keys).
@@ -130,6 +159,41 @@ impl Groups {
 #[inline]
 fn take<'a>(rest: &mut &'a mut [usize], len: usize) -> &'a mut [usize] {
     rest.split_off_mut(..len).expect("the pieces were counted")
+}
+
+/// How often the `key` of `items` changes.
+fn count_steps<I: Copy>(items: &[I], key: impl Fn(I) -> usize) -> usize {
+    let pairs = items.iter().zip(items.get(1..).unwrap_or(&[]));
+    crate::vectorize!(@256 _simd => {
+        let mut steps = 0;
+        for (&item, &next) in pairs {
+            steps += usize::from(key(item) != key(next));
+        }
+        steps
+    })
+}
+
+/// Lists the key and the end of each run of `items` but the last, and says how many those are. The
+/// first item has the position `first`.
+#[inline(never)]
+fn list_runs<I: Copy>(
+    items: &[I],
+    first: usize,
+    key: impl Fn(I) -> usize,
+    keys: &mut [usize],
+    ends: &mut [usize],
+) -> usize {
+    let Some((&head, tail)) = items.split_first() else { return 0 };
+    let (ends, mut found, mut open) = (&mut ends[..keys.len()], 0, key(head));
+    // Whether a key is new cannot be predicted, so nothing branches on it.
+    for (end, &item) in (first + 1..).zip(tail) {
+        if found >= keys.len() {
+            break;
+        }
+        (keys[found], ends[found]) = (open, end);
+        (found, open) = (found + usize::from(key(item) != open), key(item));
+    }
+    found
 }
 
 /// A digit has no more values than two for each key.

@@ -43,5 +43,5 @@ pub use many::EmbeddingBags;
 #[cfg(feature = "cluster")]
 pub(crate) use remote::RowReader;
 pub use rules::OutOfRange;
-pub(crate) use sums::RowSums;
+pub(crate) use sums::{RowSums, SUM_BLOCK};
 pub(crate) use terms::Sum;

@@ -18,12 +18,8 @@ use super::terms::{Sum, Terms};
 /// No sum of products of two numbers up to this overflows, however many terms memory can hold.
 const HARMLESS: f64 = (1u64 << 40) as f64;
 /// Sums are handed on this many at a time, and wait in this much of the L1 cache.
-const BLOCK: usize = 32;
+pub(crate) const SUM_BLOCK: usize = 32;
 const STAGE_BYTES: usize = 8 << 10;
-/// The kernel for bags pays when there are more terms than this, and more than one sum in so many has a
-/// second.
-const FEW_TERMS: usize = 64;
-const MOSTLY_SINGLE: usize = 3;
 
 /// One row for each distinct id.
 pub(crate) struct RowSums<'a, W> {
@@ -111,7 +107,7 @@ impl<'a, W: Real> RowSums<'a, W> {
 
     /// How many values of working memory [`drain`](Self::drain) needs.
     pub(crate) fn stage_len(&self) -> usize {
-        let rows = (STAGE_BYTES / (self.width() * size_of::<W>()).max(1)).clamp(1, BLOCK);
+        let rows = (STAGE_BYTES / (self.width() * size_of::<W>()).max(1)).clamp(1, SUM_BLOCK);
         self.terms.as_ref().map_or(0, |_| rows.min(self.ids.len()).max(1) * self.width())
     }
 
@@ -123,8 +119,8 @@ impl<'a, W: Real> RowSums<'a, W> {
         take: &mut dyn FnMut(&[Sum<'_, W>]),
     ) {
         let mut take_rows = |rows: Rows<'_, W>| {
-            for own in work::blocks(0..rows.count(), BLOCK) {
-                let mut block = [Sum::of(&[]); BLOCK];
+            for own in work::blocks(0..rows.count(), SUM_BLOCK) {
+                let mut block = [Sum::of(&[]); SUM_BLOCK];
                 block
                     .iter_mut()
                     .zip(rows.range(own.clone()).iter())
@@ -139,14 +135,13 @@ impl<'a, W: Real> RowSums<'a, W> {
                 Rows::new(&[], own.len(), 0)
             });
         };
-        let count = (terms.splits[own.end] - terms.splits[own.start]) as usize;
-        if count > FEW_TERMS && count > own.len() + own.len() / MOSTLY_SINGLE {
+        if terms.are_many(&own) {
             return terms.pool(self.rows.rows(), own, Totals::Drained(stage, &mut take_rows));
         }
         let mut next = own.start;
         while next < own.end {
-            let mut block = [Sum::of(&[]); BLOCK];
-            let room = BLOCK.min(own.end - next);
+            let mut block = [Sum::of(&[]); SUM_BLOCK];
+            let room = SUM_BLOCK.min(own.end - next);
             let listed = terms.list(self.rows.rows(), next, stage, &mut block[..room]);
             take(&block[..listed]);
             next += listed;
@@ -205,7 +200,7 @@ impl<'a, W: Real> RowSums<'a, W> {
         };
         let terms = terms.pick(positions)?;
         let parts = Splits::trusted(&terms.splits).parts(backend, cost, cost / 2 + 2 * SCALAR_STEP);
-        work::run(backend, &parts, out, |own, out| terms.pool(rows, own, Totals::InPlace(out)));
+        work::run(backend, &parts, out, |own, out| terms.write(rows, own, out));
         Ok(())
     }
 
@@ -234,7 +229,7 @@ impl<'a, W: Real> RowSums<'a, W> {
         let parts = self.parts(backend, 2 * width * size_of::<W>());
         work::run(backend, &parts, RowsMut::new(&mut sums, count, width), |own, out| {
             match &self.terms {
-                Some(terms) if width > 0 => terms.pool(self.rows.rows(), own, Totals::InPlace(out)),
+                Some(terms) if width > 0 => terms.write(self.rows.rows(), own, out),
                 Some(_) => {}
                 None => copy::gather_rows(out, |n| self.rows.rows().row(own.start + n)),
             }

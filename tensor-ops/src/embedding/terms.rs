@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use tensor_core::kernel::simd::prefetch_row;
+use tensor_core::kernel::simd::{prefetch_elements, prefetch_row, rows_ahead};
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{
-    Buffer, Cell, Groups, Indices, PlainCodec, Real, Rows, cache_sizes, cast, copy,
+    Buffer, Cell, Groups, Indices, PlainCodec, Real, Rows, RowsMut, cache_sizes, cast, copy,
 };
 use tensor_core::{Backend, Element, Result, vectorize};
 use tensor_ragged::kernel::Splits;
@@ -24,6 +24,10 @@ use crate::table::Table;
 
 /// Stands for the upstream row of a bag whose result is zeros whatever its rows are.
 const VOID: usize = usize::MAX;
+/// The kernel for bags pays when there are more terms than this, and more than one sum in so many has a
+/// second.
+const FEW_TERMS: usize = 64;
+const MOSTLY_SINGLE: usize = 3;
 
 /// Which rows go into each sum.
 pub(super) struct Terms<W> {
@@ -141,33 +145,105 @@ impl<W: Real> Terms<W> {
         stage: &'s mut [W],
         out: &mut [Sum<'s, W>],
     ) -> usize {
-        let (mut stage, mut listed) = (stage.chunks_exact_mut(upstream.width()), 0);
-        let term = |at: usize| {
-            let factor = self.factors.as_ref().map_or(W::MUL_IDENTITY, |factors| factors[at]);
-            (self.sources[at] != VOID).then(|| Sum { row: upstream.row(self.sources[at]), factor })
-        };
         let is_far = upstream.count() * upstream.width() * size_of::<W>() > cache_sizes().own;
-        vectorize!(@256 _simd => for (slot, ends) in out.iter_mut().zip(self.splits[first..].array_windows()) {
-            let [start, end] = ends.map(|end| end as usize);
-            *slot = if let Some(only) = term(start).filter(|_| end - start == 1) {
-                if is_far {
-                    prefetch_row(only.row);
-                }
-                only
-            } else {
-                let Some(sums) = stage.next() else { break };
-                sums.fill(W::ADD_IDENTITY);
-                for Sum { row, factor } in (start..end).filter_map(term) {
-                    for (sum, &value) in sums.iter_mut().zip(row) {
-                        *sum = *sum + value * factor;
+        vectorize!(@256 _simd => {
+            let (lists, splits) = (self.lists(upstream), &self.splits[first..]);
+            let (mut stage, mut listed) = (stage.chunks_exact_mut(upstream.width()), 0);
+            for (slot, ends) in out.iter_mut().zip(splits.array_windows()) {
+                let [start, end] = ends.map(|end| end as usize);
+                *slot = if let Some(only) = lists.term(start).filter(|_| end - start == 1) {
+                    if is_far {
+                        prefetch_row(only.row);
                     }
-                }
-                Sum::of(sums)
-            };
-            listed += 1;
-        });
-        listed
+                    only
+                } else {
+                    let Some(sums) = stage.next() else { break };
+                    lists.add_up(start..end, sums);
+                    Sum::of(sums)
+                };
+                listed += 1;
+            }
+            listed
+        })
     }
+
+    /// Whether the sums `own` have enough terms for the kernel for bags to pay.
+    pub(super) fn are_many(&self, own: &Range<usize>) -> bool {
+        let count = (self.splits[own.end] - self.splits[own.start]) as usize;
+        count > FEW_TERMS && count > own.len() + own.len() / MOSTLY_SINGLE
+    }
+
+    /// Writes the sums `own` to `out`.
+    pub(super) fn write(&self, upstream: Rows<'_, W>, own: Range<usize>, mut out: RowsMut<'_, W>) {
+        if self.are_many(&own) {
+            return self.pool(upstream, own, Totals::InPlace(out));
+        }
+        let is_far = upstream.count() * upstream.width() * size_of::<W>() > cache_sizes().own;
+        let ahead = rows_ahead(upstream.width() * size_of::<W>());
+        vectorize!(@256 _simd => {
+            let lists = self.lists(upstream);
+            for (sums, ends) in out.iter_mut().zip(self.splits[own.start..].array_windows()) {
+                let [start, end] = ends.map(|end| end as usize);
+                if is_far && let Some(&later) = lists.sources.get(start + ahead) {
+                    prefetch_elements(upstream.address(later), upstream.width());
+                }
+                lists.add_up(start..end, sums);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn lists<'s>(&self, upstream: Rows<'s, W>) -> Lists<'_, 's, W> {
+        Lists { upstream, sources: &self.sources, factors: self.factors.as_deref().unwrap_or(&[]) }
+    }
+}
+
+/// The terms as slices, which a loop can keep in registers.
+#[derive(Clone, Copy)]
+struct Lists<'t, 's, W> {
+    upstream: Rows<'s, W>,
+    sources: &'t [usize],
+    factors: &'t [W],
+}
+
+impl<'s, W: Real> Lists<'_, 's, W> {
+    #[inline(always)]
+    fn term(self, at: usize) -> Option<Sum<'s, W>> {
+        let factor = self.factors.get(at).copied().unwrap_or(W::MUL_IDENTITY);
+        let source = self.sources[at];
+        if source == VOID { None } else { Some(Sum { row: self.upstream.row(source), factor }) }
+    }
+
+    /// Sets `sums` to the total of these terms, of which there is at least one.
+    #[inline(always)]
+    fn add_up(self, terms: Range<usize>, sums: &mut [W]) {
+        match self.term(terms.start) {
+            Some(first) => in_eights(sums, first.row, |_, value| first.scale(value)),
+            None => sums.fill(W::ADD_IDENTITY),
+        }
+        for at in terms.start + 1..terms.end {
+            if let Some(Sum { row, factor }) = self.term(at) {
+                in_eights(sums, row, |sum, value| sum + value * factor);
+            }
+        }
+    }
+}
+
+/// Sets each of `sums` to a function of it and its value. The compiler's own loop would leave more of a
+/// short row to single steps.
+#[inline(always)]
+fn in_eights<W: Real>(sums: &mut [W], values: &[W], function: impl Fn(W, W) -> W) {
+    let (values, last_values) = values[..sums.len()].as_chunks::<8>();
+    let (sums, last_sums) = sums.as_chunks_mut::<8>();
+    for (sums, &(mut lanes)) in sums.iter_mut().zip(values) {
+        for lane in 0..8 {
+            lanes[lane] = function(sums[lane], lanes[lane]);
+        }
+        *sums = lanes;
+        // Keeps the compiler from vectorising across steps, with a shuffle for every element.
+        std::hint::black_box(());
+    }
+    last_sums.iter_mut().zip(last_values).for_each(|(sum, &value)| *sum = function(*sum, value));
 }
 
 /// The positions, or their `labels`, of each row that `ids` stand for. Those of ids that are left out
@@ -201,11 +277,15 @@ fn bag_numbers(bags: Bounds<'_>) -> Result<Buffer<usize>> {
     /// A bag's first numbers are written whatever its length, which could not be predicted.
     const BLIND: usize = 8;
     let mut numbers = Buffer::scratch(bags.items() + BLIND)?;
-    for bag in 0..bags.count() {
-        let own = &mut numbers[bags.start(bag)..];
-        own[..BLIND].fill(bag);
-        own[BLIND..bags.len(bag).max(BLIND)].fill(bag);
-    }
+    let (all, mut start) = (&mut *numbers, 0);
+    vectorize!(@256 _simd => for bag in 0..bags.count() {
+        let end = bags.start(bag + 1);
+        *all[start..].first_chunk_mut().expect("there is room") = [bag; BLIND];
+        if end > start + BLIND {
+            all[start + BLIND..end].fill(bag);
+        }
+        start = end;
+    });
     numbers.truncate(bags.items());
     Ok(numbers)
 }

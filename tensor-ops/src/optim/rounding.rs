@@ -28,7 +28,7 @@ impl Rounding {
 }
 
 /// The draws of one row.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Draws(u32);
 
 impl Draws {

@@ -1,11 +1,42 @@
 //! The loop over a row and its state, which all optimizers share.
 
 use tensor_core::Float;
-use tensor_core::kernel::Real;
 use tensor_core::kernel::simd::{Simd, cast8, prefetch_far};
+use tensor_core::kernel::{Real, TableMut};
 
 use super::rounding::Draws;
 use crate::embedding::Sum;
+
+/// Some rows of a table and of its state, with their gradients.
+pub(super) struct Block<'a, 't, S, T, W> {
+    pub(super) simd: S,
+    pub(super) table: TableMut<'t, T>,
+    pub(super) state: TableMut<'t, W>,
+    pub(super) gradients: &'a [Sum<'a, W>],
+    pub(super) places: &'a [Place<T, W>],
+}
+
+/// Where a gradient goes. Finding that beforehand leaves the loop over rows less to keep in registers.
+#[derive(Clone, Copy)]
+pub(super) struct Place<T, W> {
+    /// In the table and in the state.
+    pub(super) rows: [usize; 2],
+    pub(super) draws: Draws,
+    pub(super) later: (*const T, *const W),
+}
+
+impl<S: Simd, T: Float<Wide = W>, W: Real> Block<'_, '_, S, T, W> {
+    /// Calls `visit` with each row, its state and its update.
+    #[inline(always)]
+    pub(super) fn for_each(self, visit: impl Fn(&mut [T], &mut [W], Update<'_, S, T, W>)) {
+        let Self { simd, mut table, mut state, gradients, places } = self;
+        let has_state = state.width() > 0;
+        for (&gradient, &Place { rows, draws, later }) in gradients.iter().zip(places) {
+            let state = if has_state { state.row(rows[1]) } else { &mut [] };
+            visit(table.row(rows[0]), state, Update { simd, gradient, draws, later });
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Update<'a, S, T, W> {

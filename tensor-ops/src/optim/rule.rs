@@ -4,7 +4,7 @@ use tensor_core::kernel::simd::{Simd, prefetch_far};
 use tensor_core::kernel::{Real, cast, ensure};
 use tensor_core::{ErrorKind, Float, Result};
 
-use super::row::Update;
+use super::row::Block;
 use crate::embedding::Sum;
 use crate::table::norm::sum_of_products;
 
@@ -101,52 +101,60 @@ pub(super) struct Rule<W> {
 
 impl<W: Real> Rule<W> {
     #[inline(always)]
-    pub(super) fn update<S: Simd, T: Float<Wide = W>>(
-        self,
-        row: &mut [T],
-        state: &mut [W],
-        update: Update<'_, S, T, W>,
-    ) {
-        let Self { method, mut rate, eps, keeps, takes } = self;
+    pub(super) fn update<S: Simd, T: Float<Wide = W>>(self, rows: Block<'_, '_, S, T, W>) {
+        let Self { method, rate, eps, keeps, takes } = self;
         match method {
-            Method::Sgd | Method::RowwiseAdagrad => {
-                if let [squares] = state {
-                    prefetch_far(update.later.1);
-                    *squares = *squares + sum_of_squares(update.gradient) / cast(row.len() as i64);
-                    // The quotient of two options may overflow, and times zero be NaN.
-                    rate = (rate / (squares.square_root() + eps)).least(cast(f32::MAX));
-                }
-                update.run(
-                    row,
-                    [],
-                    #[inline(always)]
-                    |g, []| (rate * g, []),
-                );
-            }
-            Method::Adagrad => update.run(
-                row,
-                [state],
+            Method::Sgd | Method::RowwiseAdagrad => rows.for_each(
                 #[inline(always)]
-                |g, [squares]| {
-                    let squares = squares + g * g;
-                    (rate * (g / (squares.square_root() + eps)), [squares])
+                |row, state, update| {
+                    let mut rate = rate;
+                    if let [squares] = state {
+                        prefetch_far(update.later.1);
+                        *squares =
+                            *squares + sum_of_squares(update.gradient) / cast(row.len() as i64);
+                        // The quotient of two options may overflow, and times zero be NaN.
+                        rate = (rate / (squares.square_root() + eps)).least(cast(f32::MAX));
+                    }
+                    update.run(
+                        row,
+                        [],
+                        #[inline(always)]
+                        |g, []| (rate * g, []),
+                    );
                 },
             ),
-            Method::Adam => {
-                let (means, squares) = state.split_at_mut(row.len());
-                update.run(
-                    row,
-                    [means, squares],
-                    #[inline(always)]
-                    |g, [mean, square]| {
-                        let (mean, square) = (
-                            keeps[0] * mean + takes[0] * g,
-                            keeps[1] * square + takes[1] * (g * g),
-                        );
-                        (rate * (mean / (square.square_root() + eps)), [mean, square])
-                    },
-                );
-            }
+            Method::Adagrad => rows.for_each(
+                #[inline(always)]
+                |row, state, update| {
+                    update.run(
+                        row,
+                        [state],
+                        #[inline(always)]
+                        |g, [squares]| {
+                            let squares = squares + g * g;
+                            (rate * (g / (squares.square_root() + eps)), [squares])
+                        },
+                    );
+                },
+            ),
+            Method::Adam => rows.for_each(
+                #[inline(always)]
+                |row, state, update| {
+                    let (means, squares) = state.split_at_mut(row.len());
+                    update.run(
+                        row,
+                        [means, squares],
+                        #[inline(always)]
+                        |g, [mean, square]| {
+                            let (mean, square) = (
+                                keeps[0] * mean + takes[0] * g,
+                                keeps[1] * square + takes[1] * (g * g),
+                            );
+                            (rate * (mean / (square.square_root() + eps)), [mean, square])
+                        },
+                    );
+                },
+            ),
         }
     }
 }

@@ -3,16 +3,17 @@
 //! The ids ascend, so each task owns a range of the table's rows and of the state's.
 
 use std::any::Any;
+use std::ptr::null;
 
 use tensor_core::kernel::simd::rows_ahead;
 use tensor_core::kernel::work::{self, Parts, RANDOM_ACCESS, Split};
 use tensor_core::kernel::{Buffer, Indices, Real, RowsMut, TableMut};
 use tensor_core::{Backend, DType, Element, Float, Result, bf16, f16, vectorize};
 
-use super::rounding::Rounding;
-use super::row::Update;
+use super::rounding::{Draws, Rounding};
+use super::row::{Block, Place};
 use super::rule::Rule;
-use crate::embedding::RowSums;
+use crate::embedding::{RowSums, SUM_BLOCK};
 
 pub(crate) struct Step<'a, W> {
     sums: RowSums<'a, W>,
@@ -137,14 +138,21 @@ fn kernel<T: Float>() -> Kernel<T, T::Wide> {
 fn run<T: Float>(shared: &Shared<'_, T::Wide>, task: Task<'_, T, T::Wide>) {
     let Shared { sums, rule, rounding, numbering: [first_id, id_step], places, ahead } = *shared;
     let (Task { sums: own, mut table, mut state, stage }, ids) = (task, sums.ids());
-    let mut next = own.start;
+    let (mut next, has_state) = (own.start, state.rows.width() > 0);
+    let mut found =
+        [Place { rows: [0; 2], draws: Draws::default(), later: (null(), null()) }; SUM_BLOCK];
     sums.drain(own.clone(), &mut stage[..sums.stage_len()], &mut |gradients| {
-        vectorize!(@256 simd => for (n, &gradient) in (next..).zip(gradients) {
+        for (place, n) in found.iter_mut().zip(next..next + gradients.len()) {
             let later = (n + ahead).min(own.end - 1);
-            let later = (table.row(places.get(later)).as_ptr(), state.row(ids[later]).as_ptr());
-            let draws = rounding.of_row::<T>(first_id + ids[n] * id_step);
-            rule.update(table.row(places.get(n)), state.row(ids[n]), Update { simd, gradient, draws, later });
-        });
+            let later_state = if has_state { state.row(ids[later]).as_ptr() } else { null() };
+            *place = Place {
+                rows: [places.get(n) - table.first, ids[n] - state.first],
+                draws: rounding.of_row::<T>(first_id + ids[n] * id_step),
+                later: (table.row(places.get(later)).as_ptr(), later_state),
+            };
+        }
+        let (table, state) = (table.rows.reborrow(), state.rows.reborrow());
+        vectorize!(@256 simd => rule.update(Block { simd, table, state, gradients, places: &found }));
         next += gradients.len();
     });
 }

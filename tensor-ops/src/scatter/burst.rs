@@ -1,12 +1,18 @@
 //! Some updates of a scatter of rows, and the blocks that the loops take them in.
 
+use std::ops::Range;
+
 use tensor_core::Element;
-use tensor_core::kernel::simd::{LINE, prefetch_row, rows_ahead};
+use tensor_core::kernel::simd::{LINE, prefetch_after, prefetch_row, rows_ahead};
 use tensor_core::kernel::{
-    INDEX_BLOCK, Indices, RowList, RowListMut, TableMut, cache_sizes, cast, copy, same_type, work,
+    INDEX_BLOCK, IndexWords, Indices, RowList, RowListMut, Rows, TableMut, cache_sizes, cast, copy,
+    same_type, same_type_mut, work,
 };
 
 use super::source::Source;
+
+/// How many values are converted or gathered at a time.
+const STAGE: usize = 2 * INDEX_BLOCK;
 
 /// Some updates, in input order.
 #[derive(Clone, Copy)]
@@ -23,54 +29,70 @@ pub(super) struct Burst<'a> {
 pub(super) enum Origins<'a> {
     /// Consecutive ones, from this one on.
     From(usize),
-    Listed(&'a [usize]),
+    /// These, counted from that one.
+    Listed(usize, Indices<'a>),
 }
 
 impl<'a> Burst<'a> {
     /// For `rows` that count from the destination's first.
     pub(super) fn listed(rows: &'a [usize], origins: &'a [usize]) -> Self {
-        Self { rows: rows.into(), first_row: 0, origins: Origins::Listed(origins) }
+        Self { rows: rows.into(), first_row: 0, origins: Origins::Listed(0, origins.into()) }
     }
 
-    /// Hands out updates of single elements as lists of rows and of values. More rows may follow.
-    pub(super) fn for_each_block<T: Element, W: Element>(
+    /// Hands out updates of `N` elements as lists of rows and of values. More rows may follow.
+    pub(super) fn for_each_block<T: Element, W: Element, const N: usize>(
         self,
         source: Source<'_, T>,
-        visit: &mut dyn FnMut(Indices<'_>, &[W]),
+        visit: &mut dyn FnMut(Indices<'_>, &[[W; N]]),
     ) {
         let len = self.rows.len();
         let adjacent = match (self.origins, source) {
             (Origins::From(first), Source::Rows(values)) => {
-                values.as_slice().map(|all| &all[first..][..len])
+                values.range(first..first + len).as_slice()
             }
             _ => None,
         };
         if let Some(values) = adjacent.and_then(same_type) {
-            return visit(self.rows, values);
+            return visit(self.rows, values.as_chunks().0);
         }
         let scalar = if let Source::Scalar(value) = source { cast(value) } else { W::default() };
-        let (mut values, mut picked) = ([scalar; INDEX_BLOCK], [T::default(); INDEX_BLOCK]);
-        for block in work::blocks(0..len, INDEX_BLOCK) {
-            let values = &mut values[..block.len()];
+        let (mut values, mut picked) = ([scalar; STAGE], None);
+        for block in work::blocks(0..len, STAGE / N) {
+            let values = &mut values[..block.len() * N];
             match (adjacent, source) {
-                (Some(all), _) => copy::cast_values(&all[block.clone()], values),
-                (None, Source::Rows(all)) => {
-                    for (value, n) in picked.iter_mut().zip(block.clone()) {
-                        *value = all.row(self.origin(n))[0];
-                    }
-                    copy::cast_values(&picked, values);
+                (Some(all), _) => {
+                    let own = &all[block.start * N..block.end * N];
+                    copy::cast_values(own, values);
+                    prefetch_after(own, size_of_val(own));
                 }
+                (None, Source::Rows(all)) => match same_type_mut(values) {
+                    Some(values) => self.gather::<T, N>(all, block.clone(), values),
+                    None => {
+                        let picked = picked.get_or_insert_with(|| [T::default(); STAGE]);
+                        self.gather::<T, N>(all, block.clone(), picked);
+                        copy::cast_values(picked, values);
+                    }
+                },
                 (None, Source::Scalar(_)) => {}
             }
-            visit(self.rows.range(block.start..len), values);
+            visit(self.rows.range(block.start..len), values.as_chunks().0);
         }
     }
 
-    #[inline(always)]
-    fn origin(self, n: usize) -> usize {
+    /// Starts `out` with the source rows of a `block` of the updates.
+    fn gather<T: Copy, const N: usize>(self, all: Rows<'_, T>, block: Range<usize>, out: &mut [T]) {
+        let out = out.as_chunks_mut::<N>().0.iter_mut();
+        let row = |origin: usize| *all.row(origin).first_chunk().expect("it is that wide");
         match self.origins {
-            Origins::From(first) => first + n,
-            Origins::Listed(origins) => origins[n],
+            Origins::From(first) => out.zip(block).for_each(|(out, n)| *out = row(first + n)),
+            Origins::Listed(first, origins) => match origins.range(block).words() {
+                IndexWords::Narrow(list) => {
+                    out.zip(list).for_each(|(out, &n)| *out = row(first + n as usize));
+                }
+                IndexWords::Wide(list) => {
+                    out.zip(list).for_each(|(out, &n)| *out = row(first + n as usize));
+                }
+            },
         }
     }
 }
@@ -103,7 +125,7 @@ impl<'a, T: Element, W: Element> Pairs<'a, T, W> {
     ) {
         let (len, row_bytes) = (burst.rows.len(), self.values.width() * size_of::<W>());
         // The hardware foresees consecutive source rows, and narrow ones share their lines.
-        let source_is_far = matches!(burst.origins, Origins::Listed(_)) && row_bytes > LINE / 2;
+        let source_is_far = matches!(burst.origins, Origins::Listed(..)) && row_bytes > LINE / 2;
         self.ahead = if self.dest_is_far || source_is_far { rows_ahead(row_bytes) } else { 0 };
         for block in work::blocks(0..len, INDEX_BLOCK - self.ahead) {
             let listed = block.start..len.min(block.end + self.ahead);
@@ -113,8 +135,8 @@ impl<'a, T: Element, W: Element> Pairs<'a, T, W> {
                 (Source::Rows(rows), Origins::From(first)) => {
                     self.values.set_all(rows.range(first + listed.start..first + listed.end));
                 }
-                (Source::Rows(rows), Origins::Listed(origins)) => {
-                    self.values.find(rows, origins[listed].into());
+                (Source::Rows(rows), Origins::Listed(first, origins)) => {
+                    self.values.find(rows.range(first..rows.count()), origins.range(listed));
                 }
             }
             if block.start == 0 {

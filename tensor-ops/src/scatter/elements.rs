@@ -14,7 +14,7 @@ use super::planes::{UPDATE_COST, most_strips};
 use super::reduce::{Reduce, Rule, is_half};
 use super::rows::check_targets;
 use super::source::PackedSource;
-use super::table::{ROWS_PER_UPDATE, copied, scatter_table};
+use super::table::{copied, is_sparse, scatter_table};
 use super::tile::Planes;
 use crate::address::coordinates::axis_name;
 use crate::address::picks::{Picks, check_fit};
@@ -242,7 +242,7 @@ pub(super) fn scatter_checked<T: Element>(
     let too_few_strips = shape.outer * most_strips::<T>(shape.inner) <= threads / THREADS_PER_STRIP
         && dest.view().as_slice().is_some();
     let too_few_updates = match rule.widens::<T>() {
-        true => dest.view().len() / ROWS_PER_UPDATE > index.len(),
+        true => is_sparse([dest.view().len(), 1], index.len()),
         false => {
             dest.view().as_rows(depth).is_none()
                 && slots::is_visited_in_place(&dest.view(), reached.len(), index.len())
@@ -254,7 +254,7 @@ pub(super) fn scatter_checked<T: Element>(
         return by_slots(&mut dest, reached.len(), Indices::from(&*cells), false);
     }
     let source = PackedSource::new(backend, src, depth)?;
-    let planes = Planes { index, shape, size, as_lines, source: source.get() };
+    let planes = Planes { index, shape, ascending, size, as_lines, source: source.get() };
     if const { is_half::<T>() } && rule.widens::<T>() {
         return dest.with_slice(backend, |cells| {
             let mut wide = Buffer::<f32>::scratch(cells.len())?;

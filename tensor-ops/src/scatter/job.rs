@@ -48,7 +48,7 @@ pub(super) struct Job<T> {
     grid: Grid,
     /// How much of `room` each cell takes.
     rooms: SmallVec<[usize; 1]>,
-    room: Buffer<usize>,
+    room: Buffer<u64>,
 }
 
 impl<T: Element> Job<T> {
@@ -98,7 +98,7 @@ impl<T: Element> Job<T> {
         {
             // The sums cannot be shared out, but a second thread can count meanwhile.
             let (mut tally, sum) =
-                (Tally::new(&mut room, rows), Rule { reduce: Reduce::Add, ..rule });
+                (Tally::new(&mut room, rows, targets.len()), Rule { reduce: Reduce::Add, ..rule });
             let supply = || Supply::of(targets, 0..targets.len());
             let mut add = || {
                 sum.apply(
@@ -126,7 +126,7 @@ impl<T: Element> Job<T> {
                         ascending: true,
                     }
                 }
-                Finding::Scanned => Supply::Within { targets, owned: cell.rows.clone(), rows },
+                Finding::Scanned => Supply::Within { targets, owned: cell.rows.clone() },
                 Finding::Sorted(groups) => {
                     Supply::Group { groups, owner: cell.band, reordered: reordered.is_some() }
                 }

@@ -2,7 +2,7 @@
 
 use tensor_core::kernel::simd::LINE;
 use tensor_core::kernel::work::{self, Parts};
-use tensor_core::kernel::{Buffer, INDEX_BLOCK, IndexWords, TableMut};
+use tensor_core::kernel::{Buffer, INDEX_BLOCK, IndexWords, Indices, TableMut};
 use tensor_core::{Backend, Element};
 
 use super::burst::Burst;
@@ -13,6 +13,8 @@ use super::supply::{RowPiece, Supply};
 
 /// Finding a row's last update takes about as long as writing this many bytes.
 const FINDING: usize = LINE;
+/// The ends of runs that are this long on average are quicker searched for than walked to.
+const SEARCHED_RUN: usize = 64;
 
 /// Scatters this way if it suits, and says whether it did.
 pub(super) fn scatter<T: Element, W: Element>(
@@ -28,6 +30,9 @@ pub(super) fn scatter<T: Element, W: Element>(
         && u32::try_from(count).is_ok();
     let Some(mut ends) = suits.then(|| Buffer::scratch(rows).ok()).flatten() else { return false };
     match updates.targets.words() {
+        _ if updates.ascending && count / SEARCHED_RUN >= rows => {
+            search_last(updates.targets, &mut ends)
+        }
         IndexWords::Narrow(targets) => find_last(targets, &mut ends),
         IndexWords::Wide(targets) => find_last(targets, &mut ends),
     }
@@ -48,7 +53,7 @@ pub(super) fn scatter<T: Element, W: Element>(
                     visit(Burst::listed(&rows[..len], &origins[..len]));
                 }
             };
-            let (supply, source) = (Supply::Computed(&bursts), updates.source);
+            let (supply, source) = (Supply::Computed(own.len(), &bursts), updates.source);
             rule.apply(&mut RowPiece::<T, W> { dest, supply, source }, &mut []);
         },
     );
@@ -67,5 +72,19 @@ fn find_last<I: Copy + Into<u64>>(targets: &[I], ends: &mut [u32]) {
                 return;
             }
         }
+    }
+}
+
+/// [`find_last`] for targets that ascend.
+fn search_last(targets: Indices<'_>, ends: &mut [u32]) {
+    let mut start = 0;
+    for (row, slot) in ends.iter_mut().enumerate() {
+        let is_past = |at: usize| at >= targets.len() || targets.get(at) > row;
+        let mut reach = SEARCHED_RUN;
+        while !is_past(start + reach) {
+            reach *= 2;
+        }
+        let end = work::first_where(start..start + reach, is_past);
+        (*slot, start) = (if end > start { end as u32 } else { 0 }, end);
     }
 }

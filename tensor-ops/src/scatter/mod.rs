@@ -7,7 +7,7 @@
 //! | Step | Where |
 //! |---|---|
 //! | What users call, and its checks | `elements`, `rows`, `nd`, `plan` |
-//! | One element for each index: cut by the other axes | `planes`, `tile` |
+//! | One element for each index: cut by the other axes, or by rows if it ascends | `planes`, `tile` |
 //! | One row for each index: cut by rows, then by columns | `job`, `sharing`, `owners`, `supply`, `scan`, `sorted` |
 //! | Few rows, and a reduction whose order does not matter: cut the updates | `partials` |
 //! | Few rows that are replaced: find each one's last update | `latest` |

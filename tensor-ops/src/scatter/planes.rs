@@ -12,6 +12,7 @@ use tensor_core::{Backend, Element, Result};
 
 use super::partials;
 use super::reduce::Rule;
+use super::sharing::even_ends;
 use super::tile::{Planes, Tile};
 
 /// The cost of one update.
@@ -31,6 +32,16 @@ impl<T: Element> Planes<'_, T> {
     ) -> Result<()> {
         let AroundAxis { outer, len, inner } = self.shape;
         let cost = self.index.len().saturating_mul(UPDATE_COST);
+        let threads = work::useful_threads(backend, cost);
+        if let (true, 1, Some(source)) = (self.ascending, outer, self.source.flattened())
+            && threads > 1
+            && let Some(cells) = dest.as_mut_slice()
+            && let Some(ends) = [work::task_count(backend, cost), threads]
+                .into_iter()
+                .find_map(|tasks| even_ends(self.index, self.size, tasks))
+        {
+            return Self { source, ..self }.scatter_ascending(backend, rule, &ends, cells);
+        }
         let apply = |rows: Range<usize>, dest: RowsMut<'_, W>| {
             let (index, shape) = (
                 self.index.range(rows.start * inner..rows.end * inner),
@@ -52,7 +63,6 @@ impl<T: Element> Planes<'_, T> {
         }
         let planes = Parts::equal(outer, work::task_count(backend, cost));
         // Narrow strips read the index in short runs, so there are no more than threads need.
-        let threads = work::useful_threads(backend, cost);
         let strips = if outer >= 4 * threads || self.as_lines { 1 } else { threads };
         let each = self.rows_per_plane();
         let mut bands = planes.ranges().map(|own| (own.start * each..own.end * each, strips));
@@ -71,6 +81,34 @@ impl<T: Element> Planes<'_, T> {
             (Tile { all: self, planes, columns, dest }, room)
         });
         work::for_each(backend, tiles, |(tile, room)| tile.scatter(rule, room));
+        Ok(())
+    }
+
+    /// One plane whose index ascends is cut at the rows `ends`, since each band of them has a stretch
+    /// of the updates. Strips of its columns would be updated side by side, in the same cache lines.
+    fn scatter_ascending<W: Element>(
+        self,
+        backend: &dyn Backend,
+        rule: Rule,
+        ends: &[usize],
+        mut cells: &mut [W],
+    ) -> Result<()> {
+        let (index, inner) = (self.index, self.shape.inner);
+        let first_at = |row| work::first_where(0..index.len(), |n| index.get(n) >= row);
+        let bands = (0..ends.len()).map(|band| {
+            let (start, end) = (band.checked_sub(1).map_or(0, |last| ends[last]), ends[band]);
+            let (cells, positions) = (start * inner..end * inner, first_at(start)..first_at(end));
+            (rule.room(cells.len(), positions.len()), cells, positions)
+        });
+        let mut room = Buffer::scratch(bands.clone().map(|(room, ..)| room).sum())?;
+        let mut rest = &mut *room;
+        let tasks = bands.map(|(room, own, positions)| {
+            let pieces = cells.split_off_mut(..own.len()).zip(rest.split_off_mut(..room));
+            (pieces.expect("each task has its piece"), own.start, positions)
+        });
+        work::for_each(backend, tasks, |((cells, room), first, positions)| {
+            self.apply_numbered(rule, positions, (cells, first), room);
+        });
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ use tensor_core::kernel::{Grid, Indices, cache_sizes, work};
 use tensor_core::{Backend, Result};
 
 use super::owners::Owners;
+use super::scan;
 use super::sorted::ByOwner;
 
 /// Up to this many threads, each picks its own updates out of the whole index. With more, sorting
@@ -56,7 +57,7 @@ pub(super) fn share_out(
     }
     let narrow = row_bytes < LINE;
     let planned = groups.filter(|_| !narrow || threads > MOST_SCANNERS);
-    let scanned = planned.is_none() && threads <= MOST_SCANNERS;
+    let scanned = planned.is_none() && threads <= MOST_SCANNERS && rows <= scan::MOST_ROWS;
     let too_quick = |busy_rows: usize| match (width, cache_sizes().own) {
         (1, cache) => threads < CACHED_THREADS && busy_rows * row_bytes <= cache,
         (_, cache) => narrow && threads == 2 && busy_rows * row_bytes <= NEAR_CACHES * cache,
@@ -89,7 +90,7 @@ pub(super) fn share_out(
 }
 
 /// Where to cut `rows` so that ascending `targets` are shared evenly, unless one row has too many.
-fn even_ends(targets: Indices<'_>, rows: usize, threads: usize) -> Option<Vec<usize>> {
+pub(super) fn even_ends(targets: Indices<'_>, rows: usize, threads: usize) -> Option<Vec<usize>> {
     let cuts = 2 * threads;
     let mut ends =
         Vec::from_iter((1..cuts).map(|cut| targets.get(targets.len() / cuts * cut)).chain([rows]));

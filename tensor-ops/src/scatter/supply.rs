@@ -1,15 +1,16 @@
 //! How a task that owns some rows comes by their updates.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use tensor_core::Element;
 use tensor_core::kernel::{Indices, TableMut, same_type};
 
 use super::burst::{Burst, Origins, Pairs};
-use super::cells::update_cells;
+use super::cells::{Ahead, update_cells};
 use super::lanes::update_rows;
 use super::reduce::{Piece, divide};
-use super::scan::{scan, scan_cells};
+use super::scan::{scan, scan_with};
 use super::sorted::ByOwner;
 use super::source::Source;
 use super::tally::Tally;
@@ -30,16 +31,16 @@ pub(super) enum Supply<'a> {
     Within {
         targets: Indices<'a>,
         owned: Range<usize>,
-        /// The number of rows in the whole destination.
-        rows: usize,
     },
     Group {
         groups: &'a ByOwner,
         owner: usize,
         reordered: bool,
     },
-    /// Updates whose rows are worked out as they are needed.
-    Computed(Bursts<'a>),
+    /// At most so many updates, whose rows are worked out as they are needed.
+    Computed(usize, Bursts<'a>),
+    /// All the updates of one line of a scatter of elements.
+    Line(Indices<'a>, Ahead),
 }
 
 impl<'a> Supply<'a> {
@@ -48,18 +49,49 @@ impl<'a> Supply<'a> {
         Self::Stretch { targets, positions, first_row: 0, ascending: false }
     }
 
+    /// No fewer than there are.
+    fn most_updates(&self) -> usize {
+        match *self {
+            Self::Stretch { ref positions, .. } => positions.len(),
+            Self::Within { targets, .. } | Self::Line(targets, _) => targets.len(),
+            Self::Group { groups, owner, .. } => groups.updates(owner),
+            Self::Computed(count, _) => count,
+        }
+    }
+
     fn for_each_burst(&self, visit: &mut dyn FnMut(Burst<'_>)) {
         match *self {
             Self::Stretch { targets, ref positions, first_row, .. } => {
                 let origins = Origins::From(positions.start);
                 visit(Burst { rows: targets.range(positions.clone()), first_row, origins });
             }
-            Self::Computed(bursts) => bursts(visit),
-            Self::Within { targets, ref owned, .. } => scan(targets, owned, visit),
+            Self::Line(rows, _) => visit(Burst { rows, first_row: 0, origins: Origins::From(0) }),
+            Self::Computed(_, bursts) => bursts(visit),
+            Self::Within { targets, ref owned } => scan(targets, owned, visit),
             Self::Group { groups, owner, reordered } => {
                 groups.for_each_burst(owner, reordered, visit);
             }
         }
+    }
+
+    /// Hands `visit` lists of rows, with the number of the first, and the `N` values for each.
+    fn for_each_narrow<T: Element, W: Element, const N: usize>(
+        &self,
+        source: Source<'_, T>,
+        visit: &mut dyn FnMut((Indices<'_>, usize), &[[W; N]]),
+    ) {
+        if const { N == 1 && size_of::<T>() == size_of::<W>() }
+            && let (Self::Within { targets, owned }, Source::Rows(source)) = (self, source)
+            && let Some(values) = source.as_slice().and_then(same_type::<T, W>)
+        {
+            return scan_with(*targets, owned, &|span| &values[span], &mut |_, rows, values| {
+                visit((rows.into(), 0), values.as_chunks().0);
+            });
+        }
+        self.for_each_burst(&mut |burst| {
+            burst
+                .for_each_block(source, &mut |rows, values| visit((rows, burst.first_row), values));
+        });
     }
 }
 
@@ -70,42 +102,67 @@ pub(super) struct RowPiece<'a, T, W> {
     pub(super) source: Source<'a, T>,
 }
 
+impl<T: Element, W: Element> RowPiece<'_, T, W> {
+    /// For rows of `N` elements, with no gaps between them.
+    fn update_narrow<const N: usize>(&mut self, combine: impl Fn(W, W) -> W + Copy) {
+        let Self { ref mut dest, ref supply, source } = *self;
+        let cells = dest.as_mut_slice().expect("there are no gaps").as_chunks_mut::<N>().0;
+        let mut ahead = match *supply {
+            Supply::Line(_, ahead) => ahead,
+            _ => Ahead::within(size_of_val(cells)),
+        };
+        let combine = move |mut cell: [W; N], values: [W; N]| {
+            for lane in 0..N {
+                cell[lane] = combine(cell[lane], values[lane]);
+            }
+            cell
+        };
+        supply.for_each_narrow(source, &mut |rows, values| {
+            update_cells((cells, &mut ahead), rows, values, combine);
+        });
+    }
+}
+
 impl<'a, T: Element, W: Element> Piece<'a, T, W> for RowPiece<'a, T, W> {
     fn source(&mut self) -> &mut Source<'a, T> {
         &mut self.source
     }
 
     fn update(&mut self, lanes: impl Fn(W, W) -> W + Copy, single: impl Fn(W, W) -> W + Copy) {
-        if let (Supply::Within { targets, owned, rows }, Source::Rows(source)) =
-            (&self.supply, self.source)
-            && const { size_of::<T>() == size_of::<W>() }
-            && source.width() == 1
-            && u32::try_from(*rows).is_ok()
-            && let (Some(values), Some(dest)) =
-                (source.as_slice().and_then(same_type), self.dest.as_mut_slice())
-        {
-            return scan_cells((*targets, values), owned, &mut |cells, values| {
-                update_cells(dest, (cells.into(), 0), &values[..cells.len()], single);
-            });
+        // Rows that fill a register, or nearly, are too short to repay any loop over their columns.
+        match (self.dest.width(), self.dest.as_mut_slice().is_some()) {
+            (1, true) => return self.update_narrow::<1>(single),
+            (2, true) => return self.update_narrow::<2>(lanes),
+            (3, true) => return self.update_narrow::<3>(lanes),
+            (4, true) => return self.update_narrow::<4>(lanes),
+            _ => {}
         }
         let source = self.source;
-        if let (1, Some(cells)) = (self.dest.width(), self.dest.as_mut_slice()) {
-            return self.supply.for_each_burst(&mut |burst| {
-                burst.for_each_block(source, &mut |rows, values| {
-                    update_cells(cells, (rows, burst.first_row), values, single);
-                });
-            });
-        }
         let mut pairs = Pairs::new(self.dest.reborrow());
         self.supply.for_each_burst(&mut |burst| {
             pairs.for_each_block(burst, source, &|pairs| update_rows(pairs, source, lanes));
         });
     }
 
-    fn average(&mut self, room: &mut [usize], extra: usize) {
+    fn average(&mut self, add: impl Fn(W, W) -> W + Copy, room: &mut [u64], extra: usize) {
+        let (rows, most) = (self.dest.count(), self.supply.most_updates());
+        // Updates that take work to find are found once, and counted as they come.
+        if let Supply::Within { .. } | Supply::Group { .. } | Supply::Computed(..) = self.supply {
+            let tally = RefCell::new(Tally::new(room, rows, most));
+            let bursts = |visit: &mut dyn FnMut(Burst<'_>)| {
+                self.supply.for_each_burst(&mut |burst| {
+                    visit(burst);
+                    tally.borrow_mut().add_rows(burst.rows, burst.first_row);
+                });
+            };
+            let (supply, source) = (Supply::Computed(most, &bursts), self.source);
+            RowPiece { dest: self.dest.reborrow(), supply, source }.update(add, add);
+            return tally.into_inner().divide_rows(&mut self.dest, extra);
+        }
+        self.update(add, add);
         // Runs are counted without the hash table that a sparse tally needs.
         if let Supply::Stretch { targets, ref positions, first_row, ascending: true } = self.supply
-            && room.len() < self.dest.count()
+            && !Tally::is_dense(rows, most)
         {
             let mut start = positions.start;
             for end in positions.start + 1..=positions.end {
@@ -117,7 +174,7 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for RowPiece<'a, T, W> {
             }
             return;
         }
-        let mut tally = Tally::new(room, self.dest.count());
+        let mut tally = Tally::new(room, rows, most);
         self.supply.for_each_burst(&mut |burst| tally.add_rows(burst.rows, burst.first_row));
         tally.divide_rows(&mut self.dest, extra);
     }

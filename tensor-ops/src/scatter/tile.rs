@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 use tensor_core::Element;
-use tensor_core::kernel::simd::{LINE, prefetch, prefetch_far, prefetch_onward, prefetch_row};
+use tensor_core::kernel::simd::{LINE, prefetch, prefetch_far, prefetch_row};
 use tensor_core::kernel::{
     AroundAxis, Buffer, Divisor, INDEX_BLOCK, IndexBlock, Indices, RowsMut, TableMut, cache_sizes,
     cast, copy, work,
 };
 
 use super::burst::{Burst, Origins};
-use super::cells::TOGETHER;
+use super::cells::{Ahead, TOGETHER};
 use super::reduce::{Piece, Rule, divide};
 use super::source::Source;
 use super::supply::{RowPiece, Supply};
-use super::tally::Tally;
+use super::tally::{Tally, divide_cells};
 use crate::address::picks::Picks;
 use crate::address::slots::runs;
 
@@ -27,6 +27,8 @@ const TALLEST_STRIP: usize = 1 << 14;
 const CELLS_PER_UPDATE: usize = 4;
 /// Rows of the index shorter than this take longer to start on than to apply.
 const SHORT_ROW: usize = 32;
+/// The same for lines, each of which is a scatter of its own.
+const SHORT_LINE: usize = 128;
 /// How many rows ahead a strip's index and source are prefetched.
 const ROWS_AHEAD: usize = 8;
 
@@ -41,6 +43,8 @@ fn strip_lines() -> usize {
 pub(super) struct Planes<'a, T> {
     pub(super) index: Indices<'a>,
     pub(super) shape: AroundAxis,
+    /// Whether the index never falls, in row-major order.
+    pub(super) ascending: bool,
     /// The size of the destination along the axis.
     pub(super) size: usize,
     /// Whether planes have one column, and are each held as one row of the destination and source.
@@ -68,7 +72,7 @@ pub(super) struct Tile<'a, T, W> {
 }
 
 impl<T: Element, W: Element> Tile<'_, T, W> {
-    pub(super) fn scatter(mut self, rule: Rule, room: &mut [usize]) {
+    pub(super) fn scatter(mut self, rule: Rule, room: &mut [u64]) {
         let (all, first_plane, first_column) = (self.all, self.planes.start, self.columns.start);
         let lines = (strip_lines() / all.size).max((all.size <= TALLEST_STRIP).into());
         let line = LINE / size_of::<W>();
@@ -107,31 +111,62 @@ impl<T: Element, W: Element> Tile<'_, T, W> {
 
     /// Short rows, and planes too large for the cache, go faster as one list of numbered cells:
     /// that has no cost for each row, and can be prefetched.
-    fn apply(mut self, rule: Rule, room: &mut [usize]) {
+    fn apply(mut self, rule: Rule, room: &mut [u64]) {
         let Planes { shape: AroundAxis { len, inner, .. }, size, as_lines, .. } = self.all;
-        let row_len = if as_lines { len } else { inner };
-        let misses_cache = size * inner * size_of::<W>() > 2 * cache_sizes().own;
-        let numbered = row_len < SHORT_ROW || misses_cache;
+        let numbered = match as_lines {
+            true => len < SHORT_LINE,
+            false => inner < SHORT_ROW || size * inner * size_of::<W>() > 2 * cache_sizes().own,
+        };
         let source =
             self.all.source.flattened().filter(|_| numbered && self.columns.len() == inner);
-        let (Some(source), Some(cells)) = (source, self.dest.as_mut_slice()) else {
-            return rule.apply(&mut self, room);
-        };
-        let first = self.planes.start * len * inner;
-        let index = self.all.index.range(first..self.planes.end * len * inner);
-        let shape = [self.planes.len(), len, inner];
-        let picks = Picks::new(index, &shape, 1, &[self.planes.len(), size, inner]);
+        match (source, self.dest.as_mut_slice()) {
+            (Some(source), Some(cells)) => {
+                let positions = self.planes.start * len * inner..self.planes.end * len * inner;
+                let cells = (cells, self.planes.start * size * inner);
+                Planes { source, ..self.all }.apply_numbered(rule, positions, cells, room);
+            }
+            _ if as_lines => self.apply_lines(rule, room),
+            _ => rule.apply(&mut self, room),
+        }
+    }
+
+    fn apply_lines(mut self, rule: Rule, room: &mut [u64]) {
+        let Planes { index, shape: AroundAxis { outer, len, .. }, size, source, .. } = self.all;
+        for (row, plane) in self.planes.enumerate() {
+            let next = self.dest.as_rows().address(row + 1);
+            let ahead = Ahead::of_line([outer, size * size_of::<W>(), len], next);
+            let supply = Supply::Line(index.range(plane * len..(plane + 1) * len), ahead);
+            let source = source.rows(plane..plane + 1).flattened().expect("a row has no gaps");
+            let dest = TableMut::Matrix(RowsMut::new(self.dest.row(row), size, 1));
+            rule.apply(&mut RowPiece { dest, supply, source }, room);
+        }
+    }
+}
+
+impl<T: Element> Planes<'_, T> {
+    /// Applies the updates at `positions` of a source of one column. They all go to `cells`, of which
+    /// the first has the number `first_row`.
+    pub(super) fn apply_numbered<W: Element>(
+        self,
+        rule: Rule,
+        positions: Range<usize>,
+        (cells, first_row): (&mut [W], usize),
+        room: &mut [u64],
+    ) {
+        let Self { index, shape: AroundAxis { outer, len, inner }, size, source, .. } = self;
+        let shape = [outer, len, inner];
+        let picks = Picks::new(index, &shape, 1, &[outer, size, inner]);
         let bursts = |visit: &mut dyn FnMut(Burst<'_>)| {
-            let mut rows = [0; INDEX_BLOCK];
-            for block in work::blocks(0..index.len(), INDEX_BLOCK) {
-                let (rows, origins) =
-                    (&mut rows[..block.len()], Origins::From(first + block.start));
+            let mut rows = [0; 2 * INDEX_BLOCK];
+            for block in work::blocks(positions.clone(), rows.len()) {
+                let (rows, origins) = (&mut rows[..block.len()], Origins::From(block.start));
                 picks.number_checked(block, rows);
-                visit(Burst { rows: (&*rows).into(), first_row: 0, origins });
+                visit(Burst { rows: (&*rows).into(), first_row, origins });
             }
         };
-        let dest = TableMut::Matrix(RowsMut::new(cells, self.planes.len() * size * inner, 1));
-        rule.apply(&mut RowPiece { dest, supply: Supply::Computed(&bursts), source }, room);
+        let (count, supply) = (cells.len(), Supply::Computed(positions.len(), &bursts));
+        let dest = TableMut::Matrix(RowsMut::new(cells, count, 1));
+        rule.apply(&mut RowPiece { dest, supply, source }, room);
     }
 }
 
@@ -152,11 +187,10 @@ fn for_each_stretch<T: Element>(
     (planes, columns): (&Range<usize>, &Range<usize>),
     mut visit: impl FnMut(Stretch<'_>),
 ) {
-    let AroundAxis { len, inner, .. } = all.shape;
-    let (width, rows_each) = if all.as_lines { (len, 1) } else { (inner, len) };
+    let AroundAxis { len: rows_each, inner: width, .. } = all.shape;
     let rows = planes.start * rows_each..planes.end * rows_each;
     // Whole rows are adjacent in the index, and are read as one span however short they are.
-    let whole = columns.len() == inner;
+    let whole = columns.len() == width;
     let (mut room, mut plane_row) = (IndexBlock::default(), 0);
     let mut plane_end = rows.start + rows_each;
     for row in rows.start..if whole { rows.start + 1 } else { rows.end } {
@@ -176,7 +210,7 @@ fn for_each_stretch<T: Element>(
             for run in runs(block, width) {
                 if run.row == plane_end {
                     plane_end += rows_each;
-                    plane_row += all.rows_per_plane();
+                    plane_row += all.size;
                 }
                 let (source_row, column) = (run.row, run.column);
                 visit(Stretch { plane_row, source_row, column, picks: &picks[run.span] });
@@ -195,55 +229,30 @@ fn update_stretch<T: Element, W: Element>(
     combine: impl Fn(W, W) -> W,
 ) {
     let (picks, mut dest) = (stretch.picks, dest.reborrow());
-    if all.as_lines {
-        // The hardware cannot foresee a line that is updated in random order, and among those
-        // updates it loses track of the index and source. All three are prefetched bit by bit.
-        let next = dest.as_rows().address(stretch.plane_row + 1);
-        let line = dest.row(stretch.plane_row);
-        let step = if all.size > all.shape.len { 2 } else { 1 };
-        let ahead = next.wrapping_add(stretch.column * step);
-        let mut update = |n: usize, pick: usize| line[pick] = combine(line[pick], value(n));
-        in_turn(picks, &mut update, |n| {
-            prefetch(ahead.wrapping_add(n * step));
-            prefetch_onward(picks.as_ptr().wrapping_add(n));
-            if let Source::Rows(values) = all.source {
-                let row = values.address(stretch.source_row);
-                prefetch_onward(row.wrapping_add(stretch.column + n));
-            }
-        });
-    } else {
-        let first = stretch.column - first_column;
-        // Even a strip of a plane this tall is not in L2 cache.
-        let below = (stretch.source_row + 1) * all.shape.inner + stretch.column;
-        if all.size > strip_lines() && below < all.index.len() {
-            let (upcoming, rows) = (all.index.range(below..below + picks.len()), dest.as_rows());
-            for n in 0..picks.len() {
-                prefetch_far(
-                    rows.address(stretch.plane_row + upcoming.get(n)).wrapping_add(first + n),
-                );
-            }
+    let first = stretch.column - first_column;
+    // Even a strip of a plane this tall is not in L2 cache.
+    let below = (stretch.source_row + 1) * all.shape.inner + stretch.column;
+    if all.size > strip_lines() && below < all.index.len() {
+        let (upcoming, rows) = (all.index.range(below..below + picks.len()), dest.as_rows());
+        for n in 0..picks.len() {
+            prefetch_far(rows.address(stretch.plane_row + upcoming.get(n)).wrapping_add(first + n));
         }
-        let mut update = |n: usize, pick: usize| {
-            let cell = &mut dest.row(stretch.plane_row + pick)[first + n];
-            *cell = combine(*cell, value(n));
-        };
-        in_turn(picks, &mut update, |_| {});
     }
-}
-
-/// Calls `update(n, picks[n])` for each `n` in turn, and `between(n)` before every few.
-#[inline(always)]
-fn in_turn(picks: &[usize], update: &mut impl FnMut(usize, usize), between: impl Fn(usize)) {
-    let (chunks, rest) = picks.as_chunks::<{ 2 * TOGETHER }>();
-    let mut done = 0;
-    for &chunk in chunks {
-        between(done);
-        for (n, pick) in chunk.into_iter().enumerate() {
-            update(done + n, pick);
+    let mut plane = dest.range(stretch.plane_row..stretch.plane_row + all.size);
+    let mut plane = plane.columns(first..first + picks.len());
+    let mut update = |n: usize, pick: usize| {
+        let cell = &mut plane.row(pick)[n];
+        // Stores that miss the L1 cache wait for each other, unless something reads their lines first.
+        prefetch(cell);
+        *cell = combine(*cell, value(n));
+    };
+    let (chunks, rest) = picks.as_chunks::<TOGETHER>();
+    for (chunk, &picks) in chunks.iter().enumerate() {
+        for n in 0..TOGETHER {
+            update(chunk * TOGETHER + n, picks[n]);
         }
-        done += chunk.len();
     }
-    rest.iter().enumerate().for_each(|(n, &pick)| update(done + n, pick));
+    (picks.len() - rest.len()..).zip(rest).for_each(|(n, &pick)| update(n, pick));
 }
 
 impl<'a, T: Element, W: Element> Piece<'a, T, W> for Tile<'a, T, W> {
@@ -266,22 +275,26 @@ impl<'a, T: Element, W: Element> Piece<'a, T, W> for Tile<'a, T, W> {
         });
     }
 
-    fn average(&mut self, room: &mut [usize], extra: usize) {
+    fn average(&mut self, add: impl Fn(W, W) -> W + Copy, room: &mut [u64], extra: usize) {
+        self.update(add, add);
         let Self { all, planes, columns, dest } = self;
         let width = dest.width();
-        let (mut tally, by_width) =
-            (Tally::new(room, dest.count() * width), Divisor::new(width, dest.count() * width));
+        let (cells, updates) = (dest.count() * width, planes.len() * all.shape.len * width);
+        let mut tally = Tally::new(room, cells, updates);
         for_each_stretch(all, (planes, columns), |stretch| {
-            let (picks, first) = (stretch.picks, stretch.column - columns.start);
-            let within = |n| if all.as_lines { picks[n] } else { picks[n] * width + first + n };
-            tally.add_all(picks.len(), |n| stretch.plane_row * width + within(n));
+            let first = stretch.plane_row * width + stretch.column - columns.start;
+            tally.add_all(stretch.picks.len(), |n| first + stretch.picks[n] * width + n);
         });
-        match dest.as_mut_slice() {
-            Some(cells) => tally.for_each(|at, count| divide(&mut cells[at..=at], count + extra)),
-            None => tally.for_each(|at, count| {
+        if let Tally::Dense(counts) = &tally {
+            let rows = dest.iter_mut().zip(counts.chunks(width));
+            return rows.for_each(|(sums, counts)| divide_cells(sums, counts, extra));
+        }
+        let by_width = Divisor::new(width, cells);
+        tally.for_each_block(&mut |named| {
+            for &[at, count] in named {
                 let row = by_width.divide(at);
                 divide(&mut dest.row(row)[at - row * width..][..1], count + extra);
-            }),
-        }
+            }
+        });
     }
 }

@@ -104,13 +104,26 @@ fn offset(coordinates: &[usize], shape: &[usize]) -> usize {
     coordinates.iter().zip(shape).fold(0, |offset, (at, dim)| offset * dim + at)
 }
 
+/// Indices that ascend in runs of any length, and skip some places.
+fn sorted(draw: &mut Draw, shape: &[usize], bound: usize) -> Tensor<i64> {
+    let mut index = draw.tensor(shape, |draw| (draw.below(bound) & !2) as i64);
+    index.as_mut_slice().unwrap().sort_unstable();
+    index
+}
+
+type Spread = fn(&mut Draw, &[usize], usize) -> Tensor<i64>;
+
 fn check_elements(draw: &mut Draw, shape: &[usize], reach: &[usize], axis: usize) {
+    check_elements_by(skewed, draw, [shape, reach], axis);
+}
+
+fn check_elements_by(spread: Spread, draw: &mut Draw, [shape, reach]: [&[usize]; 2], axis: usize) {
     let case = Case::new(draw, shape);
     let mut stored = reach.to_vec();
     if draw.below(6) == 0 {
         stored[axis + 1..].fill(1);
     }
-    let stored = skewed(draw, &stored, shape[axis]);
+    let stored = spread(draw, &stored, shape[axis]);
     let (stored, narrow) = (Strided::new(draw, &stored), stored.cast::<i32>().unwrap());
     let index = stored.view().broadcast_to(reach).unwrap();
     let larger = Vec::from_iter(reach.iter().map(|dim| dim + draw.below(3) / 2));
@@ -136,8 +149,12 @@ fn check_elements(draw: &mut Draw, shape: &[usize], reach: &[usize], axis: usize
 }
 
 fn check_rows(draw: &mut Draw, rows: usize, width: usize, count: usize) {
+    check_rows_by(skewed, draw, [rows, width], count);
+}
+
+fn check_rows_by(spread: Spread, draw: &mut Draw, [rows, width]: [usize; 2], count: usize) {
     let case = Case::new(draw, &[rows, width]);
-    let (index, src) = (skewed(draw, &[count], rows), case.source(draw, &[count, width]));
+    let (index, src) = (spread(draw, &[count], rows), case.source(draw, &[count, width]));
     let expected = case.expected_rows(index.as_slice(), width, &src);
 
     let (narrow, src) = (index.cast::<u32>().unwrap(), Strided::new(draw, &src));
@@ -230,5 +247,20 @@ proptest! {
     fn a_few_wide_rows_give_the_same_result_when_cut_into_strips(mut draw in draw()) {
         let (rows, width) = (draw.pick(&[1, 1, 2, 3]), draw.pick(&[256, 401]));
         check_rows(&mut draw, rows, width, 9);
+    }
+
+    #[test]
+    fn a_sorted_index_keeps_the_order_of_the_loop(mut draw in draw()) {
+        let (rows, width) = (draw.pick(&[9, 40, 900]), draw.pick(&[1, 2, 3, 4, 6]));
+        check_rows_by(sorted, &mut draw, [rows, width], 700);
+        check_elements_by(sorted, &mut draw, [&[rows, width + 1], &[300, width + 1]], 0);
+    }
+
+    #[test]
+    fn long_lines_and_narrow_rows_keep_the_order_of_the_loop(mut draw in draw()) {
+        let (size, len) = (draw.pick(&[7, 30, 2000]), draw.pick(&[128, 131, 600]));
+        check_elements(&mut draw, &[3, size], &[3, len], 1);
+        let width = draw.pick(&[2, 3, 4, 15]);
+        check_rows(&mut draw, size, width, 2400 / width);
     }
 }
