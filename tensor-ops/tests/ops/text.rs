@@ -104,6 +104,15 @@ fn every_structure_has_a_last_axis_to_split_or_join() {
 }
 
 #[test]
+fn integers_are_written_as_rust_writes_them_where_their_length_changes() {
+    let powers = (0..20).map(|n| 10u64.pow(n)).chain((0..64).map(|n| 1 << n));
+    let sizes = Vec::from_iter(powers.flat_map(|power| [power - 1, power]).chain([u64::MAX]));
+    let signed = Vec::from_iter(sizes.iter().map(|&size| size.cast_signed().wrapping_neg()));
+    assert!(format_numbers(&sizes).unwrap().iter().eq(sizes.iter().map(u64::to_string)));
+    assert!(format_numbers(&signed).unwrap().iter().eq(signed.iter().map(i64::to_string)));
+}
+
+#[test]
 fn dense_strings_move_as_numbers_do() {
     let (x, list) = (tensor![[1, 20, 300], [4, 50, 600]], tensor![7, 80]);
     let text = |numbers: Result<Tensor<i32>>| format_numbers(numbers.unwrap()).unwrap();

@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 use tensor_core::kernel::broadcast_shapes;
-use tensor_core::testing::{assert_same_bits, assert_uses_threads, most_tasks, on_every_backend};
+use tensor_core::testing::{
+    assert_same_bits, assert_uses_threads, most_tasks, on_every_backend, with_tiny_caches,
+};
 use tensor_ops::*;
 
 use super::{message, narrowed, shape};
@@ -55,6 +57,8 @@ fn broadcasting_holds_across_blocks() {
         check_subtraction(&mut draw, &[rows, width], &[width]);
         check_subtraction(&mut draw, &[rows, 1], &[2, rows, width]);
         check_subtraction(&mut draw, &[], &[rows, width]);
+        check_subtraction(&mut draw, &[3, 1, width], &[3, rows, width]);
+        check_subtraction(&mut draw, &[2, 3, rows, width], &[3, 1, 1]);
     }
 }
 
@@ -129,10 +133,12 @@ fn only_large_calls_use_threads() {
 
 #[test]
 fn long_rows_are_read_in_place_and_a_huge_result_is_written_past_the_cache() {
-    let rows = tensor_core::kernel::cache_sizes().shared / (2 * 8 * 1001) + 1;
+    let rows = 300;
     let row = Vec::from_iter(0..1001i64);
     let column = Tensor::from_fn([rows, 1], |n| n as i64 * 1001).unwrap();
     let mut out = vec![-1; rows * row.len() + 1];
-    Binary::Add.run_into(&Parallel::new(), &column, &row, &mut out[1..]).unwrap();
+    with_tiny_caches(|| {
+        Binary::Add.run_into(&Parallel::new(), &column, &row, &mut out[1..]).unwrap()
+    });
     assert!(out.into_iter().eq(-1..(rows * row.len()) as i64));
 }

@@ -75,12 +75,15 @@ fn long_and_wide_sums_keep_the_order() {
         check_sum(&mut draw, &shape, 1);
     }
     check_sum(&mut draw, &[2050, 65], 0);
+    for len in [17 * 2048 + 5, 32 * 2048, 32 * 2048 + 1] {
+        check_sum(&mut draw, &[2, len], 1);
+    }
 }
 
 #[test]
 fn columns_of_any_length_and_width_keep_the_order() {
     let mut draw = Draw::new(16);
-    for len in [1, 2, 4, 5, 8, 9, 16, 17, 31, 32, 33, 64, 165] {
+    for len in [1, 2, 4, 5, 8, 9, 13, 16, 17, 25, 31, 32, 33, 64, 165] {
         let width = draw.pick(&[8, 13, 32, 75, 130]);
         check_sum(&mut draw, &[2, len, width], 1);
         let x = draw.tensor(&[2, len, width], Draw::float);
