@@ -77,12 +77,14 @@ struct Block<'a, C, P> {
     sweep: (*const u8, usize),
 }
 
+type Apply<'a, C, P> = &'a dyn Fn(&mut [C], Block<'_, C, P>);
+
 #[inline(never)]
 fn for_each_block<C, P: Element>(
     (cells, ahead): (&mut [C], &mut Ahead),
     (mut onward, first): (&[P], usize),
     values: &[C],
-    apply: &dyn Fn(&mut [C], Block<'_, C, P>),
+    apply: Apply<'_, C, P>,
 ) {
     let (is_far, start) = (matches!(ahead, Ahead::Cells), cells.as_ptr().wrapping_sub(first));
     for &place in onward.iter().take(if is_far { PLACES_AHEAD } else { 0 }) {

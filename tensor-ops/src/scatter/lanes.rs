@@ -62,7 +62,7 @@ fn update_row<S: Simd, T: Element, W: Element>(
     }
     // A row that does not start on a line reaches into one more.
     prefetch_columns(later, len - 1, 1);
-    if len % STEP > 0 {
+    if !len.is_multiple_of(STEP) {
         prefetch_columns(later, len - len % STEP, len % STEP);
         update_rest(simd, row, values, combine);
     }

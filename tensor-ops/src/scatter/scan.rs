@@ -35,6 +35,8 @@ pub(super) fn scan(targets: Indices<'_>, owned: &Range<usize>, visit: &mut dyn F
     });
 }
 
+type VisitPicked<'a, T> = &'a mut dyn FnMut(Range<usize>, &[u32], &[T]);
+
 /// For each span of the index, hands `visit` the `owned` rows that it names, counted from the first,
 /// and the `cargo` that goes with them. Single elements take so little time each that they are their
 /// own cargo.
@@ -42,7 +44,7 @@ pub(super) fn scan_with<'a, T: Element>(
     targets: Indices<'_>,
     owned: &Range<usize>,
     cargo: &dyn Fn(Range<usize>) -> &'a [T],
-    visit: &mut dyn FnMut(Range<usize>, &[u32], &[T]),
+    visit: VisitPicked<'_, T>,
 ) {
     let mut out = ([0; SPAN + 8], [T::default(); SPAN + 8]);
     for span in work::blocks(0..targets.len(), SPAN) {

@@ -18,6 +18,8 @@ use super::tally::Tally;
 /// Hands bursts of updates, in input order, to the function that it is given.
 type Bursts<'a> = &'a dyn Fn(&mut dyn FnMut(Burst<'_>));
 
+type VisitNarrow<'a, W, const N: usize> = &'a mut dyn FnMut((Indices<'_>, usize), &[[W; N]]);
+
 pub(super) enum Supply<'a> {
     /// Consecutive updates, all of which go to the rows from `first_row` on.
     Stretch {
@@ -78,7 +80,7 @@ impl<'a> Supply<'a> {
     fn for_each_narrow<T: Element, W: Element, const N: usize>(
         &self,
         source: Source<'_, T>,
-        visit: &mut dyn FnMut((Indices<'_>, usize), &[[W; N]]),
+        visit: VisitNarrow<'_, W, N>,
     ) {
         if const { N == 1 && size_of::<T>() == size_of::<W>() }
             && let (Self::Within { targets, owned }, Source::Rows(source)) = (self, source)

@@ -248,8 +248,8 @@ fn update_stretch<T: Element, W: Element>(
     };
     let (chunks, rest) = picks.as_chunks::<TOGETHER>();
     for (chunk, &picks) in chunks.iter().enumerate() {
-        for n in 0..TOGETHER {
-            update(chunk * TOGETHER + n, picks[n]);
+        for (n, &pick) in picks.iter().enumerate() {
+            update(chunk * TOGETHER + n, pick);
         }
     }
     (picks.len() - rest.len()..).zip(rest).for_each(|(n, &pick)| update(n, pick));

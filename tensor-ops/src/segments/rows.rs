@@ -43,10 +43,11 @@ pub(super) fn fold_rows<M: Monoid, T: Number>(rows: Segments<'_, T>, out: &mut [
         let has_long = fold_to_vectors::<M, T>(rows, batch * BATCH, &mut vectors[..out.len()]);
         fold_vectors::<M::Totals, _>(&vectors, out);
         for (slot, row) in out.iter_mut().zip(batch * BATCH..).take_while(|_| has_long) {
-            match rows.bounds.len(row) {
-                ..=BLOCK => {}
-                ..=LONGEST_ROW => *slot = fold_blocks::<M, T>(rows, row, &mut vectors),
-                _ => skipped = true,
+            let len = rows.bounds.len(row);
+            if len > LONGEST_ROW {
+                skipped = true;
+            } else if len > BLOCK {
+                *slot = fold_blocks::<M, T>(rows, row, &mut vectors);
             }
         }
     }

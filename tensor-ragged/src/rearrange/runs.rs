@@ -40,7 +40,7 @@ impl Runs {
     ) -> Result<Self> {
         let mut starts = Buffer::scratch(count)?;
         let measure = |runs: Range<usize>, lengths: &mut [i64], starts: &mut [usize]| {
-            // A copy keeps what it holds in registers.
+            #[expect(clippy::redundant_locals, reason = "a copy keeps what it holds in registers")]
             let run = run;
             for ((number, len), start) in runs.zip(lengths).zip(starts) {
                 let own = run(number);
