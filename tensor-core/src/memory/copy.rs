@@ -2,8 +2,9 @@
 
 use super::row_list::Traffic;
 use super::rows::RowsMut;
-use super::simd::{LINE, PLACES_AHEAD, cast8, prefetch_row, truncate, truncates_quickly};
+use super::simd::{LINE, PLACES_AHEAD, prefetch_row};
 use super::spool::spool_items;
+use super::vector_casts::{cast_halves_by_16, cast8, truncate, truncates_quickly};
 use crate::element::convert::cast;
 use crate::element::same_type::same_type;
 use crate::element::{DType, Element};
@@ -109,7 +110,9 @@ pub fn cast_values<T: Element, U: Element>(values: &[T], out: &mut [U]) {
     } else if const {
         matches!((T::DTYPE, U::DTYPE), (DType::F16, DType::F32) | (DType::F32, DType::F16))
     } {
-        let ((steps, rest), (out, out_rest)) = (values.as_chunks(), out.as_chunks_mut());
+        let done = cast_halves_by_16(values, out);
+        let ((steps, rest), (out, out_rest)) =
+            (values[done..].as_chunks(), out[done..].as_chunks_mut());
         crate::vectorize!(@256 simd => for (out, step) in out.iter_mut().zip(steps) {
             *out = cast8(simd, step);
         });

@@ -13,3 +13,4 @@ pub mod simd;
 pub(crate) mod spool;
 pub(crate) mod storage;
 pub(crate) mod take;
+mod vector_casts;

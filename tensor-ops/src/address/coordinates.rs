@@ -111,7 +111,7 @@ fn flatten_quickly<I: Copy + Into<u64>>(
         flags
     }
 
-    let flags = vectorize!(@256 _simd => match *bounds {
+    let flags = vectorize!(match *bounds {
         [a] => each(words, [a], slots),
         [a, b] => each(words, [a, b], slots),
         [a, b, c] => each(words, [a, b, c], slots),

@@ -46,7 +46,7 @@ impl<C: RowCodec<Value: Number>> Terms<'_, C> {
         factors: Factors<'_, C>,
         mut out: RowsMut<'_, Wide<C>>,
     ) -> bool {
-        vectorize!(@256 simd => self.tiles::<_, F>(simd, factors, out.reborrow()))
+        vectorize!(simd => self.tiles::<_, F>(simd, factors, out.reborrow()))
     }
 
     #[inline(always)]

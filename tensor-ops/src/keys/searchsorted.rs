@@ -162,7 +162,7 @@ fn count_leading<T: Number>(
     }
     let blocks = outs.iter_mut().zip::<&[[T; LANES]]>(blocks);
     if size_of_val(sorted) <= COUNTED {
-        return vectorize!(@256 _simd => for (out, values) in blocks {
+        return vectorize!(for (out, values) in blocks {
             let mut counts = [0i32; LANES];
             for &entry in sorted {
                 (0..LANES).for_each(|lane| counts[lane] += i32::from(before(entry, values[lane])));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f32x8, prelude::*};
+use fearless_simd::{f32x8, f32x16, prelude::*};
 use tensor_core::kernel::simd::{LINE, STREAM_AHEAD, prefetch_after, prefetch_row, rows_ahead};
 use tensor_core::kernel::{Indices, Locator, PlainCodec, RowCodec};
 use tensor_core::{DType, Element, vectorize};
@@ -11,8 +11,8 @@ use super::metric::Query;
 use super::product::GROUP;
 use crate::table::Table;
 
-/// Independent sums, which keep the CPU's multipliers busy.
-const CHAINS: usize = 4;
+/// Groups of eight values that go to independent sums, which keep the CPU's multipliers busy.
+const STEP: usize = 4;
 
 /// Consecutive rows of one shard.
 #[derive(Clone)]
@@ -79,7 +79,7 @@ impl<C: RowCodec> Items for Table<'_, C> {
     }
 
     fn products(&self, rows: Selection<'_>, query: &[f32], out: &mut [[f32; 2]]) {
-        vectorize!(@256 simd => match rows {
+        vectorize!(simd => match rows {
             Selection::Run(run) => {
                 for (row, out) in self.shard(run.shard).range(run.rows.clone()).iter().zip(out) {
                     prefetch_after(row, STREAM_AHEAD);
@@ -91,7 +91,7 @@ impl<C: RowCodec> Items for Table<'_, C> {
     }
 
     fn score(&self, query: &Query, ids: Indices<'_>, out: &mut [f32]) {
-        vectorize!(@256 simd => self.write_each(ids, out, #[inline(always)] |row| query.score::<C, _>(simd, row)));
+        vectorize!(simd => self.write_each(ids, out, #[inline(always)] |row| query.score::<C, _>(simd, row)));
     }
 }
 
@@ -128,13 +128,21 @@ fn products<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], query: &[f32]) -> 
 
     let ((groups, mut rest), codes) = (query.as_chunks::<8>(), C::groups(C::codes(row)));
     let ((steps, groups), (code_steps, codes)) =
-        (groups.as_chunks::<CHAINS>(), codes.as_chunks::<CHAINS>());
-    let mut sums = [[f32x8::splat(simd, 0.0); 2]; CHAINS];
+        (groups.as_chunks::<STEP>(), codes.as_chunks::<STEP>());
+    let mut chains = [[f32x16::splat(simd, 0.0); 2]; STEP / 2];
     for (query, codes) in steps.iter().zip(code_steps) {
-        for chain in 0..CHAINS {
-            add(&mut sums[chain], &query[chain], C::decode8(simd, row, &codes[chain]));
+        for (n, [product, squares]) in chains.iter_mut().enumerate() {
+            let low = f32x8::load_array(simd, C::decode8(simd, row, &codes[2 * n]));
+            let high = f32x8::load_array(simd, C::decode8(simd, row, &codes[2 * n + 1]));
+            let query = f32x16::from_slice(simd, query[2 * n..2 * n + 2].as_flattened());
+            let values = low.combine(high);
+            *product = values.mul_add(query, *product);
+            *squares = values.mul_add(values, *squares);
         }
     }
+    let [a, b] = chains;
+    let (products, squares) = ((a[0] + b[0]).split(), (a[1] + b[1]).split());
+    let mut sums = [[products.0, squares.0], [products.1, squares.1]];
     for (query, codes) in groups.iter().zip(codes) {
         add(&mut sums[0], query, C::decode8(simd, row, codes));
     }
@@ -148,9 +156,8 @@ fn products<C: RowCodec, S: Simd>(simd: S, row: &[C::Stored], query: &[f32]) -> 
         add(&mut sums[1], query, values.to_array());
         rest = &[];
     }
-    let [a, b, c, d] = sums;
-    let mut product = ((a[0] + b[0]) + (c[0] + d[0])).reduce_sum();
-    let mut squares = ((a[1] + b[1]) + (c[1] + d[1])).reduce_sum();
+    let [a, b] = sums;
+    let (mut product, mut squares) = ((a[0] + b[0]).reduce_sum(), (a[1] + b[1]).reduce_sum());
     for (query, value) in rest.iter().zip(C::values::<f32>(row, query.len() - rest.len())) {
         (product, squares) = (product + value * query, squares + value * value);
     }

@@ -85,6 +85,11 @@ impl<'a, T: Number> Strips<'a, T> {
         out: &mut [T::Wide],
     ) -> Result<()> {
         let (own, wide, width) = (self.own, self.wide, out.len());
+        if own.loops.any_order && width > NARROW && items.count > 0 && divisor.is_none() {
+            // One lane is enough, and reads the items in the order that they lie in.
+            chain_all(own.loops, items, out);
+            return Ok(());
+        }
         if items.count <= LANES {
             fold_lanes(own, wide, items, self.partial, divisor, out);
             return Ok(());

@@ -10,7 +10,7 @@ use tensor_core::{Backend, Number, Result};
 use super::bounds::{Bounds, Segments, Share};
 use super::columns::{STRIP, Strips};
 use super::lanes::{BLOCK, LANES};
-use super::monoid::{Max, Min, Monoid, Prod, Sum};
+use super::monoid::{Max, Min, Monoid, Prod, Sum, any_order};
 use super::rows::{LONGEST_ROW, fold_rows};
 use super::vectors::{Items, NARROW, chain, fold_short, halve, most_in_one_pass};
 use crate::crew::Crew;
@@ -33,6 +33,7 @@ pub(crate) struct Fold<T: Number> {
 #[expect(clippy::type_complexity, reason = "each is the signature of the function of its name")]
 pub(super) struct Loops<T: Number> {
     pub(super) identity: T,
+    pub(super) any_order: bool,
     pub(super) most_in_one_pass: usize,
     pub(super) fold_short: fn(Segments<'_, T>, usize, &[T], bool, &mut [T::Wide]) -> usize,
     fold_rows: fn(Segments<'_, T>, &mut [T::Wide]) -> bool,
@@ -45,6 +46,7 @@ impl<T: Number> Loops<T> {
         let identity = M::identity();
         Self {
             identity,
+            any_order: any_order::<M, T>(),
             most_in_one_pass: most_in_one_pass::<M, T>(),
             fold_short: fold_short::<M, T>,
             fold_rows: fold_rows::<M, T>,

@@ -61,7 +61,7 @@ impl<T: Element, K: Key> Keys<K> for Ranked<'_, T> {
 
     fn write(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [K], pitch: usize) {
         let block = self.rows.range(rows).columns(columns);
-        vectorize!(@256 _simd => {
+        vectorize!({
             let (block, ranking) = (block, Ranking::<K>::new(self.order));
             for n in 0..block.count() {
                 let (values, out) = (block.row(n), &mut out[n * pitch..][..block.width()]);

@@ -175,7 +175,7 @@ impl<K: Key> Line<'_, K> {
         let steps = range.len().div_ceil(8);
         keys[8 * (steps - 1)..][..8].fill(K::LAST);
         self.write(range.clone(), &mut keys);
-        range.start + vectorize!(@256 simd => first_lowest(simd, &keys.as_chunks().0[..steps]))
+        range.start + vectorize!(simd => first_lowest(simd, &keys.as_chunks().0[..steps]))
     }
 }
 

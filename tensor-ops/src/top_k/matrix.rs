@@ -80,7 +80,7 @@ fn best_of_rows<K: Key>(source: &dyn Keys<K>, mut out: RowsMut<'_, i64>) {
     let pitch = len.next_multiple_of(LANES);
     for rows in work::blocks(0..count, keys.len() / pitch) {
         source.write(rows.clone(), 0..len, &mut keys, pitch);
-        vectorize!(@256 simd => for (row, keys) in rows.clone().zip(keys.chunks_exact(pitch)) {
+        vectorize!(simd => for (row, keys) in rows.clone().zip(keys.chunks_exact(pitch)) {
             out.row(row)[0] = first_lowest(simd, keys.as_chunks().0) as i64;
         });
     }

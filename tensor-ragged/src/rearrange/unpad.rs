@@ -1,13 +1,12 @@
 //! Stripping the padding from a dense tensor.
 
-use tensor_core::kernel::work::SCALAR_STEP;
-use tensor_core::kernel::{PackedIndices, Rows, ensure, operation};
+use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
+use tensor_core::kernel::{Buffer, Indices, PackedIndices, Rows, ensure, operation};
 use tensor_core::{Backend, Element, ErrorKind, Index, Parallel, Result, TensorView, TryAsView};
 
 use super::pad::Side;
 use super::runs::Runs;
 use crate::build::rows_of_dense;
-use crate::splits::scan::splits_from_lengths;
 use crate::tensor::owned::RaggedTensor;
 
 impl<T: Element> RaggedTensor<T> {
@@ -103,7 +102,7 @@ impl Unpad {
                 let row = culprit.unwrap_or_default();
                 format!("row {row} has length {}, outside 0..={dim}", lengths.value(row))
             })?;
-            self.strip(backend, &padded, &padded.contiguous(backend)?, &|row| lengths.get(row))
+            self.strip(backend, &padded, &padded.contiguous(backend)?, lengths)
         })
     }
 
@@ -131,15 +130,14 @@ impl Unpad {
                     Side::Left => line.iter().take_while(is_pad).count(),
                     Side::Right => line.iter().rev().take_while(is_pad).count(),
                 };
-                (line.len() - pads).div_ceil(width.max(1)) as i64
+                (line.len() - pads).div_ceil(width.max(1))
             };
-            let cost = lines.width().saturating_mul(SCALAR_STEP);
-            let splits = splits_from_lengths(backend, rows, cost, (), |rows, lengths, ()| {
+            let mut lengths = Buffer::scratch(rows)?;
+            let parts = Parts::even(backend, rows, lines.width().saturating_mul(SCALAR_STEP));
+            work::run(backend, &parts, &mut *lengths, |rows, lengths| {
                 lengths.iter_mut().zip(rows).for_each(|(len, row)| *len = length(lines.row(row)));
-                Ok(())
-            })?;
-            let splits = splits.as_slice();
-            self.strip(backend, &padded, &values, &|row| (splits[row + 1] - splits[row]) as usize)
+            });
+            self.strip(backend, &padded, &values, (&*lengths).into())
         })
     }
 
@@ -148,17 +146,22 @@ impl Unpad {
         backend: &dyn Backend,
         padded: &TensorView<'_, T>,
         values: &[T],
-        length: &(dyn Fn(usize) -> usize + Sync),
+        lengths: Indices<'_>,
     ) -> Result<RaggedTensor<T>> {
-        let (rows, dim, flat_shape) = rows_of_dense(padded.shape())?;
-        let side = self.side;
-        let runs = Runs::new(backend, rows, 1, move |row| {
-            let len = length(row);
-            (row * dim + if side == Side::Left { dim - len } else { 0 }, len)
-        })?;
+        let (_, dim, flat_shape) = rows_of_dense(padded.shape())?;
+        let runs = self.runs(backend, lengths, dim)?;
         let items = Rows::new(values, flat_shape[0], flat_shape[1..].iter().product());
         let values = runs.copy(backend, &[items], &flat_shape[1..])?;
         RaggedTensor::from_trusted(values, vec![runs.splits])
+    }
+
+    /// Where the items are, in rows of `dim`.
+    fn runs(&self, backend: &dyn Backend, lengths: Indices<'_>, dim: usize) -> Result<Runs> {
+        let side = self.side;
+        Runs::new(backend, lengths.len(), 1, move |row| {
+            let len = lengths.get(row);
+            (row * dim + if side == Side::Left { dim - len } else { 0 }, len)
+        })
     }
 }
 
