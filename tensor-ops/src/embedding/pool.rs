@@ -5,7 +5,7 @@ use std::any::Any;
 use tensor_core::kernel::simd::{LINE, PLACES_AHEAD, rows_ahead};
 use tensor_core::kernel::{
     Arithmetic, Buffer, Cell, INDEX_BLOCK, Int4Codec, Int8Codec, PlainCodec, RowCodec, RowList,
-    Rows, RowsMut, Traffic, cast, copy, spool, work,
+    Rows, RowsMut, Traffic, cache_sizes, cast, copy, spool, work,
 };
 use tensor_core::{Backend, DType, Element, Number, Result, bf16, f16, vectorize};
 
@@ -20,6 +20,7 @@ use crate::table::Table;
 /// of them, so that the passes follow each row closely enough for the memory's pages to stay open.
 const SHEET_BYTES: usize = 64 << 10;
 const LEAST_SHEET_IDS: usize = 16;
+const MOST_SHEET_IDS: usize = INDEX_BLOCK - PLACES_AHEAD;
 /// Totals that are not written in place wait in this much of the L1 cache.
 const STAGE_BYTES: usize = 4 << 10;
 
@@ -107,11 +108,7 @@ fn pool<C: RowCodec<Value: Number>>(
     mut totals: Totals<'_, Wide<C>>,
 ) -> Result<()> {
     let (width, one) = (cell.columns.len(), Wide::<C>::MUL_IDENTITY);
-    // Adding a tile takes half the time of a copy, so it looks twice as far ahead.
-    let tile_bytes = width.min(LONG) * size_of::<C::Stored>();
-    let ahead = if traffic.prefetches { rows_ahead(tile_bytes / 2) } else { 0 };
-    let most_ids =
-        (SHEET_BYTES / table.row_bytes()).clamp(LEAST_SHEET_IDS, INDEX_BLOCK - PLACES_AHEAD);
+    let (ahead, most_ids) = pace(table, width, traffic);
     let most_bags = match &totals {
         Totals::InPlace(_) => MOST_BAGS,
         Totals::Drained(stage, _) => stage.len() / width,
@@ -172,6 +169,19 @@ fn pool<C: RowCodec<Value: Number>>(
         }
     }
     Ok(())
+}
+
+/// How many rows to prefetch ahead, and how many ids a sheet holds, to pool `width` columns.
+fn pace<C: RowCodec>(table: &Table<'_, C>, width: usize, traffic: Traffic) -> (usize, usize) {
+    let (ahead, ids) = if table.nrows().saturating_mul(table.row_bytes()) <= cache_sizes().shared {
+        // Rows from the cache pass quickly, and have no pages to keep open.
+        (PLACES_AHEAD, MOST_SHEET_IDS)
+    } else {
+        // Adding a tile takes half the time of a copy, so it looks twice as far ahead.
+        let tile_bytes = width.min(LONG) * size_of::<C::Stored>();
+        (rows_ahead(tile_bytes / 2), SHEET_BYTES / table.row_bytes())
+    };
+    (if traffic.prefetches { ahead } else { 0 }, ids.clamp(LEAST_SHEET_IDS, MOST_SHEET_IDS))
 }
 
 /// Picks the step for a combiner and whichever factors the rows have.

@@ -151,6 +151,21 @@ fn min_and_max_propagate_nan_and_order_zeros() {
 }
 
 #[test]
+fn wide_items_give_each_column_its_extreme_or_integer_sum() {
+    let mut draw = Draw::new(17);
+    for (len, width) in [(1, 129), (3, 160), (4, 1031), (37, 278)] {
+        let x = draw.tensor(&[2, len, width], Draw::float);
+        let minima = along(&x, 1, |line| line.iter().copied().fold(f32::MAX, f32::min));
+        let whole = map(&x, |value: f32| value.to_bits() as i32).unwrap();
+        let sums = along(&whole, 1, |line| line.iter().copied().fold(0, i32::wrapping_add));
+        on_every_backend(|backend| {
+            assert_eq!(ReduceMin::along(1).run(backend, &x).unwrap(), minima);
+            assert_eq!(ReduceSum::along(1).run(backend, &whole).unwrap(), sums);
+        });
+    }
+}
+
+#[test]
 fn an_empty_axis_gives_the_identity() {
     let x = Tensor::<f32>::zeros([0]).unwrap();
     let results = [sum(&x, 0), prod(&x, 0), mean(&x, 0), min(&x, 0), max(&x, 0)];
