@@ -93,7 +93,9 @@ impl Chart {
         for ratio in (low..=high).map(|octave| 2f64.powi(octave)) {
             let colour = if ratio == 1.0 { FAINT_INK } else { GRID };
             block([(x(ratio), TOP - 3), (x(ratio) + 1, self.bottom() + 3)], colour)?;
-            text(&format!("{ratio}×"), (x(ratio), headings), 16, FAINT_INK, HPos::Center)?;
+            let label =
+                if ratio < 1.0 { format!("1/{}×", 1.0 / ratio) } else { format!("{ratio}×") };
+            text(&label, (x(ratio), headings), 16, FAINT_INK, HPos::Center)?;
         }
         for (row, bar) in (0..).zip(&self.bars) {
             let y = TOP + row * ROW + ROW / 2;
