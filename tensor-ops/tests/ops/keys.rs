@@ -267,9 +267,10 @@ fn bincount_adds_in_input_order() {
 
 #[test]
 fn large_calls_use_threads() {
-    let words = StringTensor::from_iter((0..200_000).map(|n| word(n % 100)));
+    let [words, more] =
+        [30_000, 200_000].map(|count| StringTensor::from_iter((0..count).map(|n| word(n % 100))));
     let (vocabulary, numbers) = (Vocabulary::new(["a"]).unwrap(), vec![1; 200_000]);
-    assert_uses_threads(|on| drop(Unique::new().run(on, &words)));
+    assert_uses_threads(|on| drop(Unique::new().run(on, &more)));
     assert_uses_threads(|on| drop(HashBucket::new(9).run(on, &words)));
     assert_uses_threads(|on| drop(vocabulary.lookup_on(on, &words)));
     assert_uses_threads(|on| drop(Bucketize::new().run(on, &numbers, [1, 2])));
