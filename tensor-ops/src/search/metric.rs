@@ -6,7 +6,7 @@
 use std::ops::Sub;
 
 use fearless_simd::{f64x8, prelude::*};
-use tensor_core::kernel::{Buffer, RowCodec};
+use tensor_core::kernel::{Buffer, RowCodec, copy};
 use tensor_core::{DType, Element, Result};
 
 use crate::rank::order::Order;
@@ -52,7 +52,7 @@ impl Query {
     }
 
     pub(super) fn set(&mut self, values: &[f32]) {
-        self.values.iter_mut().zip(values).for_each(|(wide, &value)| *wide = value.into());
+        copy::cast_values(values, &mut self.values);
         if self.metric == Metric::Cosine {
             self.norm = self.values.iter().map(|value| value * value).sum::<f64>().sqrt();
         }

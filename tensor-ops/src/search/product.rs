@@ -6,7 +6,8 @@
 
 use fearless_simd::prelude::*;
 use tensor_core::Result;
-use tensor_core::kernel::{Buffer, Rows};
+use tensor_core::kernel::simd::transpose8;
+use tensor_core::kernel::{Buffer, Rows, work};
 
 use super::nominate::{Nominator, Terms};
 
@@ -26,29 +27,35 @@ pub(super) fn coarseness(width: usize) -> f64 {
 
 /// Writes the codes of a vector of at most this `norm`, two to a word.
 #[inline(always)]
-fn encode(values: &[f32], norm: f32, words: &mut [i32]) {
+fn encode<S: Simd>(simd: S, values: &[f32], norm: f32, words: &mut [i32]) {
+    /// Adding this leaves the nearest integer in a float's low bits.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
     #[inline(always)]
-    fn word(low: f32, high: f32) -> i32 {
-        /// Adding this leaves the nearest integer in a float's low bits.
-        const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-        ((low + ROUNDER).to_bits() & 0xffff | (high + ROUNDER).to_bits() << 16).cast_signed()
+    fn vector<S: Simd>(factor: S::f32s, lows: &[f32], highs: &[f32], words: &mut [i32]) {
+        let low = S::f32s::from_slice(factor.token(), lows).mul_add(factor, ROUNDER);
+        let high = S::f32s::from_slice(factor.token(), highs).mul_add(factor, ROUNDER);
+        (low.bitcast::<S::i32s>() & 0xffff | high.bitcast::<S::i32s>() << 16).store_slice(words);
     }
 
-    let factor = NORM / norm;
+    let (factor, len) = (NORM / norm, S::f32s::LEN);
+    let code = |value: f32| (value * factor + ROUNDER).to_bits().cast_signed();
     // Pairing the two halves takes no shuffle.
     let (highs, lows) = values.split_at(values.len() / 2);
     if let Some(&odd) = lows.get(highs.len()) {
-        words[highs.len()] = word(odd * factor, 0.0);
+        words[highs.len()] = code(odd) & 0xffff;
     }
-    let Some(last) = highs.len().checked_sub(8) else {
-        return (0..highs.len()).for_each(|n| words[n] = word(lows[n] * factor, highs[n] * factor));
+    let (lows, words) = (&lows[..highs.len()], &mut words[..highs.len()]);
+    let Some(last) = highs.len().checked_sub(len) else {
+        return (0..highs.len())
+            .for_each(|n| words[n] = code(lows[n]) & 0xffff | code(highs[n]) << 16);
     };
-    for at in (0..highs.len().div_ceil(8)).map(|step| last.min(8 * step)) {
-        let (lows, highs, mut eight) = (&lows[at..at + 8], &highs[at..at + 8], [0; 8]);
-        for lane in 0..8 {
-            eight[lane] = word(lows[lane] * factor, highs[lane] * factor);
-        }
-        words[at..at + 8].copy_from_slice(&eight);
+    let factor = S::f32s::splat(simd, factor);
+    let both = lows.chunks_exact(len).zip(highs.chunks_exact(len));
+    for (words, (lows, highs)) in words.chunks_exact_mut(len).zip(both) {
+        vector::<S>(factor, lows, highs, words);
+    }
+    if !highs.len().is_multiple_of(len) {
+        vector::<S>(factor, &lows[last..], &highs[last..], &mut words[last..]);
     }
 }
 
@@ -66,8 +73,8 @@ impl Group {
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, id: usize, values: &[f32], terms: Terms) {
-        encode(values, terms.norm, &mut self.words[self.len * values.len().div_ceil(2)..]);
+    pub(super) fn push(&mut self, simd: impl Simd, id: usize, values: &[f32], terms: Terms) {
+        encode(simd, values, terms.norm, &mut self.words[self.len * values.len().div_ceil(2)..]);
         self.items[self.len] = (id, terms);
         self.len += 1;
     }
@@ -91,20 +98,32 @@ impl Panels {
     /// For use with the instruction set `S` only.
     #[inline(always)]
     pub(super) fn new<S: Simd>(
-        _: S,
+        simd: S,
         queries: Rows<'_, f32>,
         nominator: &Nominator,
     ) -> Result<Self> {
         let (lanes, pairs) = (2 * S::f32s::LEN, queries.width().div_ceil(2));
         let padded = queries.count().next_multiple_of(lanes);
-        let (mut words, mut own) = (Buffer::scratch(padded * pairs)?, Buffer::scratch(pairs)?);
-        let mut units = Buffer::zeroed(padded)?;
-        for (number, query) in queries.iter().enumerate() {
-            let norm = nominator.margins[number].norm as f32;
-            encode(query, norm, &mut own);
-            units[number] = norm / NORM;
-            let panel = words[number / lanes * lanes * pairs..].chunks_exact_mut(lanes);
-            panel.zip(&*own).for_each(|(pair, &word)| pair[number % lanes] = word);
+        let (mut words, mut units) = (Buffer::scratch(padded * pairs)?, Buffer::zeroed(padded)?);
+        // Eight queries are encoded, and then turned into the panel's columns.
+        let pitch = pairs.next_multiple_of(8);
+        let mut own = Buffer::scratch(8 * pitch)?;
+        for eight in work::blocks(0..queries.count(), 8) {
+            for (number, own) in eight.clone().zip(own.chunks_exact_mut(pitch)) {
+                let norm = nominator.margins[number].norm as f32;
+                encode(simd, queries.row(number), norm, own);
+                units[number] = norm / NORM;
+            }
+            let panel = &mut words[eight.start / lanes * lanes * pairs..][..lanes * pairs];
+            for (step, panel) in panel.chunks_mut(8 * lanes).enumerate() {
+                let mut square = [[0; 8]; 8];
+                for (n, row) in square.iter_mut().enumerate() {
+                    row.copy_from_slice(&own[n * pitch + 8 * step..][..8]);
+                }
+                for (pair, column) in panel.chunks_exact_mut(lanes).zip(transpose8(simd, square)) {
+                    pair[eight.start % lanes..][..8].copy_from_slice(&column);
+                }
+            }
         }
         Ok(Self { words, units, queries: queries.count(), pairs, lanes })
     }
@@ -124,21 +143,11 @@ impl Panels {
         nominator: &Nominator,
         group: &Group,
     ) -> BestCases<S> {
-        let (len, pairs) = (S::f32s::LEN, self.pairs);
-        let columns = self.words[first * pairs..][..2 * len * pairs].chunks_exact(2 * len);
-        let mut rows: [&[i32]; GROUP] = [&[]; GROUP];
-        for (n, row) in rows.iter_mut().enumerate() {
-            *row = &group.words[n * pairs..][..pairs];
-        }
-        let mut sums = [[S::i32s::splat(simd, 0); 2]; GROUP];
-        for (pair, queries) in (0..pairs).zip(columns) {
-            let low = S::i32s::from_slice(simd, &queries[..len]).bitcast();
-            let high = S::i32s::from_slice(simd, &queries[len..]).bitcast();
-            for (sums, row) in sums.iter_mut().zip(rows) {
-                *sums = add_products(simd, *sums, [low, high], row[pair]);
-            }
-        }
-
+        let len = S::f32s::LEN;
+        let sums = match self.queries - first > len {
+            true => self.sums::<S, 2>(simd, first, group),
+            false => self.sums::<S, 1>(simd, first, group),
+        };
         let mut best_cases = [[S::f32s::splat(simd, 0.0); 2]; GROUP];
         for half in 0..2 {
             let unit = S::f32s::from_slice(simd, &self.units[first + half * len..][..len]);
@@ -151,6 +160,32 @@ impl Panels {
         }
         best_cases
     }
+
+    /// The products of the codes, of which those of the panel's first `VECTORS` vectors count.
+    #[inline(always)]
+    fn sums<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        group: &Group,
+    ) -> [[S::i32s; 2]; GROUP] {
+        let (len, pairs) = (S::f32s::LEN, self.pairs);
+        let columns = self.words[first * pairs..][..2 * len * pairs].chunks_exact(2 * len);
+        let mut rows: [&[i32]; GROUP] = [&[]; GROUP];
+        for (n, row) in rows.iter_mut().enumerate() {
+            *row = &group.words[n * pairs..][..pairs];
+        }
+        let mut sums = [[S::i32s::splat(simd, 0); 2]; GROUP];
+        for (pair, queries) in (0..pairs).zip(columns) {
+            let low = S::i32s::from_slice(simd, &queries[..len]);
+            let high = S::i32s::from_slice(simd, &queries[len..]);
+            for (sums, row) in sums.iter_mut().zip(rows) {
+                let added = add_products(simd, *sums, [low, high], row[pair]);
+                sums[..VECTORS].copy_from_slice(&added[..VECTORS]);
+            }
+        }
+        sums
+    }
 }
 
 /// Adds the products of each query's two codes with the two in `word`.
@@ -158,9 +193,16 @@ impl Panels {
 fn add_products<S: Simd>(
     simd: S,
     sums: [S::i32s; 2],
-    [low, high]: [S::i16s; 2],
+    queries: [S::i32s; 2],
     word: i32,
 ) -> [S::i32s; 2] {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        let low = add_products_at_once(avx512, sums[0].as_slice(), queries[0].as_slice(), word);
+        let high = add_products_at_once(avx512, sums[1].as_slice(), queries[1].as_slice(), word);
+        return [S::i32s::from_slice(simd, &low), S::i32s::from_slice(simd, &high)];
+    }
+    let [low, high]: [S::i16s; 2] = [queries[0].bitcast(), queries[1].bitcast()];
     if cfg!(target_arch = "aarch64") {
         // NEON cannot add neighbouring products, but accumulates single ones.
         let (firsts, seconds) = low.deinterleave(high);
@@ -170,3 +212,15 @@ fn add_products<S: Simd>(
     let codes: S::i16s = S::i32s::splat(simd, word).bitcast();
     [sums[0] + low.pairwise_dot_product(codes), sums[1] + high.pairwise_dot_product(codes)]
 }
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    /// No sum saturates. The compiler would split the form that wraps into two instructions.
+    #[inline(always)]
+    fn add_products_at_once(avx512: Avx512, sums: &[i32], queries: &[i32], word: i32) -> [i32; 16] {
+        use std::arch::x86_64::{_mm512_dpwssds_epi32, _mm512_set1_epi32};
+        let load = |words| fearless_simd::i32x16::from_slice(avx512, words).into();
+        let sums = _mm512_dpwssds_epi32(load(sums), load(queries), _mm512_set1_epi32(word));
+        fearless_simd::i32x16::simd_from(avx512, sums).into()
+    }
+);

@@ -16,7 +16,7 @@ use super::opening::Opening;
 use super::product::{BestCases, GROUP, Group, MOST_LANES, Panels, coarseness};
 use super::shortlist::{Scope, Shortlists, list_bytes};
 
-/// Tasks take whole tiles, and look at the other tasks' progress once for each.
+/// The most items in a tile. Tasks take whole tiles, and look at the other tasks' progress once for each.
 const TILE_ITEMS: usize = 384;
 /// More scouts set the bar better, and break the run of memory that the hardware follows more often.
 const TILES_PER_SCOUT: usize = 32;
@@ -40,7 +40,8 @@ pub(super) fn scan(backend: &dyn Backend, scope: Scope<'_>) -> Result<()> {
     let fitting = cached.min(LIST_BYTES / list_bytes(scope.leaders.k(), rows)).max(MOST_LANES);
     let blocks = count.div_ceil(fitting).next_multiple_of(threads.div_ceil(cuts_of_items));
     let block = count.div_ceil(blocks).next_multiple_of(MOST_LANES);
-    let (blocks, tiles) = (count.div_ceil(block), Tiles::new(scope.items.layout(), rows));
+    let blocks = count.div_ceil(block);
+    let tiles = Tiles::new(scope.items.layout(), rows, threads.div_ceil(blocks.max(1)));
     let tasks = tasks.min(blocks.saturating_mul(cuts_of_items).next_multiple_of(threads));
     work::try_run(backend, &Parts::equal(blocks * tiles.count, tasks), (), |mut units, ()| {
         while !units.is_empty() {
@@ -49,7 +50,7 @@ pub(super) fn scan(backend: &dyn Backend, scope: Scope<'_>) -> Result<()> {
             units.start += turns.len();
             let queries = first..count.min(first + block);
             let (is_few, items) =
-                (queries.len() <= FEW_QUERIES || width == 0, rows.min(turns.len() * TILE_ITEMS));
+                (queries.len() <= FEW_QUERIES || width == 0, rows.min(turns.len() * tiles.len));
             let tolerance =
                 Tolerance::new(scope.metric, width, if is_few { 0.0 } else { coarseness(width) });
             let mut lists = Shortlists::new(scope, tolerance, queries, items)?;
@@ -121,7 +122,7 @@ impl Walk<'_> {
                         .tolerance
                         .item(squares(simd, values), || self.is_zero(values))
                     {
-                        group.push(id, values, terms);
+                        group.push(simd, id, values, terms);
                     }
                 }
                 for first in panels.firsts().take_while(|_| group.len > 0) {
@@ -180,14 +181,18 @@ struct Tiles {
     locator: Locator,
     /// The last page of a growing table has rows beyond these.
     rows: usize,
+    /// The items in a tile, the tiles in a shard, and all tiles.
+    len: usize,
     each: usize,
     count: usize,
 }
 
 impl Tiles {
-    fn new((shards, locator): (usize, Locator), rows: usize) -> Self {
-        let each = locator.shard_rows(0).div_ceil(TILE_ITEMS);
-        Self { locator, rows, each, count: each * shards }
+    /// For so many `shares` of equal size.
+    fn new((shards, locator): (usize, Locator), rows: usize, shares: usize) -> Self {
+        let longest = locator.shard_rows(0);
+        let each = longest.div_ceil(TILE_ITEMS).next_multiple_of(shares.div_ceil(shards));
+        Self { locator, rows, len: longest.div_ceil(each.max(1)), each, count: each * shards }
     }
 
     /// The tile whose `turn` it is. A few scouts from all over the table come first, from its end
@@ -199,9 +204,9 @@ impl Tiles {
             false => (last - turn) + (last - turn) / (TILES_PER_SCOUT - 1) + 1,
         };
         let (shard, first) =
-            ((last - from_end) / self.each, (last - from_end) % self.each * TILE_ITEMS);
+            ((last - from_end) / self.each, (last - from_end) % self.each * self.len);
         let left = self.rows.saturating_sub(self.locator.id(shard, 0));
         let rows = self.locator.shard_rows(shard).min(left);
-        Run { shard, rows: first.min(rows)..rows.min(first + TILE_ITEMS) }
+        Run { shard, rows: first.min(rows)..rows.min(first + self.len) }
     }
 }
