@@ -145,7 +145,7 @@ impl<W: Real> Terms<W> {
         stage: &'s mut [W],
         out: &mut [Sum<'s, W>],
     ) -> usize {
-        let is_far = upstream.count() * upstream.width() * size_of::<W>() > cache_sizes().own;
+        let is_far = is_far(upstream);
         vectorize!(@256 _simd => {
             let (lists, splits) = (self.lists(upstream), &self.splits[first..]);
             let (mut stage, mut listed) = (stage.chunks_exact_mut(upstream.width()), 0);
@@ -178,7 +178,7 @@ impl<W: Real> Terms<W> {
         if self.are_many(&own) {
             return self.pool(upstream, own, Totals::InPlace(out));
         }
-        let is_far = upstream.count() * upstream.width() * size_of::<W>() > cache_sizes().own;
+        let is_far = is_far(upstream);
         let ahead = rows_ahead(upstream.width() * size_of::<W>());
         vectorize!(@256 _simd => {
             let lists = self.lists(upstream);
@@ -196,6 +196,11 @@ impl<W: Real> Terms<W> {
     fn lists<'s>(&self, upstream: Rows<'s, W>) -> Lists<'_, 's, W> {
         Lists { upstream, sources: &self.sources, factors: self.factors.as_deref().unwrap_or(&[]) }
     }
+}
+
+/// Whether `rows` outgrow a core's cache, and so are worth prefetching.
+fn is_far<W: Real>(rows: Rows<'_, W>) -> bool {
+    rows.count() * rows.width() * size_of::<W>() > cache_sizes().own
 }
 
 /// The terms as slices, which a loop can keep in registers.

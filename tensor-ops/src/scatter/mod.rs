@@ -12,12 +12,13 @@
 //! | Few rows, and a reduction whose order does not matter: cut the updates | `partials` |
 //! | Few rows that are replaced: find each one's last update | `latest` |
 //! | The loops over rows, and what they read and write | `burst`, `lanes`, `cells`, `source`, `table` |
-//! | The reductions, and the counts of a mean | `reduce`, `tally` |
+//! | The reductions, and the counts of a mean | `reduce`, `combine`, `tally` |
 //! | What is built on a scatter, or beside it | `softmax`; `arg`, `contest` |
 
 mod arg;
 mod burst;
 mod cells;
+mod combine;
 mod contest;
 mod elements;
 mod job;

@@ -1,8 +1,9 @@
 //! The reductions, as passes over the updates of one piece of the destination.
 
-use tensor_core::kernel::{as_bytes_mut, as_words, cast, ensure};
-use tensor_core::{DType, Element, ErrorKind, Number, Result};
+use tensor_core::kernel::{cast, ensure};
+use tensor_core::{DType, Element, ErrorKind, Result};
 
+use super::combine::{extreme, extreme_half, extreme_halves, greatest, least, plus, times};
 use super::source::Source;
 use super::tally::Tally;
 
@@ -40,89 +41,8 @@ pub(super) trait Piece<'a, T, W> {
     fn source(&mut self) -> &mut Source<'a, T>;
 
     /// Updates the cells with `add`, and counts their updates in a [`Tally`] over `room`. Then it calls
-    /// [`divide`] on those that have any, with `extra` added to the count.
+    /// [`divide`](super::combine::divide) on those that have any, with `extra` added to the count.
     fn average(&mut self, add: impl Fn(W, W) -> W + Copy, room: &mut [u64], extra: usize);
-}
-
-/// Defines `function(a, b)` as that method of the [`Number`] type that stands for `T`'s family. This
-/// gives what `T`'s own arithmetic would, without a bound that shuts out `bool`.
-macro_rules! in_family {
-    ($($function:ident),*) => {$(
-        #[inline(always)]
-        fn $function<T: Element, U: Element>(a: T, b: U) -> T {
-            #[inline(always)]
-            fn apply<W: Number>(a: W, b: W) -> W {
-                a.$function(b)
-            }
-            if const { matches!(T::DTYPE, DType::F64) } {
-                cast(apply::<f64>(cast(a), cast(b)))
-            } else if const { T::DTYPE.is_float() } {
-                cast(apply::<f32>(cast(a), cast(b)))
-            } else if const { T::DTYPE.is_signed() } {
-                cast(apply::<i64>(cast(a), cast(b)))
-            } else {
-                cast(apply::<u64>(cast(a), cast(b)))
-            }
-        }
-    )*};
-}
-
-in_family!(least, greatest, plus, times, over);
-
-/// Whether one comparison settles an extreme: the `value` is no NaN, and what must be the `lesser`
-/// for it to win is not -0.0.
-#[inline(always)]
-fn is_plain<W: Element>(value: W, lesser: W) -> bool {
-    let is_negative_zero = as_words(&[lesser])[0] == as_words(&[cast::<f32, W>(-0.0)])[0];
-    !const { W::DTYPE.is_float() } || (value.partial_cmp(&value).is_some() && !is_negative_zero)
-}
-
-/// The least of two halves for a `SIDE` of -1, and the greatest for 1.
-///
-/// They are compared as integers of the same order, in which -0.0 is below 0.0. The NaNs of one sign
-/// wrap around, so that all lie at the end that wins.
-#[inline(always)]
-fn extreme_halves<W: Element, const SIDE: i16>(cell: W, value: W) -> W {
-    let nans = SIDE * nans::<W>();
-    let mirror = |bits: i16| bits ^ (bits >> 15 & i16::MAX);
-    let (a, b) =
-        (mirror(bits_of(cell)).wrapping_sub(nans), mirror(bits_of(value)).wrapping_sub(nans));
-    half_of(mirror(if SIDE > 0 { a.max(b) } else { a.min(b) }.wrapping_add(nans)))
-}
-
-/// [`extreme_halves`] in fewer steps. The bits of numbers are in order, unless both are negative.
-#[inline(always)]
-fn extreme_half<W: Element, const SIDE: i16>(cell: W, value: W) -> W {
-    let (a, b) = (i32::from(bits_of(cell)), i32::from(bits_of(value)));
-    let is_nan = |bits: i32| bits & 0x7fff > 0x7fff - i32::from(nans::<W>());
-    if is_nan(a) || is_nan(b) {
-        return rarely(extreme_halves::<W, SIDE>, cell, value);
-    }
-    let flip = (a & b) >> 31;
-    let (a, b) = (a ^ flip, b ^ flip);
-    half_of((if SIDE > 0 { a.max(b) } else { a.min(b) } ^ flip) as i16)
-}
-
-/// How many NaNs of each sign a half has.
-const fn nans<W: Element>() -> i16 {
-    if matches!(W::DTYPE, DType::F16) { 0x3ff } else { 0x7f }
-}
-
-#[inline(always)]
-fn bits_of<W: Element>(half: W) -> i16 {
-    cast(as_words(&[half])[0])
-}
-
-#[inline(always)]
-fn half_of<W: Element>(bits: i16) -> W {
-    let mut half = [W::default()];
-    as_bytes_mut(&mut half).expect("any bits are a half").copy_from_slice(&bits.to_ne_bytes());
-    half[0]
-}
-
-#[cold]
-fn rarely<W>(combine: impl Fn(W, W) -> W, cell: W, value: W) -> W {
-    combine(cell, value)
 }
 
 /// The options that every scatter has.
@@ -192,30 +112,8 @@ impl Rule {
                 piece.update(extreme_halves::<W, 1>, extreme_half::<W, 1>)
             }
             _ if const { is_half::<W>() } => unneeded(),
-            Reduce::Min if const { !is_half::<T>() } => {
-                piece.update(least, |cell, value| match is_plain(value, value) {
-                    true => {
-                        if value < cell {
-                            value
-                        } else {
-                            cell
-                        }
-                    }
-                    false => rarely(least, cell, value),
-                })
-            }
-            Reduce::Max if const { !is_half::<T>() } => {
-                piece.update(greatest, |cell, value| match is_plain(value, cell) {
-                    true => {
-                        if value > cell {
-                            value
-                        } else {
-                            cell
-                        }
-                    }
-                    false => rarely(greatest, cell, value),
-                })
-            }
+            Reduce::Min if const { !is_half::<T>() } => piece.update(least, extreme::<W, -1>),
+            Reduce::Max if const { !is_half::<T>() } => piece.update(greatest, extreme::<W, 1>),
             Reduce::Min | Reduce::Max => unneeded(),
             _ if const { matches!(W::DTYPE, DType::Bool) } => unneeded(),
             Reduce::Multiply => piece.update(times, times),
@@ -240,17 +138,4 @@ impl Rule {
 
 pub(super) const fn is_half<T: Element>() -> bool {
     matches!(T::DTYPE, DType::F16 | DType::BF16)
-}
-
-#[inline(always)]
-pub(super) fn mean_of<T: Element>(sum: T, count: i32) -> T {
-    over(sum, count)
-}
-
-/// Turns sums of `count` values into means. The count need not fit in `T`.
-#[inline(always)]
-pub(super) fn divide<T: Element>(sums: &mut [T], count: usize) {
-    for sum in sums {
-        *sum = over(*sum, count);
-    }
 }

@@ -8,8 +8,9 @@ use tensor_core::kernel::{Indices, TableMut, same_type};
 
 use super::burst::{Burst, Origins, Pairs};
 use super::cells::{Ahead, update_cells};
+use super::combine::divide;
 use super::lanes::update_rows;
-use super::reduce::{Piece, divide};
+use super::reduce::Piece;
 use super::scan::{scan, scan_with};
 use super::sorted::ByOwner;
 use super::source::Source;

@@ -5,7 +5,7 @@ use tensor_core::kernel::{INDEX_BLOCK, Indices, TableMut, cache_sizes, work};
 use tensor_core::{Element, vectorize};
 
 use super::cells::{Ahead, update_cells};
-use super::reduce::{divide, mean_of};
+use super::combine::{divide, over};
 
 /// The words that a hashed tally has for each update: a cell and its count, in a half-empty table.
 const WORDS_PER_UPDATE: usize = 4;
@@ -129,7 +129,7 @@ pub(super) fn divide_cells<W: Element>(sums: &mut [W], counts: &[i32], extra: us
     vectorize!(@256 _simd => for (sum, &count) in sums.iter_mut().zip(counts) {
         // Floats are divided in any case, so that this is done in vectors.
         if const { W::DTYPE.is_float() } || count > 0 {
-            let mean = mean_of(*sum, count.max(1) + extra as i32);
+            let mean = over(*sum, count.max(1) + extra as i32);
             *sum = if count > 0 { mean } else { *sum };
         }
     });

@@ -11,7 +11,8 @@ use tensor_core::kernel::{
 
 use super::burst::{Burst, Origins};
 use super::cells::{Ahead, TOGETHER};
-use super::reduce::{Piece, Rule, divide};
+use super::combine::divide;
+use super::reduce::{Piece, Rule};
 use super::source::Source;
 use super::supply::{RowPiece, Supply};
 use super::tally::{Tally, divide_cells};

@@ -35,3 +35,18 @@ pub(super) fn each<M: Monoid, W: Number>(mut a: Vector<W>, b: Vector<W>) -> Vect
     }
     a
 }
+
+/// Folds all lanes in halves, down to one vector.
+#[inline(always)]
+pub(super) fn halve_lanes<M: Monoid, W: Number>(
+    [a, b, c, d]: [Vector<W>; LANES / VECTOR],
+) -> Vector<W> {
+    each::<M, W>(each::<M, W>(a, c), each::<M, W>(b, d))
+}
+
+/// Folds a vector in halves, down to one value.
+#[inline(always)]
+pub(super) fn halve<M: Monoid, W: Number>([a, b, c, d, e, f, g, h]: Vector<W>) -> W {
+    let both = M::combine;
+    both(both(both(a, e), both(c, g)), both(both(b, f), both(d, h)))
+}

@@ -4,7 +4,7 @@ use tensor_core::kernel::simd::{STREAM_AHEAD, Simd, prefetch_after};
 use tensor_core::{Number, vectorize};
 
 use super::bounds::Segments;
-use super::lanes::{BLOCK, LANES, VECTOR, Vector, each, terms};
+use super::lanes::{BLOCK, LANES, VECTOR, Vector, each, halve, halve_lanes, terms};
 use super::monoid::{Monoid, any_order};
 
 /// How many rows have their last vector folded together, which takes fewer shuffles than singly.
@@ -61,11 +61,6 @@ fn fold_blocks<M: Monoid, T: Number>(
     row: usize,
     vectors: &mut [Vector<T::Wide>; BATCH],
 ) -> T::Wide {
-    fn halve<M: Monoid, W: Number>([a, b, c, d, e, f, g, h]: Vector<W>) -> W {
-        let both = M::combine;
-        both(both(both(a, e), both(c, g)), both(both(b, f), both(d, h)))
-    }
-
     // With the values that follow, the last block needs no padding.
     let blocks = rows.blocks(row, BLOCK).with_values(&rows.values[rows.offset(row)..]);
     let (vectors, mut lanes) = (&mut vectors[..blocks.count()], [[M::identity(); VECTOR]; 4]);
@@ -73,8 +68,7 @@ fn fold_blocks<M: Monoid, T: Number>(
     for (lane, &vector) in lanes.as_flattened_mut().iter_mut().zip(&*vectors) {
         *lane = M::Totals::combine(*lane, halve::<M::Totals, _>(vector));
     }
-    let each = each::<M::Totals, _>;
-    halve::<M::Totals, _>(each(each(lanes[0], lanes[2]), each(lanes[1], lanes[3])))
+    halve::<M::Totals, _>(halve_lanes::<M::Totals, _>(lanes))
 }
 
 /// Folds each row from `first` on down to one vector, and says whether it left any that are longer
@@ -110,6 +104,7 @@ fn fold_to_vectors<M: Monoid, T: Number>(
     })
 }
 
+/// [`halve`] of each of `vectors` that `out` has room for.
 fn fold_vectors<M: Monoid, W: Number>(vectors: &[Vector<W>; BATCH], out: &mut [W]) {
     vectorize!(@256 _simd => {
         let mut halves = [[M::identity(); VECTOR / 2]; BATCH];
@@ -163,8 +158,7 @@ fn fold_row<M: Monoid, T: Number>(
             each::<M::Totals, _>(lanes[vector], last)
         };
     }
-    let each = each::<M::Totals, _>;
-    each(each(lanes[0], lanes[2]), each(lanes[1], lanes[3]))
+    halve_lanes::<M::Totals, _>(lanes)
 }
 
 #[inline(always)]
