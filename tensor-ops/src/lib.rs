@@ -101,8 +101,8 @@ pub use keys::{
     hashed_cross, searchsorted, unique,
 };
 pub use optim::{
-    Adagrad, Adam, EmbeddingSteps, Loss, Optimizer, RowwiseAdagrad, Sgd, SoftmaxCrossEntropy,
-    softmax_cross_entropy,
+    Adagrad, Adam, EmbeddingSteps, Loss, Optimizer, RowwiseAdagrad, Sgd, SigmoidCrossEntropy,
+    SoftmaxCrossEntropy, sigmoid_cross_entropy, softmax_cross_entropy,
 };
 pub use ragged::gather::{gather_nd_ragged, gather_ragged, nonzero_ragged};
 #[cfg(feature = "matmul")]

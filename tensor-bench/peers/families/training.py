@@ -167,6 +167,10 @@ def loss_with_torch(job: Job) -> Peers:
     logits, labels = tensors(job, "logits", "labels")
     leaf, rows = logits.detach().requires_grad_(), torch.arange(len(labels))
 
+    def from_sigmoid() -> Any:
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels)
+        return loss.reshape(1), logits.sigmoid().sub_(labels).mul_(1 / len(labels))
+
     def with_autograd() -> Any:
         loss = torch.nn.functional.cross_entropy(leaf, labels)
         return loss.detach().reshape(1), torch.autograd.grad(loss, leaf)[0]
@@ -177,8 +181,11 @@ def loss_with_torch(job: Job) -> Peers:
         gradient[rows, labels] = own - 1
         return -own.log_().mean().reshape(1), gradient.mul_(1 / len(labels))
 
-    yield Peer("cross_entropy", with_autograd)
-    yield Peer("softmax", from_softmax)
+    if logits.ndim == 1:
+        yield Peer("binary_cross_entropy_with_logits", from_sigmoid)
+    else:
+        yield Peer("cross_entropy", with_autograd)
+        yield Peer("softmax", from_softmax)
 
 
 @offer("tensorflow", "cross_entropy")
@@ -188,4 +195,13 @@ def loss_with_tensorflow(job: Job) -> Peers:
         losses, gradient = fused(features=logits, labels=labels)
         return tf.reduce_mean(losses, keepdims=True), gradient / len(job["labels"])
 
-    yield Peer("SparseSoftmaxCrossEntropyWithLogits", traced(call, job["logits"], job["labels"]))
+    def from_sigmoid(logits: Any, labels: Any) -> Any:
+        losses = tf.nn.sigmoid_cross_entropy_with_logits(labels, logits)
+        gradient = (tf.sigmoid(logits) - labels) / len(job["labels"])
+        return tf.reduce_mean(losses, keepdims=True), gradient
+
+    inputs = job["logits"], job["labels"]
+    if job["logits"].ndim == 1:
+        yield Peer("sigmoid_cross_entropy_with_logits", traced(from_sigmoid, *inputs))
+    else:
+        yield Peer("SparseSoftmaxCrossEntropyWithLogits", traced(call, *inputs))

@@ -11,6 +11,7 @@ use tensor_core::{
     vectorize,
 };
 
+use super::loss::Loss;
 use crate::batch::{AsBatch, Batch};
 use crate::segments::bounds::{Bounds, Segments};
 use crate::segments::last_axis::LastAxis;
@@ -21,18 +22,6 @@ use crate::table::GradientOf;
 const BATCH: usize = 8 << 10;
 /// A probability below this may have lost digits, so its logarithm is found from the logits.
 const LEAST_PROBABILITY: f64 = 1e-30;
-
-/// A loss, and its gradient of type `G`.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Loss<G> {
-    /// The mean over the examples that count, or 0 if none does.
-    pub mean: f64,
-    /// Each example's, shaped like the labels' flat values. One that does not count has 0.
-    pub each: Tensor<f64>,
-    /// The gradient of `mean`, shaped like the logits.
-    pub gradient: G,
-}
 
 /// The mean cross-entropy between the softmax of `logits` and their `labels`, and its gradient.
 /// [`SoftmaxCrossEntropy`] has the options and the rules.

@@ -344,4 +344,6 @@ fn training_survives() {
     }
     let labels = vec![1; LEN];
     survives(|backend| SoftmaxCrossEntropy::new().run(backend, &fixed, &labels));
+    let logits = vec![0.0f32; LEN];
+    survives(|backend| SigmoidCrossEntropy::new().run(backend, &logits, &labels));
 }

@@ -1,4 +1,4 @@
-//! Optimizer steps and gradients of bags, many tables in one call, int4 rows, and the loss.
+//! Optimizer steps and gradients of bags, many tables in one call, int4 rows, and the losses.
 //!
 //! The input `table` holds all `tables` one after another, and so do the bags. A step is given the
 //! `upstream` gradient of the bags, and does not pool them.
@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use tensor_core::{DType, Float, Index, Int4Table, Int8Table, Tensor, bf16, f16};
 use tensor_ops::{
-    Adagrad, Adam, AsTable, Combiner, EmbeddingBag, EmbeddingBags, EmbeddingSteps, Optimizer,
-    RaggedTensor, RowwiseAdagrad, Sgd, SoftmaxCrossEntropy, concat,
+    Adagrad, Adam, AsTable, Combiner, EmbeddingBag, EmbeddingBags, EmbeddingSteps, Loss, Optimizer,
+    RaggedTensor, RowwiseAdagrad, Sgd, SigmoidCrossEntropy, SoftmaxCrossEntropy, concat,
 };
 
 use crate::agreement::Agreement;
@@ -33,6 +33,10 @@ fn draw(dice: &mut Dice) -> Option<Cost> {
     let operation = dice.in_turn("operation", &OPERATIONS);
     if operation == "cross_entropy" {
         dice.note("type", "f32");
+        if dice.pick("function", &["softmax", "sigmoid"]) == "sigmoid" {
+            let examples = dice.size("examples", 100..=10_000_000);
+            return Some(Cost::stream(5 * examples, 4) + Cost::work(examples, 1.0));
+        }
         let cells = dice.size("examples", 1..=50_000) * dice.size("classes", 2..=250_000);
         return Some(Cost::stream(2 * cells, 4) + Cost::work(cells, 0.3));
     }
@@ -76,7 +80,12 @@ fn draw(dice: &mut Dice) -> Option<Cost> {
 
 fn inputs(data: &mut Data<'_>) -> Result<Inputs> {
     if data.settings.is("operation", "cross_entropy") {
-        let (examples, classes) = (data.count("examples")?, data.count("classes")?);
+        let examples = data.count("examples")?;
+        if data.settings.is("function", "sigmoid") {
+            let inputs = data.inputs().with("logits", data.values(&[examples])?);
+            return Ok(inputs.with("labels", data.random.uniform(&[examples], 2)?.cast::<f32>()?));
+        }
+        let classes = data.count("classes")?;
         let inputs = data.inputs().with("logits", data.values(&[examples, classes])?);
         return Ok(inputs.with("labels", data.random.uniform(&[examples], classes)?));
     }
@@ -101,11 +110,18 @@ fn inputs(data: &mut Data<'_>) -> Result<Inputs> {
 
 fn ours(inputs: &Inputs, backend: SharedBackend) -> Result<Call> {
     if inputs.settings.is("operation", "cross_entropy") {
-        let (logits, labels) = (inputs.tensor::<f32>("logits")?, inputs.tensor::<i64>("labels")?);
-        return Ok(Call::new(
-            move || Ok(SoftmaxCrossEntropy::new().run(&*backend, &logits, &labels)?),
-            |loss| Ok(vec![Tensor::from(vec![loss.mean as f32]).into(), loss.gradient.into()]),
-        ));
+        let logits = inputs.tensor::<f32>("logits")?;
+        let answer = |loss: Loss<Tensor<f32>>| {
+            Ok(vec![Tensor::from(vec![loss.mean as f32]).into(), loss.gradient.into()])
+        };
+        if inputs.settings.is("function", "sigmoid") {
+            let labels = inputs.tensor::<f32>("labels")?;
+            let call = move || Ok(SigmoidCrossEntropy::new().run(&*backend, &logits, &labels)?);
+            return Ok(Call::new(call, answer));
+        }
+        let labels = inputs.tensor::<i64>("labels")?;
+        let call = move || Ok(SoftmaxCrossEntropy::new().run(&*backend, &logits, &labels)?);
+        return Ok(Call::new(call, answer));
     }
     with_type!(inputs.any("ids")?.dtype(), I: indices => Bags::<I>::new(inputs, backend)?.call(inputs))
 }

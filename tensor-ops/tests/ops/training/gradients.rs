@@ -93,6 +93,21 @@ proptest! {
         });
         on_every_backend(|backend| assert_eq!(options.run(backend, &logits, &labels).unwrap(), loss));
     }
+
+    #[test]
+    fn the_gradient_of_the_logistic_loss_agrees_with_finite_differences(mut draw in draw()) {
+        let (logits, weight) = (draw.ragged(6, 12, |draw| 5.0 * smooth(draw)), draw.pick(&[0.0, 1.0, 2.5]));
+        let labels = draw.tensor(logits.flat_values().shape(), |draw| draw.pick(&[0.0, 0.3, 1.0]));
+        let options = SigmoidCrossEntropy::new().positive_weight(weight);
+        let loss = options.run(&Sequential, &logits, logits.with_flat_values(labels.clone()).unwrap()).unwrap();
+        for ((x, label), found) in logits.as_slice().iter().zip(labels.as_slice()).zip(loss.each.as_slice()) {
+            let due = weight * label * (-x).exp().ln_1p() + (1.0 - label) * x.exp().ln_1p();
+            assert!((found - due).abs() < 1e-13);
+        }
+        assert_slopes(logits.flat_values(), loss.gradient.as_slice(), |values| {
+            options.run(&Sequential, values, &labels).unwrap().mean
+        });
+    }
 }
 
 proptest! {
@@ -156,6 +171,49 @@ fn a_loss_is_found_where_its_probability_underflows() {
         softmax_cross_entropy(Tensor::<f32>::zeros([0, 3]).unwrap(), [0; 0]).unwrap().mean,
         0.0
     );
+}
+
+#[test]
+fn the_logistic_loss_keeps_its_digits_on_every_backend() {
+    let logits = Tensor::from_fn([3001, 1], |n| (n as f32 - 1500.0) / 20.0).unwrap();
+    let (labels, options) =
+        (Vec::from_iter((0..3001).map(|n| n % 3 == 0)), SigmoidCrossEntropy::new());
+    let loss = options.run(&Sequential, &logits, &labels).unwrap();
+    for (n, &label) in labels.iter().enumerate() {
+        let sign = if label { -1.0 } else { 1.0 };
+        let odds = (sign * f64::from(logits[[n, 0]])).exp();
+        assert!((loss.each[[n]] / odds.ln_1p() - 1.0).abs() < 1e-6, "example {n}");
+        let slope = sign * odds / (1.0 + odds) / 3001.0;
+        assert!((f64::from(loss.gradient[[n, 0]]) / slope - 1.0).abs() < 1e-6, "example {n}");
+    }
+    on_every_backend(|backend| assert_eq!(options.run(backend, &logits, &labels).unwrap(), loss));
+    assert_uses_threads(|backend| {
+        drop(options.run(backend, vec![0.0f32; 1 << 16], vec![1; 1 << 16]))
+    });
+}
+
+#[test]
+fn the_logistic_loss_takes_extremes_and_names_bad_labels() {
+    const INFINITY: f64 = f64::INFINITY;
+    let loss = sigmoid_cross_entropy([INFINITY, -INFINITY, INFINITY, 1e300], [1, 0, 0, 0]).unwrap();
+    assert_eq!(loss.each, [0.0, 0.0, INFINITY, 1e300]);
+    assert_eq!(loss.gradient, [0.0, 0.0, 0.25, 0.25]);
+    let loss = sigmoid_cross_entropy([f16::NAN], [0]).unwrap();
+    assert!(loss.mean.is_nan() && loss.gradient[[0]].is_nan());
+    assert_eq!(sigmoid_cross_entropy([0.0f32; 0], [0; 0]).unwrap().mean, 0.0);
+
+    let two = [0.0f32; 2];
+    assert_fails(sigmoid_cross_entropy(two, [1, -1]), ErrorKind::OutOfRange, "label -1.0 (at [1])");
+    assert_fails(
+        sigmoid_cross_entropy(two, [f32::NAN, 2.0]),
+        ErrorKind::OutOfRange,
+        "label NaN (at [0])",
+    );
+    assert_fails(sigmoid_cross_entropy(two, [[1], [0]]), ErrorKind::Shape, "must have [2]");
+    let other_rows = sigmoid_cross_entropy(ragged![[0.0f32], []], ragged![[], [1]]);
+    assert_fails(other_rows, ErrorKind::Shape, "labels");
+    let negative = SigmoidCrossEntropy::new().positive_weight(-1.0).run(&Sequential, two, two);
+    assert_fails(negative, ErrorKind::InvalidArgument, "positive weight is -1");
 }
 
 #[test]

@@ -11,7 +11,11 @@ use crate::value::{Id, Real, Value, room, with_type};
 
 pub fn forms(job: &Job) -> Vec<Form<'_>> {
     if job.operation == "cross_entropy" {
-        return vec![cross_entropy(job)];
+        return vec![if job.word("function") == "sigmoid" {
+            logistic(job)
+        } else {
+            cross_entropy(job)
+        }];
     }
     with_type!(job["ids"], I: ids => match job.operation == "gradient" {
         true => vec![gradient(Bags::<I>::new(job))],
@@ -220,6 +224,26 @@ fn cross_entropy(job: &Job) -> Form<'_> {
             out.iter_mut().for_each(|out| *out *= share / sum);
             out[label as usize] -= share;
             f64::from(sum.ln() + greatest - logits[label as usize])
+        });
+        mean.get_mut()[0] = losses.sum::<f64>() as f32 * share;
+    })
+}
+
+fn logistic(job: &Job) -> Form<'_> {
+    const CHUNK: usize = 4096;
+    let (logits, labels) = (job["logits"].get::<f32>(), job["labels"].get::<f32>());
+    let share = 1.0 / labels.len() as f32;
+    let outputs = [Array::zeros("f32", &[1]), Array::zeros("f32", &job["logits"].shape)];
+    Form::new("chunks", outputs, move |[mean, gradient]| {
+        let inputs = logits.par_chunks(CHUNK).zip(labels.par_chunks(CHUNK));
+        let chunks = gradient.get_mut::<f32>().par_chunks_mut(CHUNK).zip(inputs);
+        let losses = chunks.map(|(out, (logits, labels))| {
+            let losses = out.iter_mut().zip(logits).zip(labels).map(|((out, &x), &label)| {
+                let odds = Real::exp(-x.abs());
+                *out = (if x > 0.0 { 1.0 } else { odds } / (1.0 + odds) - label) * share;
+                f64::from(x.max(0.0) - x * label + (1.0 + odds).ln())
+            });
+            losses.sum::<f64>()
         });
         mean.get_mut()[0] = losses.sum::<f64>() as f32 * share;
     })
