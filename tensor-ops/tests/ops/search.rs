@@ -160,6 +160,18 @@ proptest! {
 }
 
 #[test]
+fn search_is_exact_where_queries_and_columns_fill_a_vector_or_spill_over() {
+    let wave =
+        |count, width, step: f32| Tensor::from_fn([count, width], |n| (n as f32 * step).sin());
+    for (count, width) in [(8, 31), (9, 32), (16, 35), (17, 16), (32, 9), (33, 67), (49, 17)] {
+        let (table, queries) = (wave(25, width, 1.7).unwrap(), wave(count, width, 0.9).unwrap());
+        let expected = naive_search((&table, &queries), (Metric::InnerProduct, 2), |_, _| true);
+        let search = Search::new(2).metric(Metric::InnerProduct);
+        on_every_backend(|backend| assert_hits(search.run(backend, &table, &queries), &expected));
+    }
+}
+
+#[test]
 fn more_queries_than_a_block_are_all_answered() {
     let mut draw = Draw::new(4);
     let (table, queries) =
