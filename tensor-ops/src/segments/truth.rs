@@ -1,6 +1,5 @@
 //! Whether any or all of a segment's flags are set.
 
-use tensor_core::kernel::simd::{LINE, PLACES_AHEAD, prefetch_far};
 use tensor_core::kernel::work::{self, Parts, SCALAR_STEP};
 use tensor_core::kernel::{Buffer, as_bytes, copy};
 use tensor_core::{Backend, Result};
@@ -8,7 +7,7 @@ use tensor_core::{Backend, Result};
 use super::bounds::Segments;
 use super::fold::{Fold, Reducer};
 
-/// So many of a row's first flags are tested as one word. They usually decide, or are all there are.
+/// A row of up to this many flags is tested as one word, with no branch on its length.
 const WORD: usize = size_of::<u128>();
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,12 +26,13 @@ impl Truth {
     #[inline]
     fn of_row(self, onward: &[u8], len: usize) -> bool {
         let deciding = self == Self::Any;
-        let search = || memchr::memchr(deciding.into(), &onward[..len]).is_some();
-        let decided = onward.first_chunk().map_or_else(search, |&word| {
-            let undecided = u128::from_le_bytes([u8::from(!deciding); WORD]);
-            let first = (u128::from_le_bytes(word) ^ undecided).trailing_zeros() as usize / 8;
-            if len <= WORD { first < len } else { first < WORD || search() }
-        });
+        let decided = match onward.first_chunk() {
+            Some(&word) if len <= WORD => {
+                let undecided = u128::from_le_bytes([u8::from(!deciding); WORD]);
+                (u128::from_le_bytes(word) ^ undecided).trailing_zeros() < 8 * len as u32
+            }
+            _ => memchr::memchr(deciding.into(), &onward[..len]).is_some(),
+        };
         decided == deciding
     }
 }
@@ -50,16 +50,11 @@ impl Reducer<bool> for Truth {
             copy::cast_slice(backend, &totals, out);
             return Ok(());
         }
-        // The hardware does not follow a walk that reads only the starts of long rows.
-        let skips = bytes.len() / LINE > out.len();
         let cost_before = |row: usize| bounds.start(row) / 2 + row * 2 * SCALAR_STEP;
         work::run(backend, &Parts::by_cost(backend, out.len(), cost_before), out, |rows, out| {
             let mut start = bounds.start(rows.start);
             for (slot, row) in out.iter_mut().zip(rows) {
                 let end = bounds.start(row + 1);
-                if skips && row + PLACES_AHEAD < bounds.count() {
-                    prefetch_far(bytes.as_ptr().wrapping_add(bounds.start(row + PLACES_AHEAD)));
-                }
                 (*slot, start) = (self.of_row(&bytes[start..], end - start), end);
             }
         });
